@@ -1,0 +1,1 @@
+//! Compiles every code sample in the README and the manual.
