@@ -1,0 +1,173 @@
+//! JSON as text: reading one level of it and writing it in a fixed order.
+//!
+//! Unlike `serde_json::Value`, this keeps the spelling of every value it does not touch, and gives
+//! the same bytes whichever `serde_json` features are on.
+
+use std::borrow::Cow;
+use std::fmt;
+
+use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
+use serde_json::Value;
+use serde_json::value::RawValue;
+
+/// An object whose values are JSON text, in the order they were read or added.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+
+impl<'a> Object<'a> {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    pub fn parse(json: &'a str) -> serde_json::Result<Self> {
+        serde_json::from_str(json)
+    }
+
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    pub fn members(&self) -> impl ExactSizeIterator<Item = (&str, &str)> {
+        self.0.iter().map(|(key, value)| (&**key, &**value))
+    }
+
+    /// The JSON text of a member. A null member counts as missing.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        let (_, value) = self.members().find(|(name, _)| *name == key)?;
+        (value != "null").then_some(value)
+    }
+
+    pub fn string(&self, key: &str) -> Option<Cow<'_, str>> {
+        unquote(self.get(key)?)
+    }
+
+    /// Whether the member is this string.
+    pub fn is(&self, key: &str, text: &str) -> bool {
+        self.string(key).is_some_and(|value| value == text)
+    }
+
+    pub fn count(&self, key: &str) -> Option<u64> {
+        self.get(key)?.parse().ok()
+    }
+
+    /// A member that is an object; an empty object for anything else.
+    pub fn object(&self, key: &str) -> Object<'_> {
+        self.get(key).map(object).unwrap_or_default()
+    }
+
+    /// The items of a member that is an array; none for anything else.
+    pub fn items(&self, key: &str) -> Vec<&str> {
+        self.get(key).map(items).unwrap_or_default()
+    }
+
+    /// Adds a member that is known to be new.
+    pub fn push(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
+        self.0.push((key.into(), json.into()));
+    }
+
+    /// Replaces a member where it stands, or adds it at the end.
+    pub fn set(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
+        let key = key.into();
+        match self.0.iter_mut().find(|(name, _)| *name == key) {
+            Some((_, value)) => *value = json.into(),
+            None => self.push(key, json),
+        }
+    }
+
+    pub fn with(mut self, key: &'a str, json: impl Into<Cow<'a, str>>) -> Self {
+        self.set(key, json);
+        self
+    }
+
+    pub fn with_string(self, key: &'a str, text: &str) -> Self {
+        self.with(key, quote(text))
+    }
+
+    /// Sets each member of `other`.
+    pub fn with_all(mut self, other: &Object) -> Self {
+        other.members().for_each(|(key, json)| self.set(key.to_owned(), json.to_owned()));
+        self
+    }
+
+    pub fn into_owned(self) -> Object<'static> {
+        Object(self.0.into_iter().map(|(key, json)| (key.into_owned().into(), json.into_owned().into())).collect())
+    }
+
+    pub fn remove(&mut self, key: &str) {
+        self.0.retain(|(name, _)| name != key);
+    }
+
+    pub fn finish(&self) -> String {
+        let size = self.members().map(|(key, value)| key.len() + value.len() + 4);
+        let mut json = String::with_capacity(size.sum::<usize>() + 2);
+        json.push('{');
+        for (index, (key, value)) in self.members().enumerate() {
+            if index > 0 {
+                json.push(',');
+            }
+            json.push_str(&quote(key));
+            json.push(':');
+            json.push_str(value);
+        }
+        json.push('}');
+        json
+    }
+}
+
+impl<'de> Deserialize<'de> for Object<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_map(Object(Vec::with_capacity(8)))
+    }
+}
+
+impl<'de> Visitor<'de> for Object<'de> {
+    type Value = Self;
+
+    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("a JSON object")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let key = unquote(key.get()).ok_or_else(|| serde::de::Error::custom("a key is not valid Unicode"))?;
+            self.push(key, value.get());
+        }
+        Ok(self)
+    }
+}
+
+/// The members of an object; none for anything else.
+pub(crate) fn object(json: &str) -> Object<'_> {
+    Object::parse(json).unwrap_or_default()
+}
+
+/// The items of an array; none for anything else.
+pub(crate) fn items(json: &str) -> Vec<&str> {
+    let items: Vec<&RawValue> = serde_json::from_str(json).unwrap_or_default();
+    items.into_iter().map(RawValue::get).collect()
+}
+
+pub(crate) fn array<S: std::borrow::Borrow<str>>(items: &[S]) -> String {
+    format!("[{}]", items.join(","))
+}
+
+pub(crate) fn quote(text: &str) -> String {
+    serde_json::to_string(text).unwrap_or_default()
+}
+
+/// The text of a JSON string.
+pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
+    let inner = json.strip_prefix('"')?.strip_suffix('"')?;
+    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+}
+
+/// Compact text with every object's keys in order.
+pub(crate) fn sorted(value: &Value) -> String {
+    let mut value = value.clone();
+    value.sort_all_objects();
+    value.to_string()
+}
+
+pub(crate) fn validate(json: &str) -> serde_json::Result<()> {
+    serde_json::from_str::<serde::de::IgnoredAny>(json).map(drop)
+}

@@ -1,0 +1,180 @@
+//! JSON numbers, compared exactly and never through `f64`.
+
+use std::cmp::Ordering;
+
+/// `digits` times ten to the power of `exponent`, where `digits` has no trailing zero.
+///
+/// Digits past what a `u128` holds are dropped, and remembered only as being there.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Decimal {
+    negative: bool,
+    digits: u128,
+    exponent: i64,
+    /// The power of ten of the first digit.
+    order: i64,
+    /// How many digits were dropped, up to the last that is not zero.
+    dropped: i64,
+}
+
+impl Decimal {
+    /// Reads text that is exactly one JSON number.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (negative, rest) = match text.as_bytes() {
+            [b'-', rest @ ..] => (true, rest),
+            rest => (false, rest),
+        };
+        let (whole, rest) = digits(rest)?;
+        let (fraction, rest) = match rest {
+            [b'.', rest @ ..] => digits(rest)?,
+            _ => (&[][..], rest),
+        };
+        let power = match rest {
+            [] => 0,
+            [b'e' | b'E', b'-', rest @ ..] => -power(rest)?,
+            [b'e' | b'E', b'+', rest @ ..] | [b'e' | b'E', rest @ ..] => power(rest)?,
+            _ => return None,
+        };
+        if let [b'0', _, ..] = whole {
+            return None;
+        }
+
+        let mut number = Self::default();
+        let mut place = power + whole.len() as i64;
+        for digit in whole.iter().chain(fraction).map(|byte| u128::from(byte - b'0')) {
+            place -= 1;
+            if digit == 0 {
+            } else if number.digits == 0 {
+                number = Self { negative, digits: digit, exponent: place, order: place, dropped: 0 };
+            } else {
+                let gap = number.exponent - place;
+                match shift(number.digits, gap).and_then(|digits| digits.checked_add(digit)) {
+                    Some(digits) if number.dropped == 0 => (number.digits, number.exponent) = (digits, place),
+                    _ => number.dropped = gap,
+                }
+            }
+        }
+        Some(number)
+    }
+
+    pub fn is_integer(self) -> bool {
+        self.exponent >= self.dropped
+    }
+
+    /// The plain digits of an integer whose size fits a `u128`.
+    pub fn integer_text(self) -> Option<String> {
+        let size = shift(self.digits, self.exponent).filter(|_| self.dropped == 0)?;
+        Some(format!("{}{size}", if self.negative { "-" } else { "" }))
+    }
+
+    pub fn is_multiple_of(self, step: Self) -> bool {
+        if self.digits == 0 {
+            return true;
+        }
+        if step.digits == 0 || self.dropped != 0 || self.exponent < step.exponent {
+            return false;
+        }
+        // The extra powers of ten cancel that many of the step's factors of two and of five.
+        let mut rest = step.digits;
+        for _ in 0..(self.exponent - step.exponent).min(128) {
+            for factor in [2, 5] {
+                if rest.is_multiple_of(factor) {
+                    rest /= factor;
+                }
+            }
+        }
+        self.digits.is_multiple_of(rest)
+    }
+
+    fn sign(self) -> i8 {
+        if self.negative { -1 } else { i8::from(self.digits != 0) }
+    }
+}
+
+impl Ord for Decimal {
+    fn cmp(&self, other: &Self) -> Ordering {
+        let size = || {
+            let unit = self.exponent.min(other.exponent);
+            let scaled = |n: &Self| shift(n.digits, n.exponent - unit).map_or((true, 0), |digits| (false, digits));
+            (scaled(self), self.dropped != 0).cmp(&(scaled(other), other.dropped != 0))
+        };
+        self.sign().cmp(&other.sign()).then_with(|| {
+            let order = self.order.cmp(&other.order).then_with(size);
+            if self.negative { order.reverse() } else { order }
+        })
+    }
+}
+
+impl PartialOrd for Decimal {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+fn shift(digits: u128, places: i64) -> Option<u128> {
+    (0..places).try_fold(digits, |digits, _| digits.checked_mul(10)).filter(|_| places >= 0)
+}
+
+/// Splits off a run of one or more digits.
+fn digits(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+    let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    (count > 0).then(|| bytes.split_at(count))
+}
+
+/// An exponent, held at a size that no text is long enough to cancel.
+fn power(bytes: &[u8]) -> Option<i64> {
+    let (digits, rest) = digits(bytes)?;
+    let add = |power: i64, digit: &u8| (power * 10 + i64::from(digit - b'0')).min(1 << 50);
+    rest.is_empty().then(|| digits.iter().fold(0, add))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Decimal;
+
+    fn number(text: &str) -> Decimal {
+        Decimal::parse(text).unwrap()
+    }
+
+    #[test]
+    fn only_json_numbers_are_read() {
+        for text in ["", "-", "01", "1.", ".5", "+1", "1e", "1e+", "1 ", "0x1", "NaN", "1.2.3"] {
+            assert_eq!(Decimal::parse(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn order_is_exact_past_the_precision_of_a_double() {
+        let long = format!("1.{}1", "0".repeat(60));
+        let rising = [
+            "-1e99999999999999999999",
+            "-2",
+            "-1.5",
+            "0",
+            "1e-400",
+            "1",
+            &long,
+            "9007199254740992",
+            "9007199254740993",
+        ];
+        assert!(rising.map(number).is_sorted_by(|a, b| a < b));
+        assert_eq!(number("1.50e1"), number("15"));
+        assert_eq!(number("-0.0"), number("0"));
+        assert!(!number(&long).is_integer());
+    }
+
+    #[test]
+    fn integers_get_their_plain_digits() {
+        assert_eq!(number("9007199254740993.0").integer_text().unwrap(), "9007199254740993");
+        assert_eq!(number("-12e2").integer_text().unwrap(), "-1200");
+        assert_eq!(number(&u128::MAX.to_string()).integer_text().unwrap(), u128::MAX.to_string());
+        assert_eq!(number("5.5").integer_text(), None);
+    }
+
+    #[test]
+    fn multiples_are_decimal() {
+        assert!(number("0.3").is_multiple_of(number("0.1")));
+        assert!(number("1e30").is_multiple_of(number("0.25")));
+        assert!(!number("0.35").is_multiple_of(number("0.1")));
+        assert!(!number("1e30").is_multiple_of(number("3")));
+    }
+}

@@ -1,0 +1,222 @@
+//! One typed model of a JSON Schema: read from JSON, and written again under a table of rules.
+
+mod decimal;
+mod keywords;
+mod parts;
+mod read;
+mod rules;
+mod scalar;
+mod write;
+
+use std::sync::Arc;
+
+use serde_json::Value;
+
+pub(crate) use decimal::Decimal;
+pub(crate) use read::{Origin, read};
+pub(crate) use rules::{Cost, Recursion, Rules};
+pub(crate) use scalar::{Choice, Number, Pattern, Size, Text, canonical};
+pub(crate) use write::{Written, write};
+
+/// The property that holds a root which is not an object, since providers take no other root.
+pub(crate) const WRAPPER: &str = "input";
+
+#[derive(Debug)]
+pub(crate) struct Schema {
+    pub origin: Origin,
+    pub root: Node,
+    pub definitions: Vec<Definition>,
+    /// The constraints that the model cannot hold, in words.
+    pub unenforced: Vec<String>,
+}
+
+/// What a `$ref` leads to.
+#[derive(Debug, Default)]
+pub(crate) struct Definition {
+    pub name: String,
+    pub node: Node,
+    pub types: Types,
+    /// Every cycle passes through a definition marked so.
+    pub recursive: bool,
+    /// Whether it is written where it is used, or once under `$defs`.
+    pub inline: bool,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Node {
+    pub kind: Kind,
+    pub nullable: bool,
+    pub description: String,
+    pub default: Option<Value>,
+    /// Keywords that are shown to the model and never enforced, with their JSON text.
+    pub hints: Vec<(&'static str, String)>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Kind {
+    #[default]
+    Any,
+    /// No value, or null alone when the node is nullable.
+    Never,
+    Boolean,
+    Number(Box<Number>),
+    Text(Box<Text>),
+    /// Values of one JSON type.
+    Enum(Vec<Choice>),
+    Array(Box<Array>),
+    Object(Box<Object>),
+    Union(Union),
+    Ref(usize),
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Array {
+    pub positions: Vec<Arc<Node>>,
+    /// What follows the positions.
+    pub items: Arc<Node>,
+    pub size: Size,
+    pub unique: bool,
+    /// A tuple as strict mode spells it: an object with a property for each position.
+    pub respelled: Option<Node>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Object {
+    pub properties: Vec<Property>,
+    pub patterns: Vec<(Pattern, Arc<Node>)>,
+    /// What any other key holds. `None` closes the object.
+    pub others: Option<Arc<Node>>,
+    pub keys: Option<Node>,
+    pub size: Size,
+    /// A map as strict mode spells it: a list of `{key, value}`.
+    pub respelled: Option<Node>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Property {
+    pub name: String,
+    /// Its name for providers that refuse the real one.
+    pub alias: Option<String>,
+    pub node: Arc<Node>,
+    pub required: bool,
+    /// Whether null and absence are the same to the tool, as for a Rust `Option`.
+    pub null_is_absent: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Union {
+    pub branches: Vec<Node>,
+    /// Whether a value that fits two branches is invalid.
+    pub exclusive: bool,
+}
+
+/// A set of JSON types.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Types(u8);
+
+impl Types {
+    pub const NONE: Self = Self(0);
+    pub const NULL: Self = Self(1);
+    pub const BOOLEAN: Self = Self(2);
+    pub const INTEGER: Self = Self(4);
+    pub const NUMBER: Self = Self(4 | 8);
+    pub const STRING: Self = Self(16);
+    pub const ARRAY: Self = Self(32);
+    pub const OBJECT: Self = Self(64);
+    pub const ALL: Self = Self(127);
+
+    /// Each type by its name in a schema. `number` comes before the `integer` that it includes.
+    const NAMED: [(&str, Self); 7] = [
+        ("string", Self::STRING),
+        ("number", Self::NUMBER),
+        ("integer", Self::INTEGER),
+        ("boolean", Self::BOOLEAN),
+        ("array", Self::ARRAY),
+        ("object", Self::OBJECT),
+        ("null", Self::NULL),
+    ];
+
+    /// The type of the value that this JSON text starts with.
+    pub fn of(json: &str) -> Self {
+        match json.as_bytes().first() {
+            Some(b'"') => Self::STRING,
+            Some(b'{') => Self::OBJECT,
+            Some(b'[') => Self::ARRAY,
+            Some(b't' | b'f') => Self::BOOLEAN,
+            Some(b'n') => Self::NULL,
+            _ => Self::NUMBER,
+        }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Self(self.0 | other.0)
+    }
+
+    pub fn and(self, other: Self) -> Self {
+        Self(self.0 & other.0)
+    }
+
+    pub fn meets(self, other: Self) -> bool {
+        self.and(other) != Self::NONE
+    }
+}
+
+impl Schema {
+    /// The node itself, or the end of its chain of references.
+    pub fn resolve<'a>(&'a self, mut node: &'a Node) -> &'a Node {
+        while let Kind::Ref(index) = node.kind {
+            node = &self.definitions[index].node;
+        }
+        node
+    }
+
+    /// The JSON types of the values that a node takes as they are.
+    pub fn types(&self, node: &Node) -> Types {
+        let types = match &node.kind {
+            Kind::Any => Types::ALL,
+            Kind::Never => Types::NONE,
+            Kind::Boolean => Types::BOOLEAN,
+            Kind::Number(_) => Types::NUMBER,
+            Kind::Text(_) => Types::STRING,
+            Kind::Enum(choices) => choices.first().map_or(Types::NONE, |choice| Types::of(&choice.json)),
+            Kind::Array(_) => Types::ARRAY,
+            Kind::Object(_) => Types::OBJECT,
+            Kind::Union(union) => union.branches.iter().fold(Types::NONE, |all, node| all.or(self.types(node))),
+            Kind::Ref(index) => self.definitions[*index].types,
+        };
+        if node.nullable { types.or(Types::NULL) } else { types }
+    }
+
+    /// Whether the root is listed under [`WRAPPER`].
+    pub fn is_wrapped(&self) -> bool {
+        self.root.nullable || !matches!(self.resolve(&self.root).kind, Kind::Object(_))
+    }
+}
+
+impl From<Kind> for Node {
+    fn from(kind: Kind) -> Self {
+        Self { kind, ..Self::default() }
+    }
+}
+
+impl Node {
+    /// A closed object whose properties are all required.
+    pub fn record(properties: impl IntoIterator<Item = (String, Arc<Node>)>) -> Self {
+        let property = |(name, node)| Property { name, alias: None, node, required: true, null_is_absent: false };
+        let properties = properties.into_iter().map(property).collect();
+        Kind::Object(Box::new(Object { properties, ..Object::default() })).into()
+    }
+
+    fn is_impossible(&self) -> bool {
+        matches!(self.kind, Kind::Never) && !self.nullable
+    }
+}
+
+/// Joins two descriptions, either of which may be empty.
+pub(crate) fn join(first: &str, second: &str) -> String {
+    match (first, second) {
+        (text, "") | ("", text) => text.into(),
+        _ if first == second => first.into(),
+        _ => format!("{first}\n{second}"),
+    }
+}

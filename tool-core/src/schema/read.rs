@@ -1,0 +1,248 @@
+//! From a JSON Schema document to the model.
+
+mod containers;
+mod references;
+
+use std::collections::HashMap;
+
+use serde_json::Value;
+
+use super::parts::{Identity, Parts};
+use super::{Choice, Decimal, Kind, Node, Pattern, Schema, Text, Types, Union, join, keywords};
+use crate::{json, text};
+
+const MAX_DEPTH: usize = 64;
+const MAX_NODES: usize = 100_000;
+
+/// Constraints that the model has no place for.
+const UNENFORCED: [&str; 12] = [
+    "$dynamicRef",
+    "$recursiveRef",
+    "contains",
+    "dependencies",
+    "dependentRequired",
+    "dependentSchemas",
+    "else",
+    "if",
+    "maxContains",
+    "minContains",
+    "not",
+    "then",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Origin {
+    /// Made by schemars for a type that serde will decode.
+    Rust,
+    /// Handed to us as JSON, for a handler that takes JSON.
+    RunTime,
+}
+
+/// Reads a schema, or says where and why it cannot be read.
+pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
+    let mut reader = Reader {
+        document,
+        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
+        known: HashMap::new(),
+        usage: Vec::new(),
+        path: Vec::new(),
+        depth: 0,
+        nodes: 0,
+        weight: 0,
+    };
+    let root = reader.node([document]).map_err(|reason| match reader.path.join(".") {
+        path if path.is_empty() => reason,
+        path => format!("at `{}`, {reason}", text::excerpt(&path, 200)),
+    })?;
+    reader.schema.root = root;
+    reader.finish()
+}
+
+struct Reader<'a> {
+    document: &'a Value,
+    schema: Schema,
+    known: HashMap<Identity, usize>,
+    usage: Vec<references::Usage>,
+    /// The properties that lead to what is being read. An error leaves it pointing at the cause.
+    path: Vec<&'a str>,
+    depth: usize,
+    nodes: usize,
+    /// Roughly the bytes that what has been read would take with every reference written out.
+    weight: usize,
+}
+
+impl<'a> Reader<'a> {
+    /// The node for values that meet all of `schemas`.
+    fn node(&mut self, schemas: impl IntoIterator<Item = &'a Value>) -> Result<Node, String> {
+        let mut parts = Parts::default();
+        for schema in schemas {
+            parts.add(schema, self.document, false)?;
+        }
+        self.read(parts)
+    }
+
+    fn read(&mut self, mut parts: Parts<'a>) -> Result<Node, String> {
+        self.nodes += 1;
+        self.depth += 1;
+        if self.depth > MAX_DEPTH {
+            return Err(format!("the schema is nested more than {MAX_DEPTH} deep"));
+        }
+        if self.nodes > MAX_NODES {
+            return Err(format!("the schema has more than {MAX_NODES} parts"));
+        }
+        let mut node = match parts.reference.take() {
+            _ if parts.impossible => Kind::Never.into(),
+            Some(reference) => Kind::Ref(self.definition(reference, &parts)?).into(),
+            None => self.shape(&parts)?,
+        };
+        self.annotate(&mut node, &parts, false);
+        // OpenAPI's way to allow null.
+        node.nullable |= parts.all("nullable").any(|flag| flag == true);
+        self.depth -= 1;
+        Ok(node)
+    }
+
+    /// Adds what the parts say about a value: those behind a reference, or the others.
+    fn annotate(&mut self, node: &mut Node, parts: &Parts, referred: bool) {
+        for part in parts.list.iter().rev().filter(|part| part.annotates && part.referred == referred) {
+            let words = |keyword| part.keywords.get(keyword).and_then(Value::as_str).unwrap_or_default().trim();
+            // Generators fill in titles. Only a Rust doc heading or a constant's label says anything.
+            let titled = self.schema.origin == Origin::Rust || part.keywords.contains_key("const");
+            let title = if titled { words("title") } else { "" };
+            node.description = join(&join(title, words("description")), &node.description);
+            node.default = part.keywords.get("default").cloned().or(node.default.take());
+            node.hints.extend(part.keywords.get("examples").map(|examples| ("examples", json::sorted(examples))));
+        }
+        self.weight = self.weight.saturating_add(30 + node.description.len());
+    }
+
+    fn shape(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
+        let mut shared = parts.clone();
+        let Some((keyword, schemas)) = shared.take_union()? else {
+            return self.plain(parts);
+        };
+        shared.list.iter_mut().for_each(|part| part.annotates = false);
+        let mut branches = Vec::new();
+        for schema in schemas {
+            let mut parts = shared.clone();
+            parts.add(schema, self.document, false)?;
+            branches.push(self.read(parts)?);
+        }
+        // For a Rust type, serde settles which variant a value is.
+        Ok(union(branches, keyword == "oneOf" && self.schema.origin == Origin::RunTime))
+    }
+
+    /// Reads parts that have no union left to choose from.
+    fn plain(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
+        let types = keywords::types(parts)?;
+        let choices = keywords::choices(parts)?;
+        let mut branches = Vec::new();
+        for (_, one) in Types::NAMED {
+            if types.and(one) != one || (one == Types::INTEGER && types.and(Types::NUMBER) == Types::NUMBER) {
+                continue;
+            }
+            let kind = match one {
+                _ if types == Types::ALL && choices.is_none() => Kind::Any,
+                Types::NULL => Kind::Never,
+                Types::BOOLEAN => Kind::Boolean,
+                Types::STRING => Kind::Text(Box::new(self.text(parts)?)),
+                Types::ARRAY => self.array(parts)?,
+                Types::OBJECT => self.object(parts)?,
+                _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER)?)),
+            };
+            let node = Node { nullable: one == Types::NULL, ..kind.into() };
+            branches.push(match &choices {
+                Some(choices) => narrow(node, one, choices),
+                None => node,
+            });
+        }
+        let mut node = union(branches, false);
+        self.weight = self.weight.saturating_add(choices.iter().flatten().map(|choice| choice.json.len()).sum());
+        for keyword in UNENFORCED {
+            for value in parts.all(keyword) {
+                node.hints.push((keyword, json::sorted(value)));
+                self.note_unenforced(&format!("`{keyword}`"));
+            }
+        }
+        Ok(node)
+    }
+
+    fn text(&mut self, parts: &Parts) -> Result<Text, String> {
+        let sources = parts.all("pattern").map(|source| source.as_str().ok_or("`pattern` must be a string"));
+        Ok(Text {
+            size: keywords::size(parts, "minLength", "maxLength")?,
+            patterns: sources.map(|source| Ok(self.pattern(source?))).collect::<Result<_, String>>()?,
+            format: parts.all("format").find_map(Value::as_str).map(String::from),
+        })
+    }
+
+    fn pattern(&mut self, source: &str) -> Pattern {
+        let regex = regex_lite::Regex::new(source).ok();
+        if regex.is_none() {
+            self.note_unenforced(&format!("the pattern `{source}`"));
+        }
+        Pattern { source: source.into(), regex }
+    }
+
+    fn note_unenforced(&mut self, what: &str) {
+        let place = if self.path.is_empty() { String::new() } else { format!(" on `{}`", self.path.join(".")) };
+        self.schema.unenforced.push(format!("{what}{place}"));
+    }
+}
+
+/// Limits a node of one type to the choices that it takes.
+fn narrow(node: Node, types: Types, choices: &[Choice]) -> Node {
+    let fits = |choice: &&Choice| match &node.kind {
+        Kind::Text(text) => json::unquote(&choice.json).is_some_and(|value| text.fault(&value).is_none()),
+        Kind::Number(number) => Decimal::parse(&choice.json).is_some_and(|value| number.fault(value).is_none()),
+        _ => Types::of(&choice.json) == types,
+    };
+    let choices: Vec<_> = choices.iter().filter(fits).cloned().collect();
+    match types {
+        _ if choices.is_empty() => Kind::Never.into(),
+        Types::NULL => node,
+        _ => Kind::Enum(choices).into(),
+    }
+}
+
+/// The plainest node that takes what any of `nodes` takes.
+fn union(nodes: Vec<Node>, exclusive: bool) -> Node {
+    let nulls = nodes.iter().filter(|node| node.nullable).count();
+    let nullable = nulls == 1 || (nulls > 1 && !exclusive);
+    let merge = nodes.iter().filter(|node| matches!(node.kind, Kind::Enum(_))).count() > 1;
+    let mut branches: Vec<Node> = Vec::new();
+    for mut node in nodes {
+        node.nullable = false;
+        match &mut node.kind {
+            Kind::Never => continue,
+            Kind::Any if !exclusive => return node,
+            Kind::Union(inner) if !exclusive && !inner.exclusive && node.description.is_empty() => {
+                branches.append(&mut inner.branches);
+                continue;
+            }
+            // Documented constants become one enum, whose values keep their own descriptions.
+            Kind::Enum(choices) if merge && (choices.len() == 1 || node.description.is_empty()) => {
+                choices[0].description = join(&std::mem::take(&mut node.description), &choices[0].description);
+                if let Some(known) = branches.iter_mut().find_map(|branch| open_enum(branch, choices)) {
+                    known.append(choices);
+                    continue;
+                }
+            }
+            _ => {}
+        }
+        branches.push(node);
+    }
+    let node = match <[Node; 1]>::try_from(branches) {
+        Ok([only]) => only,
+        Err(branches) if branches.is_empty() => Kind::Never.into(),
+        Err(branches) => Kind::Union(Union { branches, exclusive }).into(),
+    };
+    Node { nullable, ..node }
+}
+
+/// The choices of `branch`, if `new` can join them without a change of meaning.
+fn open_enum<'a>(branch: &'a mut Node, new: &[Choice]) -> Option<&'a mut Vec<Choice>> {
+    let Kind::Enum(known) = &mut branch.kind else { return None };
+    let alike = branch.description.is_empty() && Types::of(&known[0].json) == Types::of(&new[0].json);
+    (alike && new.iter().all(|new| known.iter().all(|known| known.key != new.key))).then_some(known)
+}

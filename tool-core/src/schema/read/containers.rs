@@ -1,0 +1,157 @@
+//! Reading arrays and objects, each with its strict spelling where it needs another.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::sync::Arc;
+
+use serde_json::{Map, Value};
+
+use super::{Origin, Reader};
+use crate::schema::parts::{Part, Parts, list};
+use crate::schema::{Array, Kind, Node, Object, Property, Size, Text, keywords};
+use crate::text;
+
+static STRING: std::sync::LazyLock<Value> = std::sync::LazyLock::new(|| serde_json::json!({ "type": "string" }));
+
+impl<'a> Reader<'a> {
+    pub(super) fn array(&mut self, parts: &Parts<'a>) -> Result<Kind, String> {
+        let layouts = parts.list.iter().map(layout).collect::<Result<Vec<_>, _>>()?;
+        let count = layouts.iter().map(|(positions, _)| positions.len()).max().unwrap_or(0);
+        let mut at = |index: usize| {
+            let schemas = layouts.iter().filter_map(|(positions, rest)| positions.get(index).or(*rest));
+            let mut schemas: Vec<_> = schemas.collect();
+            if schemas.is_empty() {
+                schemas.extend(parts.all("unevaluatedItems"));
+            }
+            self.node(schemas).map(Arc::new)
+        };
+        let positions = (0..count).map(&mut at).collect::<Result<Vec<_>, _>>()?;
+        let mut items = at(count)?;
+        let mut size = keywords::size(parts, "minItems", "maxItems")?;
+        if items.is_impossible() {
+            size.max = Some(size.max.map_or(count, |max| max.min(count)));
+            items = Arc::default();
+        }
+        let unique = parts.all("uniqueItems").any(|flag| flag == true);
+        let is_tuple = count > 0 && size == Size { min: count, max: Some(count) };
+        let named = positions.iter().enumerate().map(|(index, node)| (index.to_string(), node.clone()));
+        let respelled = is_tuple.then(|| Node::record(named));
+        Ok(Kind::Array(Box::new(Array { positions, items, size, unique, respelled })))
+    }
+
+    pub(super) fn object(&mut self, parts: &Parts<'a>) -> Result<Kind, String> {
+        let mut object = Object { size: keywords::size(parts, "minProperties", "maxProperties")?, ..Object::default() };
+        let mut patterns = BTreeMap::<&str, Vec<&Value>>::new();
+        for (source, schema) in members(parts, "patternProperties")? {
+            patterns.entry(source).or_default().push(schema);
+        }
+        for (source, schemas) in patterns {
+            object.patterns.push((self.pattern(source), Arc::new(self.node(schemas)?)));
+        }
+
+        let mut required = Vec::new();
+        for names in parts.all("required") {
+            for name in list("required", names)? {
+                required.push(name.as_str().ok_or("`required` must list strings")?);
+            }
+        }
+        let listed: BTreeSet<&str> = members(parts, "properties")?.map(|(name, _)| name.as_str()).collect();
+        let mut seen = HashSet::new();
+        for (index, name) in required.iter().chain(&listed).enumerate() {
+            if seen.insert(name) {
+                let property = self.property(name, index < required.len(), parts, &object)?;
+                object.properties.push(property);
+            }
+        }
+        if object.properties.iter().any(|property| property.required && property.node.is_impossible()) {
+            return Ok(Kind::Never);
+        }
+        give_aliases(&mut object.properties);
+
+        let mut others: Vec<_> = parts.all("additionalProperties").collect();
+        if others.is_empty() {
+            others.extend(parts.all("unevaluatedProperties"));
+        }
+        // An object that lists properties and is silent about the rest is taken to have no more.
+        if !others.is_empty() || listed.is_empty() {
+            object.others = Some(Arc::new(self.node(others)?)).filter(|node| !node.is_impossible());
+        }
+        if parts.has("propertyNames") {
+            object.keys = Some(self.node(parts.all("propertyNames").chain([&*STRING]))?);
+        }
+        object.respelled = as_pairs(&object);
+        Ok(Kind::Object(Box::new(object)))
+    }
+
+    fn property(
+        &mut self,
+        name: &'a str,
+        required: bool,
+        parts: &Parts<'a>,
+        object: &Object,
+    ) -> Result<Property, String> {
+        let own = |part: &Part<'a>| {
+            let matching =
+                object.patterns.iter().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(name));
+            let matching =
+                matching.filter_map(|(pattern, _)| part.keywords.get("patternProperties")?.get(&pattern.source));
+            let listed = part.keywords.get("properties").and_then(|properties| properties.get(name));
+            listed.into_iter().chain(matching).collect::<Vec<_>>()
+        };
+        let mut schemas = Vec::new();
+        for part in &parts.list {
+            match own(part) {
+                // serde lets a flattened type's fields past its siblings, whatever their schemas say.
+                own if own.is_empty() && self.schema.origin == Origin::RunTime => {
+                    schemas.extend(part.keywords.get("additionalProperties"));
+                }
+                own => schemas.extend(own),
+            }
+        }
+        self.path.push(name);
+        let node = self.node(schemas)?;
+        self.path.pop();
+        self.weight = self.weight.saturating_add(2 * name.len());
+        let null_is_absent = self.schema.origin == Origin::Rust && node.default.as_ref().is_none_or(Value::is_null);
+        Ok(Property { name: name.into(), alias: None, node: Arc::new(node), required, null_is_absent })
+    }
+}
+
+/// A part's schemas for the first items of an array, and for the rest. Older drafts name them differently.
+fn layout<'a>(part: &Part<'a>) -> Result<(&'a [Value], Option<&'a Value>), String> {
+    let get = |keyword| part.keywords.get(keyword);
+    Ok(match (get("prefixItems"), get("items")) {
+        (_, Some(Value::Array(positions))) => (positions, get("additionalItems")),
+        (Some(positions), rest) => (list("prefixItems", positions)?, rest),
+        (None, rest) => (&[], rest),
+    })
+}
+
+fn members<'a>(
+    parts: &Parts<'a>,
+    keyword: &'static str,
+) -> Result<impl Iterator<Item = (&'a String, &'a Value)> + use<'a>, String> {
+    let maps: Option<Vec<&Map<_, _>>> = parts.all(keyword).map(Value::as_object).collect();
+    Ok(maps.ok_or_else(|| format!("`{keyword}` must be an object"))?.into_iter().flatten())
+}
+
+fn give_aliases(properties: &mut [Property]) {
+    let mut taken: HashSet<String> = properties.iter().map(|property| property.name.clone()).collect();
+    for property in properties.iter_mut().filter(|property| !text::is_name(&property.name, "_.-", 64)) {
+        let stem = text::to_name(&property.name, 56);
+        let numbered = (taken.len()..).map(|number| format!("{stem}_{number}"));
+        property.alias = [stem.clone()].into_iter().chain(numbered).find(|alias| taken.insert(alias.clone()));
+    }
+}
+
+/// A list of `{key, value}` that says the same as a map whose values all have one schema.
+fn as_pairs(map: &Object) -> Option<Node> {
+    let text = |patterns| Kind::Text(Box::new(Text { patterns, ..Text::default() })).into();
+    let (key, value) = match (&map.properties[..], &map.patterns[..], &map.others) {
+        ([], [], Some(value)) => (map.keys.clone().unwrap_or_else(|| text(Vec::new())), value),
+        ([], [(pattern, value)], None) => (text(vec![pattern.clone()]), value),
+        _ => return None,
+    };
+    let pair = Node::record([("key".into(), Arc::new(key)), ("value".into(), value.clone())]);
+    let is_typed = !matches!(value.kind, Kind::Any);
+    is_typed.then(|| Kind::Array(Box::new(Array { items: Arc::new(pair), size: map.size, ..Array::default() })).into())
+}

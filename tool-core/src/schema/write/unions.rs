@@ -1,0 +1,64 @@
+//! Writing unions, whose branches must stay apart once maps and tuples are respelled.
+
+use super::{Draft, Form, Writer};
+use crate::schema::{Kind, Node, Object, Types, Union};
+
+impl Writer<'_> {
+    pub(super) fn union(&mut self, union: &Union) -> Result<Draft, String> {
+        let mut branches = Vec::new();
+        for (index, branch) in union.branches.iter().enumerate() {
+            let respellings = self.respellings;
+            branches.push(self.node(branch)?);
+            let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
+            if self.respellings > respellings && !others.all(|(_, other)| self.apart(branch, other)) {
+                self.refuse("has variants that would look alike once maps and tuples are respelled")?;
+            }
+        }
+        Ok(Form::Union(branches).into())
+    }
+
+    /// Whether no value fits both nodes, in any spelling.
+    fn apart(&self, a: &Node, b: &Node) -> bool {
+        let (a, b) = (self.schema.resolve(a), self.schema.resolve(b));
+        match (self.as_written(a), self.as_written(b)) {
+            _ if !self.spellings(a).meets(self.spellings(b)) => true,
+            (Some(a), Some(b)) => self.rules_out(a, b) || self.rules_out(b, a),
+            _ => false,
+        }
+    }
+
+    /// The object with listed properties that strict mode writes for a node.
+    fn as_written<'a>(&self, node: &'a Node) -> Option<&'a Object> {
+        match &node.kind {
+            Kind::Object(object) if object.respelled.is_none() => Some(object),
+            Kind::Array(array) => self.as_written(array.respelled.as_ref()?),
+            _ => None,
+        }
+    }
+
+    /// The types, null aside, that a node's values have in any spelling.
+    fn spellings(&self, node: &Node) -> Types {
+        let containers = Types::ARRAY.or(Types::OBJECT);
+        let types = self.schema.types(node);
+        let either = match &node.kind {
+            Kind::Object(object) => object.respelled.is_some(),
+            Kind::Array(array) => array.respelled.is_some(),
+            _ => types.meets(containers),
+        };
+        let scalars = Types::BOOLEAN.or(Types::NUMBER).or(Types::STRING);
+        types.and(scalars.or(containers)).or(if either { containers } else { Types::NONE })
+    }
+
+    /// Whether `a` requires a property that `b` lacks, or that has other values in `b`.
+    fn rules_out(&self, a: &Object, b: &Object) -> bool {
+        a.properties.iter().filter(|property| property.required).any(|property| {
+            let Some(other) = b.properties.iter().find(|other| other.name == property.name) else { return true };
+            let (ours, theirs) = (self.schema.resolve(&property.node), self.schema.resolve(&other.node));
+            match (&ours.kind, &theirs.kind) {
+                _ if self.schema.types(&property.node).meets(Types::NULL) => false,
+                (Kind::Enum(ours), Kind::Enum(theirs)) => ours.iter().all(|a| theirs.iter().all(|b| a.key != b.key)),
+                _ => !self.spellings(ours).meets(self.spellings(theirs)),
+            }
+        })
+    }
+}
