@@ -1,0 +1,71 @@
+//! Checking JSON text against the schema model, undoing strict spellings and harmless slips.
+
+mod containers;
+mod cursor;
+mod faults;
+mod scalars;
+mod unions;
+mod walk;
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use crate::json;
+use crate::schema::{Schema, WRAPPER};
+use cursor::Halt;
+use walk::Walk;
+
+pub(crate) use faults::Faults;
+
+/// Arguments that are valid under their schema.
+pub(crate) struct Checked<'a> {
+    /// What was sent if that was valid, and otherwise what it can only have meant.
+    pub text: Cow<'a, str>,
+    /// Where in `text` each of the root's properties has its value. Empty for one left out.
+    pub values: Vec<Range<usize>>,
+}
+
+/// Checks a call's arguments, which may be nested `max_depth` deep.
+pub(crate) fn check<'a>(schema: &Schema, text: &'a str, max_depth: usize) -> Result<Checked<'a>, Faults> {
+    let text = match text.trim_ascii() {
+        "" | "null" => "{}",
+        text => text,
+    };
+    if schema.is_wrapped() && !is_valid(schema, text, max_depth) {
+        let inner = json::unquote(text).unwrap_or(text.into());
+        if let [(WRAPPER, value)] = json::object(&inner).members().collect::<Vec<_>>()[..] {
+            let Checked { text, values } = check_value(schema, value, WRAPPER, max_depth)?;
+            return Ok(Checked { text: text.into_owned().into(), values });
+        }
+    }
+    check_value(schema, text, "", max_depth)
+}
+
+/// Whether `text` is valid exactly as it is.
+pub(crate) fn is_valid(schema: &Schema, text: &str, max_depth: usize) -> bool {
+    let mut walk = Walk::new(schema, text, "", max_depth);
+    walk.document(&schema.root).is_ok() && walk.is_clean()
+}
+
+fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize) -> Result<Checked<'a>, Faults> {
+    let mut text = Cow::Borrowed(text);
+    // Rewritten text is walked again, so that only text found valid as it is reaches a tool.
+    for _ in 0..3 {
+        let mut walk = Walk::new(schema, &text, path, max_depth);
+        let end = walk.document(&schema.root);
+        if end.is_ok() && walk.is_clean() {
+            let values = walk.values;
+            return Ok(Checked { text, values });
+        }
+        if end == Err(Halt::TooDeep) {
+            return Err(Faults::one(format!("nested deeper than the limit of {max_depth} levels")));
+        }
+        json::validate(&text).map_err(|error| Faults::syntax(&error))?;
+        if !walk.faults.is_empty() {
+            return Err(walk.faults);
+        }
+        end.map_err(|_| Faults::one("a key is not valid Unicode".into()))?;
+        text = walk.rewritten(0..text.len(), 0).into();
+    }
+    Err(Faults::one("the value can be read in more than one way".into()))
+}

@@ -1,0 +1,113 @@
+//! Booleans, numbers, strings and enums.
+
+use std::borrow::Cow;
+
+use super::cursor::Halt;
+use super::faults;
+use super::walk::{ANY, Step, Walk};
+use crate::json;
+use crate::schema::{Choice, Decimal, Kind, Node, Number, Origin, Text, Types, canonical};
+
+/// What a value that is not valid as it is turns out to be.
+enum Reading {
+    /// The same value, spelled so that the tool can decode it.
+    Same(String),
+    /// The one thing that a mistake can have meant.
+    Slip(String),
+    /// A fault, with what was expected if the node's kind does not say it all.
+    Fault(Option<String>),
+}
+
+impl<'s> Walk<'s, '_> {
+    pub(super) fn scalar(&mut self, node: &'s Node) -> Step {
+        let start = self.cursor.at;
+        let rest = &self.cursor.text[start..];
+        if matches!(Types::of(rest), Types::ARRAY | Types::OBJECT) {
+            if self.on_trial && !self.schema.types(node).meets(Types::of(rest)) {
+                return Err(Halt::Faults);
+            }
+            // This bounds its depth before it is compared with an enum's values.
+            self.value(&ANY)?;
+        } else {
+            self.cursor.value()?;
+        }
+        let json = self.cursor.since(start);
+        let reading = match &node.kind {
+            Kind::Any => None,
+            Kind::Boolean => boolean(json),
+            Kind::Number(number) => self.number(number, json),
+            Kind::Text(text) => string(text, json),
+            Kind::Enum(choices) => self.choice(choices, json),
+            _ => Some(Reading::Fault(None)),
+        };
+        match reading {
+            None => {}
+            Some(Reading::Same(text)) => self.replace(start, text, false),
+            Some(Reading::Slip(text)) => self.replace(start, text, true),
+            Some(Reading::Fault(expected)) => {
+                return self.mismatch(start, |walk| expected.unwrap_or_else(|| faults::expected(walk.schema, node)));
+            }
+        }
+        Ok(())
+    }
+
+    fn number(&self, number: &Number, json: &str) -> Option<Reading> {
+        let quoted = json::unquote(json);
+        let digits = quoted.as_deref().unwrap_or(json);
+        let Some(value) = Decimal::parse(digits) else { return Some(Reading::Fault(None)) };
+        if let Some(expected) = number.fault(value) {
+            return Some(Reading::Fault(Some(expected)));
+        }
+        // serde reads `5.0` as a float. A Rust integer refuses that, and a `Value` may round it.
+        let is_float =
+            number.integer && (digits.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) || digits == "-0");
+        let is_rounded = |plain: &String| digits.parse::<f64>().is_ok_and(|float| float.to_string() != *plain);
+        let plain = is_float.then(|| value.integer_text()).flatten();
+        match plain {
+            _ if quoted.is_some() => Some(Reading::Slip(plain.unwrap_or_else(|| digits.into()))),
+            Some(plain) if self.schema.origin == Origin::Rust || is_rounded(&plain) => Some(Reading::Same(plain)),
+            _ => None,
+        }
+    }
+
+    fn choice(&self, choices: &[Choice], json: &str) -> Option<Reading> {
+        if choices.iter().any(|choice| choice.json == json) {
+            return None;
+        }
+        let key = canonical(json);
+        if let Some(choice) = choices.iter().find(|choice| choice.key == key) {
+            let respell = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER;
+            return respell.then(|| Reading::Same(choice.json.clone()));
+        }
+        // Quotes and letter case aside.
+        let loosely = |json: &str| json::unquote(json).unwrap_or(json.into()).to_lowercase();
+        let is_word = !matches!(Types::of(json), Types::NULL | Types::ARRAY | Types::OBJECT);
+        let wanted = loosely(json);
+        let mut alike = choices.iter().filter(|choice| is_word && loosely(&choice.json) == wanted);
+        Some(match (alike.next(), alike.next()) {
+            (Some(only), None) => Reading::Slip(only.json.clone()),
+            _ => Reading::Fault(None),
+        })
+    }
+}
+
+fn boolean(json: &str) -> Option<Reading> {
+    if matches!(json, "true" | "false") {
+        return None;
+    }
+    let word = json::unquote(json).map(|word| word.to_ascii_lowercase());
+    Some(word.filter(|word| word == "true" || word == "false").map_or(Reading::Fault(None), Reading::Slip))
+}
+
+fn string(text: &Text, json: &str) -> Option<Reading> {
+    let (content, reading) = match Types::of(json) {
+        Types::STRING if text.is_free() => return None,
+        Types::STRING => (json::unquote(json), None),
+        Types::NUMBER if Decimal::parse(json).is_some() => {
+            (Some(Cow::Borrowed(json)), Some(Reading::Slip(json::quote(json))))
+        }
+        _ => return Some(Reading::Fault(None)),
+    };
+    let expected = content.map_or_else(|| Some("valid Unicode text".into()), |content| text.fault(&content));
+    expected.map(|expected| Reading::Fault(Some(expected))).or(reading)
+}

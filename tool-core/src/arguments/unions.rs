@@ -1,0 +1,132 @@
+//! Choosing the branch of a union that a value fits, or the one to report its faults against.
+
+use std::collections::BTreeMap;
+
+use super::cursor::Halt;
+use super::faults;
+use super::walk::{Edit, Step, Walk, apply};
+use crate::json;
+use crate::schema::{Choice, Kind, Node, Object, Types, Union};
+
+/// What each union made of the value at an offset. Without it, nested unions take exponential time.
+pub(super) type Verdicts = BTreeMap<(*const Node, usize), Verdict>;
+
+/// A verdict that took fewer visits than this is cheaper to reach again than to keep.
+const WORTH_KEEPING: usize = 64;
+
+#[derive(Clone)]
+pub(super) enum Verdict {
+    Fits { end: usize, edits: Vec<Edit> },
+    Ambiguous,
+    Unfit,
+}
+
+impl<'s> Walk<'s, '_> {
+    pub(super) fn union(&mut self, node: &'s Node, union: &'s Union) -> Step {
+        let (start, visits) = (self.cursor.at, self.visits);
+        let key = (std::ptr::from_ref(node), start);
+        let verdict = match self.verdicts.get(&key) {
+            Some(verdict) => verdict.clone(),
+            None => self.try_branches(union)?,
+        };
+        if self.on_trial && self.visits - visits >= WORTH_KEEPING {
+            self.verdicts.insert(key, verdict.clone());
+        }
+        self.cursor.at = start;
+        match verdict {
+            Verdict::Fits { end, mut edits } => {
+                self.cursor.at = end;
+                self.edits.append(&mut edits);
+                Ok(())
+            }
+            _ if self.on_trial => Err(Halt::Faults),
+            Verdict::Ambiguous => {
+                self.cursor.value()?;
+                self.mismatch(start, |_| "a value that fits exactly one of the alternatives".into())
+            }
+            Verdict::Unfit => self.explain(node, union),
+        }
+    }
+
+    /// The best fit wins: valid as it is, then a spelling of ours, then a slip.
+    fn try_branches(&mut self, union: &'s Union) -> Result<Verdict, Halt> {
+        let (start, first_edit, values) = (self.cursor.at, self.edits.len(), self.values.len());
+        let outer = std::mem::replace(&mut self.on_trial, true);
+        let mut best = (u8::MAX, Verdict::Unfit);
+        for branch in &union.branches {
+            self.cursor.at = start;
+            let step = self.value(branch);
+            let (end, edits) = (self.cursor.at, self.edits.split_off(first_edit));
+            self.values.truncate(values);
+            match step {
+                Ok(()) => {}
+                Err(Halt::Faults) => continue,
+                Err(halt) => return Err(halt),
+            }
+            let rank = edits.iter().map(|edit| 1 + u8::from(edit.slip)).max().unwrap_or(0);
+            let reading = |edits| apply(self.cursor.text, start..end, edits);
+            match &best {
+                (known, _) if rank < *known => best = (rank, Verdict::Fits { end, edits }),
+                (known, Verdict::Fits { edits: theirs, .. })
+                    if rank == *known && (union.exclusive || reading(&edits) != reading(theirs)) =>
+                {
+                    best.1 = Verdict::Ambiguous;
+                }
+                _ => {}
+            }
+            if rank == 0 && !union.exclusive {
+                break;
+            }
+        }
+        self.on_trial = outer;
+        Ok(best.1)
+    }
+
+    /// Reports faults against the branch that was most likely meant.
+    fn explain(&mut self, node: &'s Node, union: &'s Union) -> Step {
+        let start = self.cursor.at;
+        let json = self.cursor.value()?;
+        let sent = json::object(json);
+        let branches = || union.branches.iter().map(|branch| self.schema.resolve(branch));
+        let alike: Vec<_> = branches().filter(|branch| self.schema.types(branch).meets(Types::of(json))).collect();
+        let objects = alike.iter().filter_map(|branch| match &branch.kind {
+            Kind::Object(object) => Some((*branch, &**object)),
+            _ => None,
+        });
+        let scored = objects.clone().filter_map(|(branch, object)| Some((self.likeness(object, &sent)?, branch)));
+        let likeliest = match alike[..] {
+            [only] => Some(only),
+            _ => scored.rev().max_by_key(|(score, _)| *score).map(|(_, branch)| branch),
+        };
+        if let Some(branch) = likeliest {
+            self.cursor.at = start;
+            return self.value(branch);
+        }
+        let tags: Vec<_> = objects.filter_map(|(_, object)| self.tags(object).next()).collect();
+        match tags.first() {
+            Some((name, _)) if tags.len() == alike.len() && tags.iter().all(|(other, _)| other == name) => {
+                let choices = faults::listing(tags.iter().map(|(_, choice)| choice.json.as_str()));
+                let got = sent.get(name).unwrap_or("none");
+                self.fault(start, |_| faults::mismatch(&format!("`{name}` to be one of {choices}"), got))
+            }
+            _ => self.mismatch(start, |walk| faults::expected(walk.schema, node)),
+        }
+    }
+
+    /// How many of the keys sent an object has. `None` when it has none, or its tag says otherwise.
+    fn likeness(&self, object: &'s Object, sent: &json::Object) -> Option<usize> {
+        let agrees =
+            |(name, choice): (_, &Choice)| sent.get(name).is_some_and(|tag| tag.eq_ignore_ascii_case(&choice.json));
+        let shared = object.properties.iter().filter(|property| sent.get(&property.name).is_some()).count();
+        (shared > 0 && self.tags(object).all(agrees)).then_some(shared)
+    }
+
+    /// The required properties that take a single value.
+    fn tags(&self, object: &'s Object) -> impl Iterator<Item = (&'s str, &'s Choice)> + use<'s> {
+        let schema = self.schema;
+        object.properties.iter().filter_map(move |property| match &schema.resolve(&property.node).kind {
+            Kind::Enum(choices) if property.required && choices.len() == 1 => Some((&*property.name, &choices[0])),
+            _ => None,
+        })
+    }
+}

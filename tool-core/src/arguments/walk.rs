@@ -1,0 +1,177 @@
+//! One pass over JSON text beside the schema, collecting edits and faults.
+
+use std::ops::Range;
+
+use super::cursor::{Cursor, Halt, path_to};
+use super::faults::{self, Faults};
+use super::unions::Verdicts;
+use crate::json;
+use crate::schema::{Kind, Node, Schema, Types};
+
+pub(super) type Step = Result<(), Halt>;
+
+/// How many times JSON inside a string may itself hold JSON inside a string.
+const MAX_QUOTING: u8 = 2;
+
+pub(super) static ANY: Node =
+    Node { kind: Kind::Any, nullable: false, description: String::new(), default: None, hints: Vec::new() };
+
+#[derive(Clone)]
+pub(super) struct Edit {
+    pub range: Range<usize>,
+    pub text: String,
+    /// Whether it mends a mistake, as against undoing a spelling that we asked for.
+    pub slip: bool,
+}
+
+pub(super) struct Walk<'s, 't> {
+    pub schema: &'s Schema,
+    pub cursor: Cursor<'t>,
+    /// In the order of the text, and never overlapping.
+    pub edits: Vec<Edit>,
+    pub faults: Faults,
+    /// For each object being walked, where its properties' values are. The root's stay at the end.
+    pub values: Vec<Range<usize>>,
+    /// Whether a union's branch is being tried, so that the first fault ends the walk unrecorded.
+    pub on_trial: bool,
+    pub verdicts: Verdicts,
+    /// How many values have been visited.
+    pub visits: usize,
+    path: &'t str,
+    levels_left: usize,
+    quoting: u8,
+}
+
+impl<'s, 't> Walk<'s, 't> {
+    pub fn new(schema: &'s Schema, text: &'t str, path: &'t str, max_depth: usize) -> Self {
+        Self {
+            schema,
+            cursor: Cursor { text, at: 0 },
+            edits: Vec::new(),
+            faults: Faults::default(),
+            values: Vec::new(),
+            on_trial: false,
+            verdicts: Verdicts::new(),
+            visits: 0,
+            path,
+            levels_left: max_depth,
+            quoting: 0,
+        }
+    }
+
+    pub fn is_clean(&self) -> bool {
+        self.edits.is_empty() && self.faults.is_empty()
+    }
+
+    /// Walks text that is one value and nothing more.
+    pub fn document(&mut self, node: &'s Node) -> Step {
+        self.value(node)?;
+        self.cursor.peek().map_or(Ok(()), |_| Err(Halt::Syntax))
+    }
+
+    /// Walks the next value.
+    pub fn value(&mut self, node: &'s Node) -> Step {
+        self.visits += 1;
+        let first = self.cursor.peek().ok_or(Halt::Syntax)?;
+        match (&node.kind, first) {
+            (_, b'n') if self.schema.types(node).meets(Types::NULL) => {
+                if self.cursor.value()? == "null" {
+                    Ok(())
+                } else {
+                    Err(Halt::Syntax)
+                }
+            }
+            (Kind::Ref(index), _) => self.value(&self.schema.definitions[*index].node),
+            (Kind::Union(union), _) => self.union(node, union),
+            (Kind::Object(object), b'{') => self.nested(|walk| walk.object(object)),
+            (Kind::Array(array), b'[') => self.nested(|walk| walk.array(array)),
+            (Kind::Any, b'{' | b'[') => self.nested(|walk| walk.any_container(first)),
+            (Kind::Object(object), b'[') if object.respelled.is_some() => self.pairs(object),
+            (Kind::Array(array), b'{') if array.respelled.is_some() => self.positions(array),
+            (Kind::Object(_) | Kind::Array(_), b'"') => self.quoted(node),
+            _ => self.scalar(node),
+        }
+    }
+
+    #[inline]
+    fn nested(&mut self, walk: impl FnOnce(&mut Self) -> Step) -> Step {
+        self.levels_left = self.levels_left.checked_sub(1).ok_or(Halt::TooDeep)?;
+        let step = walk(self);
+        self.levels_left += 1;
+        step
+    }
+
+    /// Walks an array or object that was sent as a string of JSON.
+    fn quoted(&mut self, node: &'s Node) -> Step {
+        let start = self.cursor.at;
+        let is_container = |text: &str| text.trim_ascii_start().starts_with(['[', '{']) && json::validate(text).is_ok();
+        let inner = json::unquote(self.cursor.string()?);
+        let Some(inner) = inner.filter(|text| self.quoting < MAX_QUOTING && is_container(text)) else {
+            return self.mismatch(start, |walk| faults::expected(walk.schema, node));
+        };
+        let mut walk = Walk::new(self.schema, &inner, "", self.levels_left);
+        (walk.on_trial, walk.quoting) = (self.on_trial, self.quoting + 1);
+        let step = walk.document(node);
+        self.visits += walk.visits + inner.len();
+        if !walk.faults.is_empty() {
+            // Finding the path takes a pass over the text, so it is done only for a fault.
+            let path = self.path_to(start);
+            let mut walk =
+                Walk { quoting: self.quoting + 1, ..Walk::new(self.schema, &inner, &path, self.levels_left) };
+            walk.faults = std::mem::take(&mut self.faults);
+            let step = walk.document(node);
+            self.faults = walk.faults;
+            return step;
+        }
+        step?;
+        self.replace(start, walk.rewritten(0..inner.len(), 0), true);
+        Ok(())
+    }
+
+    /// Replaces the text from `start` to the cursor.
+    pub fn replace(&mut self, start: usize, text: String, slip: bool) {
+        self.edits.push(Edit { range: start..self.cursor.at, text, slip });
+    }
+
+    /// A range of the text with the edits from number `first` on applied.
+    pub fn rewritten(&self, range: Range<usize>, first: usize) -> String {
+        apply(self.cursor.text, range, &self.edits[first..])
+    }
+
+    pub fn path_to(&self, offset: usize) -> String {
+        path_to(self.cursor.text, offset, self.path)
+    }
+
+    /// Records a fault in the key or value at `offset`.
+    #[cold]
+    pub fn fault(&mut self, offset: usize, words: impl FnOnce(&Self) -> String) -> Step {
+        self.fault_at(|walk| (walk.path_to(offset), words(walk)))
+    }
+
+    /// Records a fault from its path and its words.
+    #[cold]
+    pub fn fault_at(&mut self, fault: impl FnOnce(&Self) -> (String, String)) -> Step {
+        if !self.on_trial {
+            let (path, words) = fault(self);
+            self.faults.add(&path, &words);
+        }
+        if self.on_trial || self.faults.is_full() { Err(Halt::Faults) } else { Ok(()) }
+    }
+
+    /// Records that the value from `start` to the cursor is not what was expected.
+    #[cold]
+    pub fn mismatch(&mut self, start: usize, expected: impl FnOnce(&Self) -> String) -> Step {
+        self.fault(start, |walk| faults::mismatch(&expected(walk), walk.cursor.since(start)))
+    }
+}
+
+pub(super) fn apply(text: &str, range: Range<usize>, edits: &[Edit]) -> String {
+    let (mut result, mut at) = (String::with_capacity(range.len()), range.start);
+    for edit in edits {
+        result.push_str(&text[at..edit.range.start]);
+        result.push_str(&edit.text);
+        at = edit.range.end;
+    }
+    result.push_str(&text[at..range.end]);
+    result
+}
