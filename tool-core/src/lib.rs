@@ -1,0 +1,57 @@
+//! Give an LLM tools: strict schemas from plain functions, and a loop that answers every call.
+
+mod arguments;
+mod definitions;
+mod error;
+mod json;
+mod schema;
+mod text;
+mod tool;
+
+pub use async_trait::async_trait;
+pub use {schemars, serde, serde_json};
+
+pub use definitions::{Definitions, Dialect, Note, StrictBudget};
+pub use error::{ApiError, Error};
+pub use tool::{Call, Content, Context, Fatal, Hook, IntoTools, Limits, Outcome, Output, Part, Tool, Toolset, Verdict};
+pub use tool_core_macros::tool;
+
+/// Makes a [`Toolset`] of `#[tool]` functions, named by their paths.
+///
+/// Two tools with one name are a compile error. An entry may carry `#[cfg(...)]`.
+///
+/// # Panics
+///
+/// On a declaration that the compiler could not judge, such as a bad pattern. The message names
+/// the tool and the parameter.
+#[macro_export]
+macro_rules! tools {
+    ($($tools:tt)*) => {
+        $crate::__private::list!($crate; $($tools)*)
+    };
+}
+
+/// What generated code uses. It may change in any release.
+#[doc(hidden)]
+pub mod __private {
+    pub use std::string::String;
+    pub use std::sync::Arc;
+    pub use std::vec::Vec;
+
+    pub use tool_core_macros::list;
+
+    pub use crate::tool::decode::{Arguments, Param};
+    pub use crate::tool::job::Job;
+    pub use crate::tool::refine::{Refinement, from_literal};
+    pub use crate::tool::returns::probe;
+    pub use crate::tool::signature::{
+        Declaration, Declared, Methods, Parameter, Shared, Signature, first_repeat, method, toolset,
+    };
+
+    pub mod choices {
+        pub use crate::tool::refine::{ShowsSource as _, ShowsValue as _};
+        pub use crate::tool::returns::{
+            IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _, IsShared as _, IsText as _, IsValue as _,
+        };
+    }
+}

@@ -1,0 +1,124 @@
+//! What a tool may know about its call, beyond the arguments.
+
+use std::any::Any;
+use std::fmt;
+use std::hash::{BuildHasher, RandomState};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use tokio::sync::Notify;
+
+pub(crate) type Values = Vec<Arc<dyn Any + Send + Sync>>;
+
+/// What a tool may know about its call. A `&Context` parameter is not in the tool's schema.
+///
+/// One context is one call, and its clones share its key and its cancellation signal. A run makes
+/// them for you. Make your own for [`Toolset::call_with`](crate::Toolset::call_with), or to call
+/// the function in a test.
+#[derive(Clone)]
+pub struct Context {
+    id: String,
+    key: String,
+    values: Values,
+    progress: Option<Arc<dyn Fn(String) + Send + Sync>>,
+    cancellation: Arc<(AtomicBool, Notify)>,
+}
+
+impl Context {
+    /// A context with a new key, which is also its id.
+    pub fn new() -> Self {
+        let key = random_key();
+        Self::of_call(key.clone(), key, Values::new())
+    }
+
+    pub(crate) fn of_call(id: String, key: String, values: Values) -> Self {
+        Self { id, key, values, progress: None, cancellation: Arc::default() }
+    }
+
+    /// Attaches a value for [`get`](Self::get), in place of any other of its type.
+    #[must_use]
+    pub fn with<T: Send + Sync + 'static>(mut self, value: T) -> Self {
+        self.values.push(Arc::new(value));
+        self
+    }
+
+    /// Sets the provider's id for the call.
+    #[must_use]
+    pub fn with_id(self, id: impl Into<String>) -> Self {
+        Self { id: id.into(), ..self }
+    }
+
+    /// Sets the key, for a call that you are making again.
+    #[must_use]
+    pub fn with_key(self, key: impl Into<String>) -> Self {
+        Self { key: key.into(), ..self }
+    }
+
+    /// Sets where [`progress`](Self::progress) goes.
+    #[must_use]
+    pub fn on_progress(self, listener: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(listener)), ..self }
+    }
+
+    /// The provider's id for the call. Providers repeat ids, so use [`key`](Self::key) to tell calls apart.
+    pub fn id(&self) -> &str {
+        &self.id
+    }
+
+    /// An idempotency key: unique across runs, and the same when a run is resumed.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The value of this type that the application attached. The model can neither see nor set it.
+    pub fn get<T: 'static>(&self) -> Option<&T> {
+        self.values.iter().rev().find_map(|value| value.downcast_ref())
+    }
+
+    /// Tells the application how the call is going.
+    pub fn progress(&self, message: impl Into<String>) {
+        if let Some(listener) = &self.progress {
+            listener(message.into());
+        }
+    }
+
+    /// Asks the tool to stop.
+    pub fn cancel(&self) {
+        self.cancellation.0.store(true, Ordering::SeqCst);
+        self.cancellation.1.notify_waiters();
+    }
+
+    /// Whether the call has timed out or been cancelled.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancellation.0.load(Ordering::SeqCst)
+    }
+
+    /// Waits until the call times out or is cancelled.
+    pub async fn cancelled(&self) {
+        let notified = self.cancellation.1.notified();
+        if !self.is_cancelled() {
+            notified.await;
+        }
+    }
+}
+
+impl Default for Context {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Context {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Context").field("id", &self.id).field("key", &self.key).finish_non_exhaustive()
+    }
+}
+
+/// A number from the standard library's hasher, which the system seeds at random.
+pub(crate) fn random() -> u64 {
+    RandomState::new().hash_one(())
+}
+
+pub(crate) fn random_key() -> String {
+    format!("{:016x}{:016x}", random(), random())
+}

@@ -1,0 +1,108 @@
+//! From checked arguments to a function's parameters.
+
+use std::ops::Range;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
+use serde_json::Value;
+
+use super::Context;
+use crate::arguments::{Checked, Faults};
+
+/// Hands out a call's arguments, in the order of the parameters.
+pub struct Arguments<'a> {
+    text: &'a str,
+    values: &'a [Range<usize>],
+    /// Whether one parameter takes the whole object.
+    whole: bool,
+    context: &'a mut Option<Context>,
+    pub(super) faults: Faults,
+}
+
+impl<'a> Arguments<'a> {
+    pub(super) fn new(checked: &'a Checked, whole: bool, context: &'a mut Option<Context>) -> Self {
+        Self { text: &checked.text, values: &checked.values, whole, context, faults: Faults::default() }
+    }
+
+    /// Moves past the next argument if it was left out.
+    pub fn skip_absent(&mut self) -> bool {
+        self.values.first().is_some_and(Range::is_empty) && self.next().1.is_empty()
+    }
+
+    /// Where the next argument starts, and its text.
+    fn next(&mut self) -> (usize, &'a str) {
+        match self.values.split_off_first() {
+            Some(range) if !self.whole => (range.start, self.text.get(range.clone()).unwrap_or_default()),
+            _ => (0, self.text),
+        }
+    }
+
+    pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
+        let (start, json) = self.next();
+        let value = if json.is_empty() { T::deserialize(Absent) } else { serde_json::from_str(json) };
+        value.map_err(|error| self.faults.add_undecoded(self.text, start, &error)).ok()
+    }
+}
+
+/// A parameter's schema, and whether it may be left out.
+pub struct Described {
+    pub(super) schema: Value,
+    pub(super) optional: bool,
+}
+
+/// A type that a tool can take.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be a tool's parameter",
+    label = "needs `Deserialize` and `JsonSchema`",
+    note = "add `#[derive(serde::Deserialize, schemars::JsonSchema)]` to the type",
+    note = "for a value that the model should not supply, use `&self` or `&tool_core::Context`"
+)]
+pub trait Param: Sized {
+    /// `None` for a parameter that the model does not see.
+    fn describe(generator: &mut SchemaGenerator) -> Option<Described>;
+
+    /// `None` once the fault has been recorded.
+    fn take(arguments: &mut Arguments<'_>) -> Option<Self>;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: DeserializeOwned + JsonSchema> Param for T {
+    fn describe(generator: &mut SchemaGenerator) -> Option<Described> {
+        Some(Described { schema: generator.subschema_for::<T>().to_value(), optional: T::deserialize(Absent).is_ok() })
+    }
+
+    fn take(arguments: &mut Arguments<'_>) -> Option<Self> {
+        arguments.decode()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Param for Context {
+    fn describe(_: &mut SchemaGenerator) -> Option<Described> {
+        None
+    }
+
+    fn take(arguments: &mut Arguments<'_>) -> Option<Self> {
+        Some(arguments.context.get_or_insert_default().clone())
+    }
+}
+
+/// An argument that was left out, which only an `Option` can be decoded from.
+struct Absent;
+
+impl<'de> Deserializer<'de> for Absent {
+    type Error = serde_json::Error;
+
+    fn deserialize_any<V: Visitor<'de>>(self, _: V) -> Result<V::Value, Self::Error> {
+        Err(de::Error::custom("an argument is missing"))
+    }
+
+    fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
+        visitor.visit_none()
+    }
+
+    serde::forward_to_deserialize_any! {
+        bool i8 i16 i32 i64 i128 u8 u16 u32 u64 u128 f32 f64 char str string bytes byte_buf unit unit_struct
+        newtype_struct seq tuple tuple_struct map struct enum identifier ignored_any
+    }
+}

@@ -1,0 +1,174 @@
+//! The one path to a tool: find it, check the arguments, ask the hooks, wait for approval, run.
+
+use std::borrow::Cow;
+
+use tracing::field::Empty;
+use tracing::{Instrument, Span};
+
+use super::decode::Arguments;
+use super::job::{Job, Terms, Writes, guard, guard_async};
+use super::{Call, Context, Outcome, Tool, Toolset, Verdict};
+use crate::{arguments, text};
+
+const NOT_RUN: &str = "The tool did not run, because of an internal error.";
+
+/// A call that may run, once it is approved if it needs that.
+pub(crate) struct Admitted<'t, 'a> {
+    tool: &'t Tool,
+    job: Job,
+    context: Option<Context>,
+    span: Span,
+    /// What the tool will get.
+    pub arguments: Cow<'a, str>,
+    pub needs_approval: bool,
+}
+
+impl Toolset {
+    /// Checks the arguments and runs the tool. Whatever goes wrong is an error outcome.
+    ///
+    /// A tool that needs approval is refused: see [`call_approved`](Self::call_approved).
+    pub fn call<'a>(&'a self, name: &'a str, arguments: &'a str) -> impl Future<Output = Outcome> + Send + 'a {
+        self.pass(name, arguments, None, false)
+    }
+
+    /// Like [`call`](Self::call), with a context of your own. Make a new one for each call.
+    pub async fn call_with(&self, name: &str, arguments: &str, context: Context) -> Outcome {
+        self.pass(name, arguments, Some(context), false).await
+    }
+
+    /// Like [`call_with`](Self::call_with), for a call that a person has approved.
+    pub async fn call_approved(&self, name: &str, arguments: &str, context: Context) -> Outcome {
+        self.pass(name, arguments, Some(context), true).await
+    }
+
+    async fn pass(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
+        match self.admit(name, arguments, context, None).await {
+            Ok(call) if call.needs_approval && !approved => self
+                .close(Outcome::error("The tool did not run: it needs an approval, and none was given."), &call.span),
+            Ok(call) => self.execute(call, None).await,
+            Err(refusal) => refusal,
+        }
+    }
+
+    /// Takes a call as far as its approval. With `approved`, those arguments are the ones that run.
+    pub(crate) async fn admit<'t, 'a>(
+        &'t self,
+        name: &str,
+        arguments: &'a str,
+        mut context: Option<Context>,
+        approved: Option<&'a str>,
+    ) -> Result<Admitted<'t, 'a>, Outcome> {
+        let span = span(name, context.as_ref());
+        let refuse = |outcome| self.close(outcome, &span);
+        let tool = self.get(name).ok_or_else(|| refuse(self.unknown(name)))?;
+        let (mut arguments, mut job) = self.prepare(tool, arguments, &mut context).map_err(refuse)?;
+        let mut needs_approval = tool.confirm;
+        for hook in &tool.hooks {
+            let mut call = describe(tool, &arguments, context.get_or_insert_default());
+            let verdict = guard_async(NOT_RUN, hook.before(&mut call, context.get_or_insert_default()));
+            match Box::pin(verdict.instrument(span.clone())).await.map_err(refuse)? {
+                Verdict::Allow => {}
+                Verdict::Ask => needs_approval = true,
+                Verdict::Refuse(reason) => {
+                    return Err(refuse(Outcome::error(format!("The call was refused: {reason}"))));
+                }
+            }
+            if call.arguments != arguments {
+                // The faults would quote what the hook put in, which the model must not see.
+                let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
+                let (checked, decoded) = self.prepare(tool, &call.arguments, &mut context).map_err(hide)?;
+                (arguments, job) = (checked.into_owned().into(), decoded);
+            }
+        }
+        if let Some(approved) = approved.filter(|approved| *approved != arguments) {
+            let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
+            (arguments, job) = self.prepare(tool, approved, &mut context).map_err(hide)?;
+        }
+        Ok(Admitted { tool, job, context, span, arguments, needs_approval })
+    }
+
+    pub(crate) async fn execute(&self, call: Admitted<'_, '_>, writes: Option<&Writes>) -> Outcome {
+        let Admitted { tool, job, context, span, arguments, .. } = call;
+        if self.0.trace_content {
+            span.record("gen_ai.tool.call.arguments", &*arguments);
+        }
+        let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
+        let terms = Terms { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span: &span };
+        let mut outcome = job.run(terms).await;
+        for (hook, context) in tool.hooks.iter().rev().zip(context.iter().cycle()) {
+            let (call, is_fatal) = (describe(tool, &arguments, context), outcome.is_fatal);
+            let withheld = "The tool ran, but its result is withheld because of an internal error.";
+            let seen = guard_async(withheld, hook.after(&call, context, outcome));
+            outcome = Box::pin(seen.instrument(span.clone())).await.unwrap_or_else(|panic| panic);
+            outcome.is_fatal |= is_fatal;
+        }
+        self.close(outcome, &span)
+    }
+
+    /// Checks and decodes arguments.
+    fn prepare<'a>(
+        &self,
+        tool: &Tool,
+        text: &'a str,
+        context: &mut Option<Context>,
+    ) -> Result<(Cow<'a, str>, Job), Outcome> {
+        let invalid = |faults: &dyn std::fmt::Display| {
+            Outcome::error(format!("Invalid arguments; the tool did not run.{faults}"))
+        };
+        let limits = &self.0.limits;
+        if text.len() > limits.argument_bytes {
+            return Err(invalid(&format!(
+                "\n- {} bytes is over the limit of {} bytes",
+                text.len(),
+                limits.argument_bytes
+            )));
+        }
+        let checked = arguments::check(&tool.schema, text, limits.argument_depth).map_err(|faults| invalid(&faults))?;
+        let mut arguments = Arguments::new(&checked, tool.takes_whole, context);
+        let job = guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?;
+        Ok((checked.text, job))
+    }
+
+    #[cold]
+    fn unknown(&self, name: &str) -> Outcome {
+        let names: Vec<_> = self.iter().map(|tool| crate::definitions::portable_name(tool.name())).collect();
+        let nearest = text::by_likeness(name, names.iter().map(|name| &**name));
+        let nearest: Vec<_> = nearest.iter().take(5).map(|(_, name)| format!("`{name}`")).collect();
+        let advice = if nearest.is_empty() {
+            "There are no tools".into()
+        } else {
+            format!("The nearest are {}", nearest.join(", "))
+        };
+        Outcome::error(format!("Unknown tool `{}`. {advice}.", text::excerpt(name, 128)))
+    }
+
+    fn close(&self, mut outcome: Outcome, span: &Span) -> Outcome {
+        outcome.cut(if outcome.is_error { self.0.limits.error_bytes } else { self.0.limits.result_bytes });
+        if outcome.is_error {
+            span.record("error.type", "tool_error");
+        }
+        if self.0.trace_content {
+            span.record("gen_ai.tool.call.result", outcome.text());
+        }
+        outcome
+    }
+}
+
+fn describe(tool: &Tool, arguments: &str, context: &Context) -> Call {
+    let (id, key) = (context.id().into(), context.key().into());
+    Call { id, key, name: tool.name.clone(), arguments: arguments.into(), read_only: tool.read_only }
+}
+
+fn span(name: &str, context: Option<&Context>) -> Span {
+    tracing::info_span!(
+        "execute_tool",
+        otel.name = format!("execute_tool {}", text::to_name(name, 128)),
+        gen_ai.operation.name = "execute_tool",
+        gen_ai.tool.name = text::prefix(name, 128),
+        "gen_ai.tool.type" = "function",
+        gen_ai.tool.call.id = context.map(Context::id),
+        gen_ai.tool.call.arguments = Empty,
+        gen_ai.tool.call.result = Empty,
+        "error.type" = Empty,
+    )
+}

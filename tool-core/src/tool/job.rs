@@ -1,0 +1,132 @@
+//! Running a decoded call: panics, the time limit, and writes that must not be cut off.
+
+use std::future::{Future, poll_fn};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::task::Poll;
+use std::time::Duration;
+
+use tokio::runtime::Handle;
+use tracing::{Instrument, Span};
+
+use super::{Context, Outcome};
+
+const PANICKED: &str = "The tool failed unexpectedly. It may have done part of its work.";
+
+type BoxFuture = Pin<Box<dyn Future<Output = Outcome> + Send>>;
+
+/// A call whose arguments are decoded, and that has not started.
+pub enum Job {
+    /// An async function.
+    Async(BoxFuture),
+    /// A function that may block.
+    Blocking(Box<dyn FnOnce() -> Outcome + Send>),
+}
+
+/// Held by each write for as long as it runs, also after its call has been answered.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Writes(Arc<()>);
+
+impl Writes {
+    pub fn any_running(&self) -> bool {
+        Arc::strong_count(&self.0) > 1
+    }
+}
+
+/// What a job needs besides itself.
+pub(super) struct Terms<'a> {
+    pub timeout: Duration,
+    pub is_write: bool,
+    pub writes: Option<&'a Writes>,
+    pub context: Option<&'a Context>,
+    pub span: &'a Span,
+}
+
+/// A started job. Dropping it early tells the tool, and leaves a write to finish by itself.
+struct Started<'a> {
+    future: Option<BoxFuture>,
+    runtime: Option<Handle>,
+    terms: Terms<'a>,
+}
+
+impl Job {
+    /// The job of an async function.
+    pub fn future(future: impl Future<Output = Outcome> + Send + 'static) -> Self {
+        Self::Async(Box::pin(future))
+    }
+
+    /// The job of a function that may block.
+    pub fn blocking(function: impl FnOnce() -> Outcome + Send + 'static) -> Self {
+        Self::Blocking(Box::new(function))
+    }
+
+    pub(super) async fn run(self, terms: Terms<'_>) -> Outcome {
+        let future = match self {
+            Self::Async(future) => future,
+            Self::Blocking(function) => on_blocking_pool(function, terms.span.clone()),
+        };
+        let mut job = Started { future: Some(future), runtime: None, terms };
+        let mut timer = None;
+        poll_fn(|cx| {
+            let _entered = job.terms.span.enter();
+            let Some(future) = &mut job.future else { return Poll::Pending };
+            if let Poll::Ready(outcome) = guard(PANICKED, || future.as_mut().poll(cx)).unwrap_or_else(Poll::Ready) {
+                job.future = None;
+                return Poll::Ready(outcome);
+            }
+            // Most tools are done at once, so the timer is set only now.
+            if job.runtime.is_none() {
+                job.runtime = Handle::try_current().ok();
+                timer = job.runtime.as_ref().map(|_| Box::pin(tokio::time::sleep(job.terms.timeout)));
+            }
+            timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(cx)).map(|()| {
+                let limit = job.terms.timeout;
+                Outcome::error(format!(
+                    "The call timed out after {limit:?}. Its outcome is unknown: it may still take effect."
+                ))
+            })
+        })
+        .await
+    }
+}
+
+impl Drop for Started<'_> {
+    fn drop(&mut self) {
+        let Some(future) = self.future.take() else { return };
+        self.terms.context.inspect(|context| context.cancel());
+        if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write) {
+            let running = self.terms.writes.cloned();
+            let finish = async move {
+                let failed = future.await.is_error();
+                tracing::warn!(failed, "a write ended after its call was answered with an unknown outcome");
+                drop(running);
+            };
+            runtime.spawn(finish.instrument(self.terms.span.clone()));
+        }
+    }
+}
+
+fn on_blocking_pool(function: Box<dyn FnOnce() -> Outcome + Send>, span: Span) -> BoxFuture {
+    Box::pin(async move {
+        let Ok(runtime) = Handle::try_current() else {
+            return Outcome::error("The tool did not run: a tool that is not async needs a tokio runtime.");
+        };
+        let task =
+            runtime.spawn_blocking(move || guard(PANICKED, || span.in_scope(function)).unwrap_or_else(|panic| panic));
+        task.await.unwrap_or_else(|error| Outcome::error(PANICKED).because(error))
+    })
+}
+
+/// Runs the application's code. A panic becomes an error with this message.
+pub(crate) fn guard<T>(message: &str, code: impl FnOnce() -> T) -> Result<T, Outcome> {
+    catch_unwind(AssertUnwindSafe(code)).map_err(|panic| Outcome::from_panic(message, &*panic))
+}
+
+pub(crate) async fn guard_async<T>(message: &str, future: impl Future<Output = T>) -> Result<T, Outcome> {
+    let mut future = pin!(future);
+    poll_fn(|cx| {
+        guard(message, || future.as_mut().poll(cx)).map_or_else(|panic| Poll::Ready(Err(panic)), |poll| poll.map(Ok))
+    })
+    .await
+}

@@ -1,0 +1,37 @@
+//! The limits on calls.
+
+use std::time::Duration;
+
+/// The limits on a toolset's calls. Change them with [`Toolset::limits`](crate::Toolset::limits).
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Limits {
+    /// The time for a call to a tool that sets none of its own: 300 s.
+    pub timeout: Duration,
+    /// The text of one result: 100,000 bytes.
+    pub result_bytes: usize,
+    /// The text of one error: 4,000 bytes.
+    pub error_bytes: usize,
+    /// The text of all results of one turn: 400,000 bytes. The longest are cut first.
+    pub turn_bytes: usize,
+    /// One call's arguments: 10,000,000 bytes.
+    pub argument_bytes: usize,
+    /// The nesting of one call's arguments: 64 levels. `serde_json` decodes no more than 127.
+    pub argument_depth: usize,
+    /// How many `read_only` calls of a turn run at once: 16.
+    pub calls_at_once: usize,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            timeout: Duration::from_secs(300),
+            result_bytes: 100_000,
+            error_bytes: 4_000,
+            turn_bytes: 400_000,
+            argument_bytes: 10_000_000,
+            argument_depth: 64,
+            calls_at_once: 16,
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! Tools, the sets they are kept in, and calling them.
+
+mod content;
+mod context;
+pub(crate) mod decode;
+mod door;
+mod hook;
+pub(crate) mod job;
+mod limits;
+mod outcome;
+pub(crate) mod refine;
+pub(crate) mod returns;
+pub(crate) mod signature;
+mod toolset;
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::Error;
+use crate::definitions::{Dialect, Entry};
+use crate::json::{self, Object};
+use crate::schema::{self, Origin, Schema, Types};
+use decode::{Arguments, Param};
+use job::Job;
+
+pub(crate) use content::Media;
+pub use content::{Content, Part};
+pub use context::Context;
+pub(crate) use context::{Values, random, random_key};
+pub(crate) use door::Admitted;
+pub use hook::{Call, Hook, Verdict};
+pub use limits::Limits;
+pub use outcome::{Fatal, Outcome};
+pub use returns::Output;
+pub use toolset::{IntoTools, Toolset};
+
+/// Decodes arguments into a job, or records why it cannot.
+type Start = Arc<dyn Fn(&mut Arguments<'_>) -> Option<Job> + Send + Sync>;
+
+/// One tool: its name, its schema, how it may be run, and its code.
+#[derive(Clone)]
+pub struct Tool {
+    name: String,
+    description: String,
+    schema: Arc<Schema>,
+    start: Start,
+    takes_whole: bool,
+    read_only: bool,
+    idempotent: bool,
+    confirm: bool,
+    timeout: Option<Duration>,
+    strict: Option<bool>,
+    fields: HashMap<Dialect, Object<'static>>,
+    hooks: Vec<Arc<dyn Hook>>,
+}
+
+impl Tool {
+    /// A tool known only at run time. Its schema is rewritten and enforced like any other.
+    ///
+    /// The handler returns what a `#[tool]` function may return inside a `Result`.
+    ///
+    /// ```
+    /// use tool_core::serde_json::{Value, json};
+    /// use tool_core::{Tool, Toolset};
+    ///
+    /// let schema = json!({ "type": "object", "properties": { "text": { "type": "string" } } });
+    /// let echo = Tool::from_schema("echo", "Say it back.", schema, |arguments: Value| async move {
+    ///     Ok::<_, String>(arguments)
+    /// })?;
+    /// let tools = Toolset::new().with(echo.read_only(true))?;
+    /// # Ok::<(), tool_core::Error>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tool`] if the name is empty, or the schema cannot be read or fits no object.
+    pub fn from_schema<F, T, E>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+        handler: impl Fn(Value) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = Result<T, E>> + Send + 'static,
+        T: Output + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        Self::from_schema_with(name, description, schema, move |arguments, _| handler(arguments))
+    }
+
+    /// Like [`from_schema`](Self::from_schema), for a handler that takes the call's [`Context`].
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_schema`](Self::from_schema).
+    pub fn from_schema_with<F, T, E>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+        handler: impl Fn(Value, Context) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = Result<T, E>> + Send + 'static,
+        T: Output + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        let handler = Arc::new(handler);
+        let start = move |arguments: &mut Arguments<'_>| {
+            let (value, context, handler) = (arguments.decode()?, Context::take(arguments)?, Arc::clone(&handler));
+            // The handler is called inside the job, which starts only after any approval.
+            Some(Job::future(async move {
+                handler(value, context).await.map_or_else(|error| Outcome::from_error(&*error.into()), returns::of_any)
+            }))
+        };
+        let name = name.into();
+        let schema = if name.is_empty() { Err("its name is empty".into()) } else { run_time_schema(schema) };
+        let schema =
+            schema.map_err(|reason| Error::Tool(crate::text::printable(&format!("tool `{name}`: {reason}"))))?;
+        Ok(Self::new(name, description.into(), schema, Arc::new(start)))
+    }
+
+    fn new(name: String, description: String, schema: Schema, start: Start) -> Self {
+        Self {
+            name,
+            description,
+            schema: Arc::new(schema),
+            start,
+            takes_whole: true,
+            read_only: false,
+            idempotent: false,
+            confirm: false,
+            timeout: None,
+            strict: None,
+            fields: HashMap::new(),
+            hooks: Vec::new(),
+        }
+    }
+
+    /// The name that it was given. A provider that would refuse it is sent a legal one.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// What the model is told that it does.
+    pub fn description(&self) -> &str {
+        &self.description
+    }
+
+    /// Whether it changes nothing.
+    pub fn is_read_only(&self) -> bool {
+        self.read_only
+    }
+
+    /// Whether calling it twice has the effect of calling it once.
+    pub fn is_idempotent(&self) -> bool {
+        self.idempotent
+    }
+
+    /// Whether each call needs an approval.
+    pub fn needs_confirmation(&self) -> bool {
+        self.confirm
+    }
+
+    /// Declares that it changes nothing, so that its calls may overlap and be dropped halfway.
+    #[must_use]
+    pub fn read_only(self, read_only: bool) -> Self {
+        Self { read_only, ..self }
+    }
+
+    /// Declares that calling it twice has the effect of calling it once.
+    #[must_use]
+    pub fn idempotent(self, idempotent: bool) -> Self {
+        Self { idempotent, ..self }
+    }
+
+    /// Makes each call need an approval.
+    #[must_use]
+    pub fn confirm(self, confirm: bool) -> Self {
+        Self { confirm, ..self }
+    }
+
+    /// Sets the time for one call, in place of [`Limits::timeout`].
+    #[must_use]
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// With true, gives it first claim on the strict budget. With false, it is never sent as strict.
+    #[must_use]
+    pub fn strict(self, strict: bool) -> Self {
+        Self { strict: Some(strict), ..self }
+    }
+
+    /// Sets one of a provider's own fields on its entry, such as `cache_control`. Null removes it.
+    #[must_use]
+    pub fn field(mut self, dialect: Dialect, key: &str, value: impl Into<Value>) -> Self {
+        let fields = self.fields.entry(dialect).or_default();
+        match value.into() {
+            Value::Null => fields.remove(key),
+            value => fields.set(key.to_owned(), json::sorted(&value)),
+        }
+        self
+    }
+
+    fn entry<'a>(&'a self, dialect: Dialect, none: &'a Object<'static>) -> Entry<'a> {
+        Entry {
+            name: &self.name,
+            description: &self.description,
+            schema: &self.schema,
+            strict: self.strict,
+            read_only: self.read_only,
+            idempotent: self.idempotent,
+            fields: self.fields.get(&dialect).unwrap_or(none),
+        }
+    }
+}
+
+impl fmt::Debug for Tool {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut tool = formatter.debug_struct("Tool");
+        tool.field("name", &self.name).field("read_only", &self.read_only).field("confirm", &self.confirm);
+        tool.finish_non_exhaustive()
+    }
+}
+
+fn run_time_schema(mut document: Value) -> Result<Schema, String> {
+    let root = document.as_object_mut().ok_or("its schema must be a JSON object")?;
+    root.entry("type").or_insert("object".into());
+    // An empty `properties` and nothing else is how a tool without parameters is written.
+    let opens = [
+        "additionalProperties",
+        "unevaluatedProperties",
+        "patternProperties",
+        "propertyNames",
+        "$ref",
+        "allOf",
+        "anyOf",
+        "oneOf",
+    ];
+    let is_empty = |keyword, empty| root.get(keyword).is_none_or(|value| *value == empty);
+    if root.contains_key("properties")
+        && is_empty("properties", serde_json::json!({}))
+        && is_empty("required", serde_json::json!([]))
+        && !opens.iter().any(|keyword| root.contains_key(*keyword))
+    {
+        root.insert("additionalProperties".into(), false.into());
+    }
+    let schema = schema::read(&document, Origin::RunTime)?;
+    if schema.types(&schema.root).meets(Types::OBJECT) {
+        Ok(schema)
+    } else {
+        Err("no JSON object fits its schema".into())
+    }
+}

@@ -1,0 +1,157 @@
+//! The answer to one call.
+
+use std::any::Any;
+use std::error::Error;
+use std::fmt;
+
+use super::Content;
+use crate::error::BoxError;
+use crate::text;
+
+/// The answer to one call: what the model reads, and what only the application may.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome {
+    pub(crate) content: Content,
+    pub(crate) is_error: bool,
+    pub(crate) is_fatal: bool,
+    /// How many bytes of text were cut.
+    pub(crate) missing: usize,
+    pub(crate) causes: Vec<String>,
+}
+
+impl Outcome {
+    /// A success. Blank content becomes a short note, since providers refuse it.
+    pub fn success(content: impl Into<Content>) -> Self {
+        let mut content = content.into();
+        if content.media.is_empty() && content.text.trim_start().is_empty() {
+            content.text = "(no output)".into();
+        }
+        Self { content, is_error: false, is_fatal: false, missing: 0, causes: Vec::new() }
+    }
+
+    /// An error, with the text that the model reads.
+    pub fn error(text: impl Into<String>) -> Self {
+        let text = Some(text.into()).filter(|text| !text.trim_start().is_empty());
+        Self { is_error: true, ..Self::success(text.unwrap_or_else(|| "The tool failed without a message.".into())) }
+    }
+
+    /// The text that the model reads.
+    pub fn text(&self) -> &str {
+        &self.content.text
+    }
+
+    /// The text with any images and documents.
+    pub fn content(&self) -> &Content {
+        &self.content
+    }
+
+    /// Whether the call failed, was refused or did not run.
+    pub fn is_error(&self) -> bool {
+        self.is_error
+    }
+
+    /// Whether the tool failed with [`Fatal`].
+    pub fn is_fatal(&self) -> bool {
+        self.is_fatal
+    }
+
+    /// Whether text was cut to fit a [limit](crate::Limits).
+    pub fn is_cut(&self) -> bool {
+        self.missing > 0
+    }
+
+    /// The error's causes, outermost first, or a panic's text. The model never sees them.
+    pub fn causes(&self) -> &[String] {
+        &self.causes
+    }
+
+    pub(crate) fn because(mut self, cause: impl fmt::Display) -> Self {
+        self.causes.push(cause.to_string());
+        self
+    }
+
+    pub(crate) fn from_error(error: &dyn Error) -> Self {
+        let mut outcome = Self::error(error.to_string());
+        for cause in std::iter::successors(error.source(), |&cause| cause.source()).take(100) {
+            if cause.is::<FatalMark>() {
+                outcome.is_fatal = true;
+            } else {
+                outcome = outcome.because(cause);
+            }
+        }
+        outcome
+    }
+
+    pub(crate) fn from_panic(message: &str, panic: &(dyn Any + Send)) -> Self {
+        let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
+        Self::error(message).because(text.unwrap_or("a panic without text"))
+    }
+
+    /// Cuts the text to `limit` bytes, counting the notice that it then opens with.
+    pub(crate) fn cut(&mut self, limit: usize) {
+        let notice = |missing: usize| format!("[Cut to fit: the last {missing} bytes of this result are missing.]\n");
+        if self.text().len() <= limit {
+            return;
+        }
+        let old = if self.is_cut() { notice(self.missing).len() } else { 0 };
+        let body = self.text().get(old..).unwrap_or_default();
+        let whole = self.missing + body.len();
+        let kept = text::prefix(body, limit.saturating_sub(notice(whole).len()));
+        let missing = whole - kept.len();
+        let notice = notice(missing);
+        (self.content.text, self.missing) = (format!("{notice}{kept}"), missing);
+        self.content.media.iter_mut().for_each(|media| media.at = media.at.saturating_sub(old) + notice.len());
+    }
+}
+
+/// A tool's error that ends the run. The call is still answered, with the wrapped error's text.
+///
+/// It is found wherever it stands in a chain of causes, so it works inside `anyhow::Error`,
+/// `Box<dyn Error>` and your own error enum.
+///
+/// ```
+/// use tool_core::{Fatal, tool};
+///
+/// /// Read the ledger.
+/// #[tool]
+/// fn ledger() -> Result<String, Fatal> {
+///     std::fs::read_to_string("ledger.csv").map_err(Fatal::new)
+/// }
+/// ```
+#[derive(Debug)]
+pub struct Fatal(FatalMark);
+
+/// The source of every [`Fatal`]. Wrappers that hide an error's type still pass on its source.
+#[derive(Debug)]
+struct FatalMark(BoxError);
+
+impl Fatal {
+    /// Marks an error, or a message, as fatal.
+    pub fn new(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        Self(FatalMark(error.into()))
+    }
+}
+
+impl fmt::Display for Fatal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.0.fmt(formatter)
+    }
+}
+
+impl Error for Fatal {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        Some(&self.0)
+    }
+}
+
+impl fmt::Display for FatalMark {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("the run cannot go on")
+    }
+}
+
+impl Error for FatalMark {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        self.0.source()
+    }
+}

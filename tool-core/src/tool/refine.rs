@@ -1,0 +1,139 @@
+//! The default and limits that `#[arg(...)]` adds to a parameter's schema.
+
+use std::fmt::Display;
+
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use super::returns::Probe;
+use crate::schema::{Decimal, Kind, Schema, Types};
+
+pub struct Refinement {
+    pub(super) schema: Value,
+    pub(super) has_default: bool,
+    /// Whether there is a default, other than `None`, that the schema cannot show.
+    pub(super) hides_default: bool,
+    /// Each limit's name in `#[arg]`, and the types that it suits.
+    limits: Vec<(&'static str, Types)>,
+    fault: Option<String>,
+}
+
+impl Refinement {
+    pub(super) fn new(schema: &Value, description: String) -> Self {
+        let schema = json!({ "allOf": [schema], "description": description });
+        Self { schema, has_default: false, hides_default: false, limits: Vec::new(), fault: None }
+    }
+
+    pub fn min(&mut self, value: &dyn Display) {
+        self.bound("min", "minimum", value);
+    }
+
+    pub fn max(&mut self, value: &dyn Display) {
+        self.bound("max", "maximum", value);
+    }
+
+    pub fn min_len(&mut self, count: usize) {
+        self.length("min_len", ["minLength", "minItems", "minProperties"], count);
+    }
+
+    pub fn max_len(&mut self, count: usize) {
+        self.length("max_len", ["maxLength", "maxItems", "maxProperties"], count);
+    }
+
+    pub fn pattern(&mut self, pattern: &str) {
+        if let Err(error) = regex_lite::Regex::new(pattern) {
+            self.fault = Some(format!("the pattern `{pattern}` cannot be used: {error}"));
+        }
+        self.schema["pattern"] = pattern.into();
+        self.limits.push(("pattern", Types::STRING));
+    }
+
+    fn bound(&mut self, name: &'static str, keyword: &str, value: &dyn Display) {
+        match value.to_string().parse() {
+            Ok(number) => self.schema[keyword] = Value::Number(number),
+            Err(_) => self.fault = Some(format!("`{name}` is {value}, which is not a finite number")),
+        }
+        self.limits.push((name, Types::NUMBER));
+    }
+
+    fn length(&mut self, name: &'static str, keywords: [&str; 3], count: usize) {
+        keywords.into_iter().for_each(|keyword| self.schema[keyword] = count.into());
+        self.limits.push((name, Types::STRING.or(Types::ARRAY).or(Types::OBJECT)));
+    }
+
+    /// Finds the mistakes that the compiler could not, as it sees neither schemas nor constants.
+    pub(super) fn judge(&mut self, read: impl Fn(&Value) -> Result<Schema, String>) -> Result<(), String> {
+        self.fault.take().map_or(Ok(()), Err)?;
+        let bare = read(&self.schema["allOf"][0])?;
+        let types = match &bare.resolve(&bare.root).kind {
+            Kind::Any => Types::NONE,
+            Kind::Object(object) if object.others.is_none() && object.patterns.is_empty() => Types::NONE,
+            _ => bare.types(&bare.root),
+        };
+        if let Some((name, _)) = self.limits.iter().find(|(_, suited)| !types.meets(*suited)) {
+            return Err(format!("`{name}` does not suit its type"));
+        }
+        for (name, min, max) in [("", "minimum", "maximum"), ("_len", "minLength", "maxLength")] {
+            let value = |keyword| Decimal::parse(&self.schema.get(keyword)?.to_string());
+            if value(min).zip(value(max)).is_some_and(|(min, max)| min > max) {
+                return Err(format!("`min{name}` is above `max{name}`"));
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Shows a default as JSON. Chosen, as in `returns`, when its type is `Serialize`.
+pub trait ShowsValue<T> {
+    fn __default(&self, refinement: &mut Refinement, value: &T, source: &str);
+}
+
+/// Shows a default as it was written.
+pub trait ShowsSource<T> {
+    fn __default(&self, refinement: &mut Refinement, value: &T, source: &str);
+}
+
+impl<T: Serialize> ShowsValue<T> for Probe<T> {
+    fn __default(&self, refinement: &mut Refinement, value: &T, source: &str) {
+        // Through text, since `to_value` would widen `0.1_f32` to 0.10000000149.
+        match serde_json::to_string(value).and_then(|json| serde_json::from_str(&json)) {
+            Ok(value) => (refinement.schema["default"], refinement.has_default) = (value, true),
+            Err(_) => show_source(refinement, source),
+        }
+    }
+}
+
+impl<T> ShowsSource<T> for &Probe<T> {
+    fn __default(&self, refinement: &mut Refinement, _: &T, source: &str) {
+        show_source(refinement, source);
+    }
+}
+
+fn show_source(refinement: &mut Refinement, source: &str) {
+    (refinement.has_default, refinement.hides_default) = (true, source != "None");
+    if refinement.hides_default && !source.is_empty() {
+        let description = refinement.schema["description"].as_str().unwrap_or_default();
+        refinement.schema["description"] = format!("{description} (default: {source})").into();
+    }
+}
+
+/// A type whose default may be written as a string literal.
+#[diagnostic::on_unimplemented(
+    message = "a string literal cannot be the default of `{Self}`",
+    label = "expected a value of type `{Self}`",
+    note = "write an expression of the parameter's type"
+)]
+pub trait FromLiteral {
+    fn from_literal(text: &'static str) -> Self;
+}
+
+pub fn from_literal<T: FromLiteral>(text: &'static str) -> T {
+    T::from_literal(text)
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: From<&'static str>> FromLiteral for T {
+    fn from_literal(text: &'static str) -> Self {
+        text.into()
+    }
+}

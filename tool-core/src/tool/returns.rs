@@ -1,0 +1,173 @@
+//! From what a function returns to an outcome, by its type.
+//!
+//! Generated code calls a method on `&Probe<T>`. Method lookup tries the implementation with the
+//! fewest references first, so the most specific one whose bounds hold is chosen.
+
+use std::any::Any;
+use std::borrow::Cow;
+use std::convert::Infallible;
+use std::error::Error;
+use std::fmt::Display;
+use std::marker::PhantomData;
+use std::rc::Rc;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{Content, Outcome};
+
+/// What a tool can return: anything `Serialize`, or a [`Content`].
+#[diagnostic::on_unimplemented(
+    message = "a tool cannot return `{Self}`",
+    label = "cannot be sent to a model",
+    note = "return text, `()`, `tool_core::Content`, a type with `#[derive(serde::Serialize)]`, or a `Result` of one"
+)]
+pub trait Output {
+    #[doc(hidden)]
+    fn into_outcome(self) -> Outcome;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Serialize> Output for T {
+    fn into_outcome(self) -> Outcome {
+        from_json(serde_json::to_string(&self))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl Output for Content {
+    fn into_outcome(self) -> Outcome {
+        Outcome::success(self)
+    }
+}
+
+fn from_json(json: serde_json::Result<String>) -> Outcome {
+    json.map_or_else(
+        |error| Outcome::error("The tool ran, but its result cannot be sent.").because(error),
+        Outcome::success,
+    )
+}
+
+/// What is sent as it is, and not as JSON.
+pub trait Text {
+    fn into_text(self) -> String;
+}
+
+macro_rules! text {
+    ($($type:ty),*) => {$(
+        impl Text for $type {
+            fn into_text(self) -> String {
+                str::to_owned(&self)
+            }
+        }
+    )*};
+}
+text!(&str, &String, Box<str>, Cow<'_, str>, Arc<str>, Rc<str>, Arc<String>);
+
+impl Text for String {
+    fn into_text(self) -> String {
+        self
+    }
+}
+
+impl Text for () {
+    fn into_text(self) -> String {
+        "Done.".into()
+    }
+}
+
+/// The outcome of a run-time tool's value, whose type method lookup cannot see.
+pub(super) fn of_any<T: Output + 'static>(value: T) -> Outcome {
+    fn text<T: Text + Clone + 'static>(value: &dyn Any) -> Option<String> {
+        value.downcast_ref::<T>().cloned().map(T::into_text)
+    }
+    let kinds = [text::<String>, text::<&str>, text::<()>, text::<Cow<str>>, text::<Box<str>>, text::<Arc<str>>];
+    kinds.iter().find_map(|text| text(&value)).map_or_else(|| value.into_outcome(), Outcome::success)
+}
+
+/// What a tool can fail with.
+#[diagnostic::on_unimplemented(
+    message = "a tool's error must implement `Display`, and `{Self}` does not",
+    label = "the model could not read this error",
+    note = "implement `std::fmt::Display` for `{Self}`, or return `String` as the error"
+)]
+pub trait Failure {
+    fn message(&self) -> String;
+}
+
+#[diagnostic::do_not_recommend]
+impl<E: Display> Failure for E {
+    fn message(&self) -> String {
+        self.to_string()
+    }
+}
+
+pub struct Probe<T>(PhantomData<fn() -> T>);
+
+pub fn probe<T>(_: &T) -> Probe<T> {
+    Probe(PhantomData)
+}
+
+macro_rules! choice {
+    ($trait:ident, $method:ident, $tag:ident, $($header:tt)*) => {
+        pub struct $tag;
+
+        pub trait $trait {
+            fn $method(&self) -> $tag {
+                $tag
+            }
+        }
+
+        $($header)* {}
+    };
+}
+
+choice!(IsResult, __shape, AsResult, impl<T, E> IsResult for Probe<Result<T, E>>);
+choice!(IsValue, __shape, AsValue, impl<T> IsValue for &Probe<T>);
+choice!(IsText, __value, AsText, impl<T: Text> IsText for Probe<T>);
+choice!(IsOutput, __value, AsOutput, impl<T> IsOutput for &Probe<T>);
+choice!(IsShared, __error, AsShared, impl<'a, E: Display + Into<Box<dyn Error + Send + Sync + 'a>>> IsShared for &&Probe<E>);
+choice!(IsLocal, __error, AsLocal, impl<'a, E: Display + Into<Box<dyn Error + 'a>>> IsLocal for &Probe<E>);
+choice!(IsFailure, __error, AsFailure, impl<E> IsFailure for Probe<E>);
+
+impl AsResult {
+    pub fn split<T, E>(self, result: Result<T, E>) -> Result<T, E> {
+        result
+    }
+}
+
+impl AsValue {
+    pub fn split<T>(self, value: T) -> Result<T, Infallible> {
+        Ok(value)
+    }
+}
+
+impl AsText {
+    pub fn send(self, text: impl Text) -> Outcome {
+        Outcome::success(text.into_text())
+    }
+}
+
+impl AsOutput {
+    pub fn send(self, value: impl Output) -> Outcome {
+        value.into_outcome()
+    }
+}
+
+impl AsShared {
+    pub fn send<'a>(self, error: impl Into<Box<dyn Error + Send + Sync + 'a>>) -> Outcome {
+        Outcome::from_error(&*error.into())
+    }
+}
+
+impl AsLocal {
+    pub fn send<'a>(self, error: impl Into<Box<dyn Error + 'a>>) -> Outcome {
+        Outcome::from_error(&*error.into())
+    }
+}
+
+impl AsFailure {
+    pub fn send(self, error: impl Failure) -> Outcome {
+        Outcome::error(error.message())
+    }
+}

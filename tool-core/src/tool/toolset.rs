@@ -1,0 +1,298 @@
+//! A set of tools: building it, narrowing it and listing it.
+
+use std::collections::HashMap;
+use std::fmt;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use serde_json::Value;
+
+use super::signature::Methods;
+use super::{Hook, Limits, Tool};
+use crate::definitions::{self, Definitions, Dialect, StrictBudget};
+use crate::{Error, json};
+
+/// Tools, ready to be listed and called. Cloning one is cheap.
+///
+/// Make one with [`tools!`](crate::tools), or with [`new`](Self::new) and [`with`](Self::with).
+#[derive(Clone, Default)]
+pub struct Toolset(pub(super) Arc<Inner>);
+
+#[derive(Clone, Default)]
+pub(super) struct Inner {
+    tools: Vec<Tool>,
+    /// Each tool's place, by its own name and by the one that providers are sent.
+    index: HashMap<String, usize>,
+    server_tools: Vec<(Dialect, String)>,
+    hooks: Vec<Arc<dyn Hook>>,
+    budget: StrictBudget,
+    lists: Arc<[Lists; Dialect::COUNT]>,
+    pub limits: Limits,
+    pub trace_content: bool,
+}
+
+#[derive(Default)]
+struct Lists {
+    declared: OnceLock<Definitions>,
+    /// With no tool strict, for a provider that could not compile `declared`.
+    relaxed: OnceLock<Definitions>,
+    too_complex: AtomicBool,
+}
+
+/// What [`Toolset::with`] takes: a [`Tool`], a [`Toolset`], a value whose type has a `#[tool] impl`
+/// block, or an `Arc` of such a value.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` has no tools",
+    label = "cannot be added to a toolset",
+    note = "put `#[tool]` on the type's `impl` block, or list functions as `tools![name]`"
+)]
+pub trait IntoTools {
+    #[doc(hidden)]
+    fn add_to(self, tools: &mut Toolset) -> Result<(), Error>;
+}
+
+impl Toolset {
+    /// A toolset with no tools.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds tools. Another toolset brings its hooks along, and this one's limits and budget apply.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tool`] for a name that is taken, or a declaration that the compiler could not judge.
+    pub fn with(mut self, tools: impl IntoTools) -> Result<Self, Error> {
+        tools.add_to(&mut self)?;
+        Ok(self)
+    }
+
+    /// Adds a tool that the provider runs itself, such as web search, to that dialect's list as it is.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tool`] if it is not a JSON object, or its name is taken.
+    pub fn with_server_tool(mut self, dialect: Dialect, entry: Value) -> Result<Self, Error> {
+        if !entry.is_object() {
+            return Err(Error::Tool("a server tool must be a JSON object".into()));
+        }
+        self.add_server_tool(dialect, json::sorted(&entry))?;
+        Ok(self)
+    }
+
+    /// Puts `prefix` before every tool's name.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tool`] if a new name is a server tool's.
+    pub fn prefix(self, prefix: &str) -> Result<Self, Error> {
+        self.rebuild(|tool| Tool { name: format!("{prefix}{}", tool.name), ..tool })
+    }
+
+    /// Changes one tool, as in `.configure("refund", |tool| tool.confirm(true))`.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tool`] if there is no such tool, or the provider would refuse its fields.
+    pub fn configure(self, name: &str, change: impl FnOnce(Tool) -> Tool) -> Result<Self, Error> {
+        let old = self.find(name)?.clone();
+        let (name, hooks) = (old.name.clone(), old.hooks.clone());
+        let new = Tool { hooks, ..change(old) };
+        self.rebuild(|tool| if tool.name == name { new.clone() } else { tool })
+    }
+
+    /// Keeps the tools that `keep` accepts. The others are neither listed nor callable.
+    #[must_use]
+    pub fn filter(mut self, mut keep: impl FnMut(&Tool) -> bool) -> Self {
+        let inner = self.edit();
+        inner.tools.retain(|tool| keep(tool));
+        inner.index =
+            inner.tools.iter().enumerate().flat_map(|(place, tool)| names(tool).map(|name| (name, place))).collect();
+        self
+    }
+
+    /// Keeps the tools and server tools with these names.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Tool`] for a name that no tool has.
+    pub fn only(mut self, names: &[&str]) -> Result<Self, Error> {
+        self.edit().server_tools.retain(|(_, entry)| names.iter().any(|name| json::object(entry).is("name", name)));
+        let ours = names.iter().filter(|name| !self.has_server_tool(name, None));
+        let ours = ours.map(|name| Ok(self.find(name)?.name.clone())).collect::<Result<Vec<_>, Error>>()?;
+        Ok(self.filter(|tool| ours.contains(&tool.name)))
+    }
+
+    /// Keeps the tools declared `read_only`. Server tools declare nothing, so they go too.
+    #[must_use]
+    pub fn read_only(mut self) -> Self {
+        self.edit().server_tools.clear();
+        self.filter(Tool::is_read_only)
+    }
+
+    /// Runs `hook` around every call, also to tools added later. The hook added last is outermost.
+    #[must_use]
+    pub fn hook(mut self, hook: impl Hook) -> Self {
+        let (hook, inner): (Arc<dyn Hook>, _) = (Arc::new(hook), self.edit());
+        inner.tools.iter_mut().for_each(|tool| tool.hooks.insert(0, Arc::clone(&hook)));
+        inner.hooks.insert(0, hook);
+        self
+    }
+
+    /// Changes limits, as in `.limits(|limits| limits.result_bytes = 20_000)`.
+    #[must_use]
+    pub fn limits(mut self, change: impl FnOnce(&mut Limits)) -> Self {
+        let limits = &mut self.edit().limits;
+        change(limits);
+        limits.argument_depth = limits.argument_depth.min(127);
+        limits.calls_at_once = limits.calls_at_once.max(1);
+        self
+    }
+
+    /// Sets how much of a list may be strict.
+    #[must_use]
+    pub fn strict_budget(mut self, budget: StrictBudget) -> Self {
+        self.edit().budget = budget;
+        self
+    }
+
+    /// Sets whether `tracing` spans record arguments and results. By default they do not.
+    #[must_use]
+    pub fn trace_content(mut self, record: bool) -> Self {
+        self.edit().trace_content = record;
+        self
+    }
+
+    /// The tool with this name.
+    pub fn get(&self, name: &str) -> Option<&Tool> {
+        self.0.index.get(name).map(|place| &self.0.tools[*place])
+    }
+
+    /// The tools, in the order they were added.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = &Tool> {
+        self.0.tools.iter()
+    }
+
+    /// The tool list in a dialect. It is worked out once, and is the same bytes in every process.
+    pub fn definitions(&self, dialect: Dialect) -> Definitions {
+        self.0.lists[dialect as usize].declared.get_or_init(|| self.list(dialect, true)).clone()
+    }
+
+    /// The list that a run sends.
+    pub(crate) fn definitions_to_send(&self, dialect: Dialect) -> Definitions {
+        let lists = &self.0.lists[dialect as usize];
+        if lists.too_complex.load(Ordering::Relaxed) {
+            return lists.relaxed.get_or_init(|| self.list(dialect, false)).clone();
+        }
+        self.definitions(dialect)
+    }
+
+    /// Remembers that the provider cannot compile this list as strict.
+    pub(crate) fn relax(&self, dialect: Dialect) {
+        self.0.lists[dialect as usize].too_complex.store(true, Ordering::Relaxed);
+    }
+
+    pub(crate) fn current_limits(&self) -> &Limits {
+        &self.0.limits
+    }
+
+    fn list(&self, dialect: Dialect, strict: bool) -> Definitions {
+        let none = json::Object::new();
+        let mut entries: Vec<_> = self.iter().map(|tool| tool.entry(dialect, &none)).collect();
+        entries.iter_mut().filter(|_| !strict).for_each(|entry| entry.strict = Some(false));
+        let servers = self.0.server_tools.iter().filter(|(theirs, _)| *theirs == dialect);
+        Definitions::new(dialect, &entries, &servers.map(|(_, entry)| &**entry).collect::<Vec<_>>(), self.0.budget)
+    }
+
+    fn edit(&mut self) -> &mut Inner {
+        let inner = Arc::make_mut(&mut self.0);
+        inner.lists = Arc::default();
+        inner
+    }
+
+    fn find(&self, name: &str) -> Result<&Tool, Error> {
+        self.get(name).ok_or_else(|| Error::Tool(format!("there is no tool named `{name}`")))
+    }
+
+    fn rebuild(mut self, change: impl FnMut(Tool) -> Tool) -> Result<Self, Error> {
+        self.edit().index.clear();
+        std::mem::take(&mut self.edit().tools).into_iter().map(change).try_for_each(|tool| self.insert(tool))?;
+        Ok(self)
+    }
+
+    fn insert(&mut self, tool: Tool) -> Result<(), Error> {
+        if let Some(reason) =
+            tool.fields.iter().find_map(|(dialect, fields)| definitions::field_conflict(*dialect, fields))
+        {
+            return Err(Error::Tool(format!("tool `{}`: {reason}", tool.name)));
+        }
+        let names = names(&tool);
+        names.iter().try_for_each(|name| self.ensure_free(name, None))?;
+        let inner = self.edit();
+        inner.index.extend(names.map(|name| (name, inner.tools.len())));
+        inner.tools.push(tool);
+        Ok(())
+    }
+
+    fn add_server_tool(&mut self, dialect: Dialect, entry: String) -> Result<(), Error> {
+        json::object(&entry).string("name").map_or(Ok(()), |name| self.ensure_free(&name, Some(dialect)))?;
+        self.edit().server_tools.push((dialect, entry));
+        Ok(())
+    }
+
+    fn has_server_tool(&self, name: &str, dialect: Option<Dialect>) -> bool {
+        let mut servers = self.0.server_tools.iter().filter(|(theirs, _)| dialect.is_none_or(|ours| ours == *theirs));
+        servers.any(|(_, entry)| json::object(entry).is("name", name))
+    }
+
+    fn ensure_free(&self, name: &str, dialect: Option<Dialect>) -> Result<(), Error> {
+        if self.get(name).is_some() || self.has_server_tool(name, dialect) {
+            let name = name.escape_debug();
+            return Err(Error::Tool(format!("two tools are named `{name}`; rename one, or give its toolset a prefix")));
+        }
+        Ok(())
+    }
+}
+
+fn names(tool: &Tool) -> [String; 2] {
+    [tool.name.clone(), definitions::portable_name(&tool.name).into_owned()]
+}
+
+impl fmt::Debug for Toolset {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_list().entries(self.iter()).finish()
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoTools for Tool {
+    fn add_to(mut self, tools: &mut Toolset) -> Result<(), Error> {
+        // Two toolsets made from one share its hooks, which must still run once.
+        self.hooks.retain(|hook| !tools.0.hooks.iter().any(|ours| Arc::ptr_eq(ours, hook)));
+        self.hooks.splice(0..0, tools.0.hooks.iter().cloned());
+        tools.insert(self)
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl IntoTools for Toolset {
+    fn add_to(self, tools: &mut Toolset) -> Result<(), Error> {
+        let other = Arc::unwrap_or_clone(self.0);
+        other.tools.into_iter().try_for_each(|tool| tool.add_to(tools))?;
+        other.server_tools.into_iter().try_for_each(|(dialect, entry)| tools.add_server_tool(dialect, entry))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Methods> IntoTools for S {
+    fn add_to(self, tools: &mut Toolset) -> Result<(), Error> {
+        S::tools(Arc::new(self)).into_iter().try_for_each(|tool| tool?.add_to(tools))
+    }
+}
+
+#[diagnostic::do_not_recommend]
+impl<S: Methods> Methods for Arc<S> {
+    fn tools(this: Arc<Self>) -> Vec<Result<Tool, Error>> {
+        S::tools(Arc::unwrap_or_clone(this))
+    }
+}

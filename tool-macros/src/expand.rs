@@ -1,0 +1,192 @@
+//! Printing a checked tool: a table that describes it, and a closure that starts it.
+
+use proc_macro2::{Ident, Span, TokenStream};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::ext::IdentExt;
+use syn::spanned::Spanned;
+use syn::{ItemImpl, Path, Result, ReturnType};
+
+use crate::function::{Function, Tool};
+use crate::options;
+use crate::parameter::Parameter;
+
+/// A variable that the user's code cannot name.
+pub fn local(name: &str) -> Ident {
+    Ident::new(name, Span::mixed_site())
+}
+
+/// The same path, reported at `span`.
+pub fn at(path: &TokenStream, span: Span) -> TokenStream {
+    let place = |mut token: proc_macro2::TokenTree| {
+        token.set_span(if token.to_string() == "$crate" { token.span() } else { span });
+        token
+    };
+    path.clone().into_iter().map(place).collect()
+}
+
+/// The struct that shares a function's name and carries its tool, or a stub beside the error.
+pub fn function(function: &Function, tool: Result<Tool>, private: &TokenStream) -> TokenStream {
+    let (visibility, ident) = (&function.visibility, &function.signature.ident);
+    let (table, start, error) = match tool {
+        Ok(tool) => (signature(&tool, private), start(function, &tool, ident, private), TokenStream::new()),
+        Err(error) => {
+            let stub = Tool { name: ident.unraw().to_string(), ..Tool::stub() };
+            (signature(&stub, private), quote!(::core::option::Option::None), error.into_compile_error())
+        }
+    };
+    let (cfgs, arguments) = (options::cfgs(&function.attributes), local("__arguments"));
+    // Lints on the name are for the function to answer.
+    let mut name = ident.clone();
+    name.set_span(Span::mixed_site().located_at(ident.span()));
+    quote! {
+        #error
+
+        #(#cfgs)*
+        #[doc(hidden)]
+        #[allow(non_camel_case_types)]
+        #visibility struct #name {}
+
+        #(#cfgs)*
+        #[automatically_derived]
+        #[allow(deprecated)]
+        impl #private::Declared for #name {
+            const TOOL: &'static #private::Declaration = &#private::Declaration {
+                signature: #table,
+                start: |#arguments| { #start },
+            };
+        }
+    }
+}
+
+pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], root: &Path) -> TokenStream {
+    let private = quote!(#root::__private);
+    let (this, arguments) = (local("__this"), local("__arguments"));
+    let owner = header.trait_.as_ref().map_or_else(|| quote!(Self), |(path, _)| quote!(<Self as #path>));
+    let entries = tools.iter().map(|(function, tool)| {
+        let (cfgs, ident) = (options::cfgs(&function.attributes), &function.signature.ident);
+        let (table, start) = (signature(tool, &private), start(function, tool, quote!(#owner::#ident), &private));
+        quote!(#(#cfgs)* #private::method(&#this, const { &#table }, |#this, #arguments| { #start }))
+    });
+    let (ty, cfgs) = (&header.self_ty, options::cfgs(&header.attrs));
+    let mut generics = header.generics.clone();
+    let shared = at(&private, ty.span());
+    generics.make_where_clause().predicates.push(syn::parse_quote_spanned!(ty.span()=> #ty: #shared::Shared));
+    let (generics, _, bounds) = generics.split_for_impl();
+    quote! {
+        #(#cfgs)*
+        #[automatically_derived]
+        #[allow(deprecated)]
+        impl #generics #private::Methods for #ty #bounds {
+            fn tools(#this: #private::Arc<Self>) -> #private::Vec<::core::result::Result<#root::Tool, #root::Error>> {
+                #private::Vec::from([#(#entries),*])
+            }
+        }
+    }
+}
+
+fn signature(tool: &Tool, private: &TokenStream) -> TokenStream {
+    let Tool { name, docs, read_only, idempotent, confirm, .. } = tool;
+    let timeout = option(tool.timeout.map(|timeout| {
+        let (seconds, nanoseconds) = (timeout.as_secs(), timeout.subsec_nanos());
+        quote!(::core::time::Duration::new(#seconds, #nanoseconds))
+    }));
+    let strict = option(tool.strict);
+    let parameters = tool.parameters.iter().map(|parameter| row(parameter, private));
+    quote! {
+        #private::Signature {
+            name: #name,
+            docs: &[#(#docs),*],
+            parameters: &[#(#parameters),*],
+            read_only: #read_only,
+            idempotent: #idempotent,
+            confirm: #confirm,
+            timeout: #timeout,
+            strict: #strict,
+        }
+    }
+}
+
+fn row(parameter: &Parameter, private: &TokenStream) -> TokenStream {
+    let Parameter { cfgs, name, docs, flatten, limits, .. } = parameter;
+    let (owned, refinement, value) = (&parameter.lending.owned, local("__refinement"), local("__value"));
+    let default = parameter.default.as_ref().map(|(default, source)| {
+        quote! {
+            use #private::choices::*;
+            let #value: #owned = #default;
+            (&#private::probe(&#value)).__default(#refinement, &#value, #source);
+        }
+    });
+    let refine =
+        (default.is_some() || !limits.is_empty()).then(|| quote!(|#refinement| { #default #(#refinement.#limits;)* }));
+    let refine = option(refine);
+    quote! {
+        #(#cfgs)*
+        #private::Parameter {
+            name: #name,
+            docs: &[#(#docs),*],
+            flatten: #flatten,
+            describe: <#owned as #private::Param>::describe,
+            refine: #refine,
+        }
+    }
+}
+
+/// Decodes every parameter, so that all faults are found, and wraps the call in a job.
+fn start(function: &Function, tool: &Tool, callee: impl ToTokens, private: &TokenStream) -> TokenStream {
+    let (arguments, this, value) = (local("__arguments"), local("__this"), local("__value"));
+    let decode = tool.parameters.iter().map(|Parameter { cfgs, variable, lending, default, .. }| {
+        let owned = &lending.owned;
+        let default = default.iter().map(|(default, _)| default);
+        quote! {
+            #(#cfgs)*
+            let #variable = #(if #arguments.skip_absent() {
+                let #value: #owned = #default;
+                ::core::option::Option::Some(#value)
+            } else)* {
+                <#owned as #private::Param>::take(#arguments)
+            };
+        }
+    });
+    let unwrap =
+        tool.parameters.iter().map(|Parameter { cfgs, variable, .. }| quote!(#(#cfgs)* let #variable = #variable?;));
+    let lent = tool.parameters.iter().map(|Parameter { cfgs, lending, .. }| {
+        let argument = &lending.argument;
+        quote!(#(#cfgs)* #argument)
+    });
+    let receiver = tool.receiver.iter();
+    let share = tool.receiver.as_ref().map(|_| quote!(let #this = #private::Arc::clone(#this);));
+    let call = quote!(#callee(#(#receiver,)* #(#lent),*));
+
+    let name = function.signature.ident.span();
+    let job = at(private, name);
+    let job = if function.signature.asyncness.is_some() {
+        let body = send(function, &quote!(#call.await), private);
+        quote_spanned!(name=> #job::Job::future(async move { #body }))
+    } else {
+        let body = send(function, &call, private);
+        quote_spanned!(name=> #job::Job::blocking(move || { #body }))
+    };
+    quote!(#(#decode)* #(#unwrap)* #share ::core::option::Option::Some(#job))
+}
+
+/// Turns what `call` returns into an outcome, by its type.
+fn send(function: &Function, call: &TokenStream, private: &TokenStream) -> TokenStream {
+    let span = match &function.signature.output {
+        ReturnType::Type(_, ty) => ty.span(),
+        ReturnType::Default => function.signature.ident.span(),
+    };
+    let (output, blamed) = (local("__output"), Ident::new("__returned", span));
+    quote! {
+        use #private::choices::*;
+        match #call {
+            #output => match (&#private::probe(&#output)).__shape().split(#output) {
+                ::core::result::Result::Ok(#blamed) => (&#private::probe(&#blamed)).__value().send(#blamed),
+                ::core::result::Result::Err(#blamed) => (&&&#private::probe(&#blamed)).__error().send(#blamed),
+            }
+        }
+    }
+}
+
+fn option(value: Option<impl ToTokens>) -> TokenStream {
+    value.map_or_else(|| quote!(::core::option::Option::None), |value| quote!(::core::option::Option::Some(#value)))
+}

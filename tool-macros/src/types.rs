@@ -1,0 +1,166 @@
+//! What a type's spelling says: whether it borrows, and which standard type it is.
+
+use proc_macro2::{Group, Ident, TokenStream, TokenTree};
+use quote::{ToTokens, quote, quote_spanned};
+use syn::spanned::Spanned;
+use syn::{Error, GenericArgument, PathArguments, Result, Type};
+
+/// How a parameter is decoded, and then handed to the function.
+pub struct Lending {
+    pub owned: TokenStream,
+    pub argument: TokenStream,
+}
+
+/// Text with an escape in it cannot be borrowed from JSON, so every reference is decoded owned and lent.
+pub fn lend(ty: &Type, value: &TokenStream, private: &TokenStream) -> Result<Lending> {
+    let ty = bare(ty);
+    let owned = owned(ty, private)?;
+    let borrows = |ty: &Type| matches!(bare(ty), Type::Reference(_));
+    let items =
+        quote!(#value.iter().map(|item| -> &_ { ::core::borrow::Borrow::borrow(item) }).collect::<#private::Vec<_>>());
+    let argument = match (ty, wrapper(ty)) {
+        (Type::Reference(reference), _) => match bare(&reference.elem) {
+            Type::Slice(slice) if borrows(&slice.elem) => quote!(&#items),
+            _ => quote!(&#value),
+        },
+        (_, Some((name, inner))) if name == "Option" && borrows(inner) => {
+            quote!(#value.as_ref().map(|item| -> &_ { ::core::borrow::Borrow::borrow(item) }))
+        }
+        (_, Some((name, inner))) if name == "Vec" && borrows(inner) => items,
+        _ => value.clone(),
+    };
+    Ok(Lending { owned, argument })
+}
+
+fn owned(ty: &Type, private: &TokenStream) -> Result<TokenStream> {
+    match (ty, wrapper(ty)) {
+        (Type::Reference(reference), _) => match bare(&reference.elem) {
+            Type::Slice(slice) if matches!(bare(&slice.elem), Type::Reference(_)) && reference.mutability.is_none() => {
+                let item = target(&slice.elem, private)?;
+                Ok(quote!(#private::Vec<#item>))
+            }
+            _ => target(ty, private),
+        },
+        (_, Some((name, inner))) if name == "Option" && matches!(bare(inner), Type::Reference(_)) => {
+            let inner = target(inner, private)?;
+            Ok(quote_spanned!(ty.span()=> ::core::option::Option<#inner>))
+        }
+        (_, Some((name, inner))) if name == "Vec" && matches!(bare(inner), Type::Reference(_)) => {
+            let inner = target(inner, private)?;
+            Ok(quote_spanned!(ty.span()=> ::std::vec::Vec<#inner>))
+        }
+        _ => plain(ty),
+    }
+}
+
+/// The owned type that a reference can be borrowed from.
+fn target(ty: &Type, private: &TokenStream) -> Result<TokenStream> {
+    let Type::Reference(reference) = bare(ty) else { return plain(ty) };
+    if reference.mutability.is_some() {
+        return Err(Error::new_spanned(
+            ty,
+            "a tool cannot take `&mut`; take the value itself, as in `mut name: String`",
+        ));
+    }
+    Ok(match bare(&reference.elem) {
+        Type::Slice(slice) => {
+            let item = plain(&slice.elem)?;
+            quote_spanned!(ty.span()=> ::std::vec::Vec<#item>)
+        }
+        Type::Path(path) if path.path.is_ident("str") => quote!(#private::String),
+        target if name(target).is_some_and(|name| name == "Path") => quote!(::std::path::PathBuf),
+        target => plain(target)?,
+    })
+}
+
+/// A type that holds no reference, with its lifetimes made `'static`.
+fn plain(ty: &Type) -> Result<TokenStream> {
+    fn visit(tokens: TokenStream, ty: &Type) -> Result<TokenStream> {
+        let mut after_tick = false;
+        let each = tokens.into_iter().map(|token| {
+            let is_lifetime =
+                std::mem::replace(&mut after_tick, matches!(&token, TokenTree::Punct(p) if p.as_char() == '\''));
+            match token {
+                TokenTree::Ident(word) if is_lifetime => Ok(Ident::new("static", word.span()).into()),
+                TokenTree::Ident(word) if word == "impl" || word == "dyn" => Err(Error::new_spanned(
+                    ty,
+                    format!(
+                        "a tool cannot take `{word} Trait`, as it has no one schema; name a type, such as `String`"
+                    ),
+                )),
+                TokenTree::Punct(mark) if mark.as_char() == '&' => Err(Error::new_spanned(
+                    ty,
+                    "a reference cannot be lent from this deep; use an owned type, such as `String`",
+                )),
+                TokenTree::Group(old) => {
+                    let mut group = Group::new(old.delimiter(), visit(old.stream(), ty)?);
+                    group.set_span(old.span());
+                    Ok(group.into())
+                }
+                token => Ok(token),
+            }
+        });
+        each.collect()
+    }
+    visit(ty.to_token_stream(), ty)
+}
+
+/// A type without parentheses, or the invisible group that `macro_rules!` puts around it.
+pub fn bare(ty: &Type) -> &Type {
+    match ty {
+        Type::Group(group) => bare(&group.elem),
+        Type::Paren(paren) => bare(&paren.elem),
+        ty => ty,
+    }
+}
+
+/// The last name in a type's path.
+pub fn name(ty: &Type) -> Option<&Ident> {
+    let Type::Path(path) = bare(ty) else { return None };
+    path.path.segments.last().map(|segment| &segment.ident)
+}
+
+/// The name and first argument of a type such as `Option<T>`.
+pub fn wrapper(ty: &Type) -> Option<(&Ident, &Type)> {
+    let Type::Path(path) = bare(ty) else { return None };
+    let segment = path.path.segments.last()?;
+    let PathArguments::AngleBracketed(generics) = &segment.arguments else { return None };
+    let GenericArgument::Type(inner) = generics.args.first()? else { return None };
+    Some((&segment.ident, inner))
+}
+
+/// A standard type, as far as limits care.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standard {
+    /// With its least and greatest values.
+    Integer(f64, f64),
+    Float,
+    Text,
+    Collection,
+    Boolean,
+}
+
+/// What a type is under any references and `Option`, if it is a standard one.
+pub fn standard(ty: &Type) -> Option<Standard> {
+    match (bare(ty), wrapper(ty)) {
+        (Type::Reference(reference), _) => return standard(&reference.elem),
+        (Type::Slice(_) | Type::Array(_), _) => return Some(Standard::Collection),
+        (_, Some((name, inner))) if name == "Option" => return standard(inner),
+        _ => {}
+    }
+    let name = name(ty)?.to_string();
+    let bits = |sign: char| match name.strip_prefix(sign)? {
+        "size" => Some(64),
+        width => width.parse().ok().filter(|bits| [8, 16, 32, 64, 128].contains(bits)),
+    };
+    match name.as_str() {
+        "f32" | "f64" => Some(Standard::Float),
+        "String" | "str" => Some(Standard::Text),
+        "Vec" | "VecDeque" | "HashSet" | "BTreeSet" | "HashMap" | "BTreeMap" => Some(Standard::Collection),
+        "bool" => Some(Standard::Boolean),
+        _ => {
+            let unsigned = bits('u').map(|bits| Standard::Integer(0.0, 2_f64.powi(bits) - 1.0));
+            unsigned.or(bits('i').map(|bits| Standard::Integer(-(2_f64.powi(bits - 1)), 2_f64.powi(bits - 1) - 1.0)))
+        }
+    }
+}
