@@ -33,6 +33,7 @@ macro_rules! tools {
 
 /// What generated code uses. It may change in any release.
 #[doc(hidden)]
+#[allow(missing_docs)]
 pub mod __private {
     pub use std::string::String;
     pub use std::sync::Arc;
