@@ -37,6 +37,23 @@ impl<'a> Object<'a> {
         (value != "null").then_some(value)
     }
 
+    /// Like `get`, for a member that was read and not changed, and for as long as its source lives.
+    pub fn source(&self, key: &str) -> Option<&'a str> {
+        match self.0.iter().find(|(name, _)| name == key)?.1 {
+            Cow::Borrowed(json) if json != "null" => Some(json),
+            _ => None,
+        }
+    }
+
+    /// A member that was read as a string; empty for anything else.
+    pub fn word(&self, key: &str) -> Cow<'a, str> {
+        self.source(key).and_then(unquote).unwrap_or_default()
+    }
+
+    pub fn has(&self, key: &str) -> bool {
+        self.get(key).is_some()
+    }
+
     pub fn string(&self, key: &str) -> Option<Cow<'_, str>> {
         unquote(self.get(key)?)
     }
@@ -46,8 +63,9 @@ impl<'a> Object<'a> {
         self.string(key).is_some_and(|value| value == text)
     }
 
-    pub fn count(&self, key: &str) -> Option<u64> {
-        self.get(key)?.parse().ok()
+    /// A member that is a whole number; 0 for anything else.
+    pub fn count(&self, key: &str) -> u64 {
+        self.get(key).and_then(|number| number.parse().ok()).unwrap_or(0)
     }
 
     /// A member that is an object; an empty object for anything else.
@@ -166,6 +184,31 @@ pub(crate) fn sorted(value: &Value) -> String {
     let mut value = value.clone();
     value.sort_all_objects();
     value.to_string()
+}
+
+/// An object with a `type`, as most blocks are.
+pub(crate) fn typed(name: &str) -> Object<'static> {
+    Object::new().with_string("type", name)
+}
+
+/// JSON text in which each half of a surrogate pair that lacks the other is the replacement character.
+///
+/// JavaScript writes such halves when it cuts a string. They are not Unicode, and providers refuse them.
+pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
+    let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+    let (mut mended, mut next) = (Cow::Borrowed(json), 0);
+    for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
+        if at < next {
+            continue;
+        }
+        next = at + 2;
+        match unit(at) {
+            Some(0xD800..0xDC00) if matches!(unit(at + 6), Some(0xDC00..0xE000)) => next = at + 12,
+            Some(0xD800..0xE000) => mended.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            _ => {}
+        }
+    }
+    mended
 }
 
 pub(crate) fn validate(json: &str) -> serde_json::Result<()> {

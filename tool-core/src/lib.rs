@@ -3,18 +3,30 @@
 mod arguments;
 mod definitions;
 mod error;
+mod history;
+#[cfg(feature = "http")]
+pub mod http;
 mod json;
+mod run;
 mod schema;
+#[cfg(feature = "testing")]
+pub mod testing;
 mod text;
 mod tool;
+mod wire;
 
 pub use async_trait::async_trait;
 pub use {schemars, serde, serde_json};
 
 pub use definitions::{Definitions, Dialect, Note, StrictBudget};
 pub use error::{ApiError, Error};
+pub use history::{Conversation, Fault};
+pub use run::{
+    Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
+};
 pub use tool::{Call, Content, Context, Fatal, Hook, IntoTools, Limits, Outcome, Output, Part, Tool, Toolset, Verdict};
 pub use tool_core_macros::tool;
+pub use wire::{Api, ToolChoice, Usage};
 
 /// Makes a [`Toolset`] of `#[tool]` functions, named by their paths.
 ///

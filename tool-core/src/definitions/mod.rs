@@ -3,6 +3,7 @@
 mod budget;
 mod dialect;
 mod fields;
+mod output;
 
 use std::fmt;
 use std::sync::Arc;
@@ -18,6 +19,7 @@ pub use budget::StrictBudget;
 pub use dialect::Dialect;
 pub(crate) use dialect::portable_name;
 pub(crate) use fields::conflict as field_conflict;
+pub(crate) use output::output_schema;
 
 /// A tool list in one dialect. It serializes, with `serde_json`, as the request's `tools` value.
 #[derive(Clone, Debug)]

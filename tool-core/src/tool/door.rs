@@ -10,6 +10,7 @@ use super::job::{Job, Terms, Writes, guard, guard_async};
 use super::{Call, Context, Outcome, Tool, Toolset, Verdict};
 use crate::{arguments, text};
 
+const UNAPPROVED: &str = "The tool did not run: it needs an approval, and none was given.";
 const NOT_RUN: &str = "The tool did not run, because of an internal error.";
 
 /// A call that may run, once it is approved if it needs that.
@@ -21,6 +22,13 @@ pub(crate) struct Admitted<'t, 'a> {
     /// What the tool will get.
     pub arguments: Cow<'a, str>,
     pub needs_approval: bool,
+}
+
+impl<'t> Admitted<'t, '_> {
+    pub fn into_owned(self) -> Admitted<'t, 'static> {
+        let Self { tool, job, context, span, arguments, needs_approval } = self;
+        Admitted { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval }
+    }
 }
 
 impl Toolset {
@@ -43,8 +51,7 @@ impl Toolset {
 
     async fn pass(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
         match self.admit(name, arguments, context, None).await {
-            Ok(call) if call.needs_approval && !approved => self
-                .close(Outcome::error("The tool did not run: it needs an approval, and none was given."), &call.span),
+            Ok(call) if call.needs_approval && !approved => self.close(Outcome::error(UNAPPROVED), &call.span),
             Ok(call) => self.execute(call, None).await,
             Err(refusal) => refusal,
         }

@@ -44,7 +44,8 @@ struct Lists {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` has no tools",
     label = "cannot be added to a toolset",
-    note = "put `#[tool]` on the type's `impl` block, or list functions as `tools![name]`"
+    note = "put `#[tool]` on the type's `impl` block, or list functions as `tools![name]`",
+    note = "the value must also be `Send + Sync + 'static`"
 )]
 pub trait IntoTools {
     #[doc(hidden)]
@@ -192,8 +193,21 @@ impl Toolset {
         self.0.lists[dialect as usize].too_complex.store(true, Ordering::Relaxed);
     }
 
+    /// The name under which a dialect's list has this tool or server tool.
+    pub(crate) fn listed_name(&self, name: &str, dialect: Dialect) -> Result<String, Error> {
+        Ok(if self.has_server_tool(name, Some(dialect)) {
+            name.into()
+        } else {
+            dialect.name(&self.find(name)?.name).into()
+        })
+    }
+
     pub(crate) fn current_limits(&self) -> &Limits {
         &self.0.limits
+    }
+
+    pub(crate) fn current_budget(&self) -> StrictBudget {
+        self.0.budget
     }
 
     fn list(&self, dialect: Dialect, strict: bool) -> Definitions {

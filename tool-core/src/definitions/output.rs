@@ -1,0 +1,17 @@
+//! The schema for a provider's structured output.
+
+use super::{Dialect, StrictBudget, plain_schema, strict_schema};
+use crate::Error;
+use crate::schema::Schema;
+
+/// The schema as the provider takes it, and whether it is strict.
+pub(crate) fn output_schema(dialect: Dialect, schema: &Schema, budget: StrictBudget) -> Result<(String, bool), Error> {
+    let written = strict_schema(dialect, schema);
+    if !dialect.row().budgeted {
+        return Ok(written.map_or_else(|_| (plain_schema(dialect, schema), false), |written| (written.json, true)));
+    }
+    // The providers with a budget have no structured output that is not strict.
+    let within =
+        written.and_then(|written| budget.spend(&mut { budget }, &written.cost).map(|()| (written.json, true)));
+    within.map_err(|reason| Error::Tool(format!("this provider's structured output cannot hold the type: {reason}")))
+}

@@ -1,0 +1,235 @@
+//! A conversation that can always be sent.
+
+use std::collections::HashSet;
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use serde_json::value::RawValue;
+
+use super::{Fault, check, read, rounds, split};
+use crate::json;
+use crate::wire::{self, Kind, Message, Role};
+use crate::{Api, Content, Error};
+
+/// The messages so far, kept as the provider's own JSON.
+///
+/// An assistant's turn enters only together with its results, and whatever else enters is checked,
+/// so a conversation never holds a call without its result.
+///
+/// With `serde_json` it serializes as `{"api": ..., "messages": [...]}`. That cannot be read inside
+/// `#[serde(flatten)]` or a tagged enum, so store [`to_json`](Self::to_json) there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Conversation {
+    api: Api,
+    /// The messages, joined by commas, and where each ends.
+    text: String,
+    ends: Vec<usize>,
+    call_ids: HashSet<String>,
+    /// The calls to a server's own tools whose results have yet to come.
+    open_server_calls: HashSet<String>,
+    /// Whether the last message leaves the model something to answer.
+    awaits_model: bool,
+}
+
+impl Conversation {
+    /// An empty conversation.
+    pub fn new(api: Api) -> Self {
+        Self {
+            api,
+            text: String::new(),
+            ends: Vec::new(),
+            call_ids: HashSet::new(),
+            open_server_calls: HashSet::new(),
+            awaits_model: false,
+        }
+    }
+
+    /// Loads a JSON array of the provider's own messages.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Conversation`] if it is not such an array, or the provider would refuse it.
+    pub fn from_json(api: Api, json: &str) -> Result<Self, Error> {
+        let messages = read(api, split(json)?)?;
+        refuse(&check::faults(api.wire().rules(), &messages))?;
+        let mut conversation = Self::new(api);
+        conversation.text.reserve(json.len());
+        messages.iter().for_each(|message| conversation.push(message));
+        Ok(conversation)
+    }
+
+    /// The messages as a JSON array: the value of a request's `messages`, `input` or `contents`.
+    pub fn to_json(&self) -> String {
+        format!("[{}]", self.text)
+    }
+
+    /// The API whose messages it holds.
+    pub fn api(&self) -> Api {
+        self.api
+    }
+
+    /// The number of messages. For Responses, that is the number of items.
+    pub fn len(&self) -> usize {
+        self.ends.len()
+    }
+
+    /// Whether it has no message.
+    pub fn is_empty(&self) -> bool {
+        self.ends.is_empty()
+    }
+
+    /// Each message's JSON.
+    pub fn messages(&self) -> impl DoubleEndedIterator<Item = &str> + ExactSizeIterator {
+        (0..self.len())
+            .map(|index| &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before] + 1)..self.ends[index]])
+    }
+
+    /// Adds a user's message: text, or a [`Content`] with images and documents.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Conversation`] if it is blank, if it holds a file that the provider does not take, or
+    /// while a server tool's call is open. Nothing is added then.
+    pub fn user(&mut self, content: impl Into<Content>) -> Result<(), Error> {
+        let blocks = wire::content_blocks(self.api.wire(), &content.into(), |reason| Err(Error::Conversation(reason)))?;
+        self.add_user(&blocks)
+    }
+
+    /// Adds a user's message made of the provider's own blocks.
+    ///
+    /// # Errors
+    ///
+    /// As for [`user`](Self::user), and if a block is not an object, or is a call, a result or thinking.
+    pub fn user_blocks(&mut self, blocks: impl IntoIterator<Item = serde_json::Value>) -> Result<(), Error> {
+        self.add_user(&blocks.into_iter().map(|block| json::sorted(&block)).collect::<Vec<_>>())
+    }
+
+    /// Removes the last round and returns its messages: a user's message, or an assistant's turn with its results.
+    pub fn pop_round(&mut self) -> Vec<String> {
+        let messages = read(self.api, self.messages()).unwrap_or_default();
+        let start = rounds::starts(self.api.wire().rules(), &messages).pop().unwrap_or(0);
+        let removed = messages[start..].iter().map(|message| message.json.to_owned()).collect();
+        let mut kept = Self::new(self.api);
+        messages[..start].iter().for_each(|message| kept.push(message));
+        *self = kept;
+        removed
+    }
+
+    fn add_user(&mut self, blocks: &[String]) -> Result<(), Error> {
+        let fail = |reason: &str| Err(Error::Conversation(reason.into()));
+        if !self.open_server_calls.is_empty() {
+            return fail(
+                "a server tool's call is still open; run the conversation again, or remove the round with `pop_round`",
+            );
+        }
+        let json = self.api.wire().user_message(blocks);
+        let message = read(self.api, [&*json])?;
+        let is_foreign = |block: &String| {
+            json::object(block).string("type").is_some_and(|name| name.contains("tool_") || name.contains("_call"))
+        };
+        if blocks.is_empty() {
+            return fail("a user's message cannot be blank");
+        } else if message[0].blocks.iter().any(|block| !matches!(block.kind, Kind::Text | Kind::Blank | Kind::Other))
+            || blocks.iter().any(is_foreign)
+        {
+            return fail("a user's message cannot hold a call, a result or thinking");
+        }
+        refuse(&check::faults(self.api.wire().rules(), &message))?;
+        self.push(&message[0]);
+        Ok(())
+    }
+
+    /// Adds an assistant's turn with the messages that answer it.
+    pub(crate) fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
+        turn.iter().for_each(|message| self.push(message));
+        results.iter().for_each(|json| self.push_text(json));
+        self.awaits_model |= goes_on || !results.is_empty();
+    }
+
+    /// Removes all thinking. Returns whether there was any.
+    pub(crate) fn drop_thinking(&mut self) -> bool {
+        let (wire, mut kept) = (self.api.wire(), Self::new(self.api));
+        for message in read(self.api, self.messages()).unwrap_or_default() {
+            let blocks: Vec<_> =
+                message.blocks.iter().filter(|block| block.kind != Kind::Thinking).map(|block| &*block.json).collect();
+            if blocks.len() == message.blocks.len() {
+                kept.push(&message);
+            } else if !blocks.is_empty() {
+                let json = json::object(message.json).with(wire.rules().blocks_key, json::array(&blocks)).finish();
+                wire.parse(&json).iter().for_each(|message| kept.push(message));
+            }
+        }
+        kept.awaits_model = self.awaits_model;
+        std::mem::replace(self, kept).text.len() != self.text.len()
+    }
+
+    pub(crate) fn joined(&self) -> &str {
+        &self.text
+    }
+
+    pub(crate) fn call_ids(&self) -> &HashSet<String> {
+        &self.call_ids
+    }
+
+    pub(crate) fn awaits_model(&self) -> bool {
+        self.awaits_model
+    }
+
+    fn push(&mut self, message: &Message) {
+        for block in &message.blocks {
+            match block.kind {
+                Kind::Call => drop(self.call_ids.insert(block.id.to_string())),
+                Kind::ServerCall => drop(self.open_server_calls.insert(block.id.to_string())),
+                Kind::ServerResult => drop(self.open_server_calls.remove(&*block.id)),
+                _ => {}
+            }
+        }
+        let is_paused =
+            message.blocks.last().is_some_and(|block| matches!(block.kind, Kind::Compaction | Kind::ServerResult));
+        self.awaits_model = message.role != Role::Assistant || is_paused || !self.open_server_calls.is_empty();
+        self.push_text(message.json);
+    }
+
+    fn push_text(&mut self, json: &str) {
+        if !self.is_empty() {
+            self.text.push(',');
+        }
+        // A line break in JSON is only ever layout, and without it a message can be kept as one line.
+        if memchr::memchr2(b'\n', b'\r', json.as_bytes()).is_some() {
+            self.text.extend(json.split(['\n', '\r']).map(str::trim_ascii));
+        } else {
+            self.text.push_str(json);
+        }
+        self.ends.push(self.text.len());
+    }
+}
+
+fn refuse(faults: &[Fault]) -> Result<(), Error> {
+    let listed: Vec<_> = faults.iter().take(10).map(Fault::to_string).collect();
+    let more =
+        if faults.len() > listed.len() { format!("\nand {} more", faults.len() - listed.len()) } else { String::new() };
+    if listed.is_empty() {
+        Ok(())
+    } else {
+        Err(Error::Conversation(format!("the provider would refuse this:\n{}{more}", listed.join("\n"))))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    api: Api,
+    messages: Box<RawValue>,
+}
+
+impl Serialize for Conversation {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let messages = RawValue::from_string(self.to_json()).map_err(serde::ser::Error::custom)?;
+        Stored { api: self.api, messages }.serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Conversation {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored { api, messages } = Stored::deserialize(deserializer)?;
+        Self::from_json(api, messages.get()).map_err(serde::de::Error::custom)
+    }
+}

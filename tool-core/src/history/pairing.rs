@@ -1,0 +1,145 @@
+//! Which result answers which call, and whether it stands where the provider wants it.
+
+use std::collections::{HashMap, VecDeque};
+
+use crate::wire::{Block, Kind, Message, Placement, Role, Rules};
+
+/// A message's place in the history, and a block's place among that message's blocks.
+pub(super) type At = (usize, usize);
+
+pub(super) struct Pair {
+    pub call: At,
+    /// The first message of the assistant's turn that made the call.
+    pub turn: usize,
+    /// Its first result, wherever that stands.
+    pub result: Option<At>,
+    pub is_in_place: bool,
+    /// Results after the first that the provider refuses.
+    pub repeats: Vec<At>,
+    /// Results after the first that it takes, as the call was still running.
+    pub updates: Vec<At>,
+    is_running: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Pairing {
+    pub pairs: Vec<Pair>,
+    /// Results that answer no call.
+    pub orphans: Vec<At>,
+    /// Each call to a server's own tool, and the message with its result.
+    pub server_calls: Vec<(At, Option<usize>)>,
+}
+
+/// The calls with one id or name: those of the latest turn that are unanswered, and the latest of all.
+#[derive(Default)]
+struct Candidates {
+    unanswered: VecDeque<usize>,
+    latest: usize,
+}
+
+pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
+    let mut pairing = Pairing::default();
+    let mut calls: HashMap<&str, Candidates> = HashMap::new();
+    let mut server_calls = HashMap::new();
+    // The latest message that is not a result alone, and the first of the latest assistant turn.
+    let (mut anchor, mut turn) = (0, 0);
+    for (index, message) in messages.iter().enumerate() {
+        let joins = rules.placement == Placement::Later && index > 0 && messages[index - 1].role == Role::Assistant;
+        if message.role == Role::Assistant && !joins {
+            turn = index;
+        }
+        let leading = message.blocks.iter().take_while(|block| block.kind.is_result()).count();
+        for (place, block) in message.blocks.iter().enumerate() {
+            match block.kind {
+                Kind::Call if message.role == Role::Assistant => {
+                    let candidates = calls.entry(key(rules, block)).or_default();
+                    candidates.unanswered.retain(|earlier| pairing.pairs[*earlier].turn == turn);
+                    candidates.latest = pairing.pairs.len();
+                    candidates.unanswered.push_back(candidates.latest);
+                    pairing.pairs.push(Pair::new((index, place), turn));
+                }
+                Kind::Result | Kind::RunningResult => {
+                    let Some(candidates) = calls.get_mut(key(rules, block)) else {
+                        pairing.orphans.push((index, place));
+                        continue;
+                    };
+                    let same_id = |pair: &usize| at(messages, pairing.pairs[*pair].call).id == block.id;
+                    let position =
+                        if block.id.is_empty() { None } else { candidates.unanswered.iter().position(same_id) };
+                    let pair = &mut pairing.pairs
+                        [candidates.unanswered.remove(position.unwrap_or(0)).unwrap_or(candidates.latest)];
+                    let is_in_place = match rules.placement {
+                        Placement::NextMessage => {
+                            index == pair.call.0 + 1
+                                && message.role == Role::User
+                                && (place < leading || rules.pairs_by_name)
+                        }
+                        Placement::Following => anchor == pair.call.0,
+                        Placement::Later => true,
+                    };
+                    pair.answer((index, place), is_in_place, block.kind);
+                }
+                Kind::ServerCall => {
+                    server_calls.insert(&block.id, pairing.server_calls.len());
+                    pairing.server_calls.push(((index, place), None));
+                }
+                Kind::ServerResult => server_calls
+                    .remove(&block.id)
+                    .into_iter()
+                    .for_each(|call| pairing.server_calls[call].1 = Some(index)),
+                _ => {}
+            }
+        }
+        if message.role != Role::Tool {
+            anchor = index;
+        }
+    }
+    pairing.adopt_strays(rules, messages);
+    pairing
+}
+
+impl Pair {
+    fn new(call: At, turn: usize) -> Self {
+        Self {
+            call,
+            turn,
+            result: None,
+            is_in_place: false,
+            repeats: Vec::new(),
+            updates: Vec::new(),
+            is_running: false,
+        }
+    }
+
+    fn answer(&mut self, result: At, is_in_place: bool, kind: Kind) {
+        match self.result {
+            None => (self.result, self.is_in_place) = (Some(result), is_in_place),
+            Some(_) if self.is_running => self.updates.push(result),
+            Some(_) => return self.repeats.push(result),
+        }
+        self.is_running = kind == Kind::RunningResult;
+    }
+}
+
+impl Pairing {
+    /// Gives calls without a result the results that came before any call with their id.
+    fn adopt_strays(&mut self, rules: &Rules, messages: &[Message]) {
+        let mut strays: HashMap<&str, VecDeque<At>> = HashMap::new();
+        self.orphans
+            .drain(..)
+            .for_each(|orphan| strays.entry(key(rules, at(messages, orphan))).or_default().push_back(orphan));
+        for pair in self.pairs.iter_mut().filter(|pair| pair.result.is_none()) {
+            pair.result = strays.get_mut(key(rules, at(messages, pair.call))).and_then(VecDeque::pop_front);
+        }
+        self.orphans = strays.into_values().flatten().collect();
+        self.orphans.sort_unstable();
+    }
+}
+
+pub(super) fn at<'m, 'a>(messages: &'m [Message<'a>], (message, block): At) -> &'m Block<'a> {
+    &messages[message].blocks[block]
+}
+
+fn key<'b>(rules: &Rules, block: &'b Block) -> &'b str {
+    if rules.pairs_by_name { &block.name } else { &block.id }
+}

@@ -1,0 +1,27 @@
+//! Where a history can be cut.
+
+use super::pairing::pair;
+use crate::wire::{Message, Role, Rules};
+
+/// The first message of each round. A round is a user or system message, or an assistant's turn
+/// with every message up to the last result of its calls.
+pub(super) fn starts(rules: &Rules, messages: &[Message]) -> Vec<usize> {
+    let pairing = pair(rules, messages);
+    let mut reach: Vec<usize> = (0..messages.len()).collect();
+    let results = pairing
+        .pairs
+        .iter()
+        .flat_map(|pair| pair.result.iter().chain(&pair.updates).map(|result| (pair.call.0, result.0)));
+    let server_results = pairing.server_calls.iter().filter_map(|(call, result)| Some((call.0, (*result)?)));
+    results.chain(server_results).for_each(|(call, result)| reach[call] = reach[call].max(result));
+
+    let (mut starts, mut held) = (Vec::new(), None);
+    for (index, message) in messages.iter().enumerate() {
+        let goes_on = index > 0 && message.role == Role::Assistant && messages[index - 1].role == Role::Assistant;
+        if held < Some(index) && !goes_on {
+            starts.push(index);
+        }
+        held = held.max(Some(reach[index]));
+    }
+    starts
+}

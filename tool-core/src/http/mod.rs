@@ -1,0 +1,232 @@
+//! An HTTP client for every [`Api`]. Needs the feature `http`.
+
+mod builder;
+mod providers;
+mod retry;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+use futures_util::{StreamExt, TryStreamExt};
+use reqwest::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Response, Url};
+use sse_stream::SseByteStream;
+use tokio::time::timeout;
+
+use crate::{Api, ApiError, Error, Event, Model, Request, Retry};
+
+pub use builder::ClientBuilder;
+pub use reqwest;
+
+/// The most of an error's body that is read.
+const MAX_ERROR_BYTES: usize = 64_000;
+
+/// A provider's model, over HTTP. Cloning it is cheap, and clones share their connections.
+///
+/// ```no_run
+/// use tool_core::{Api, http::Client};
+///
+/// let client = Client::new(Api::Anthropic, "claude-sonnet-5-6")?;
+/// # Ok::<(), tool_core::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct Client(Arc<Settings>);
+
+struct Settings {
+    api: Api,
+    model: String,
+    http: reqwest::Client,
+    /// Where a request goes, and where one for a stream goes.
+    urls: [Url; 2],
+    headers: HeaderMap,
+    /// What must not appear in an error, though a server may echo it.
+    secrets: Vec<String>,
+    retries: u32,
+    timeout: Duration,
+    idle_timeout: Duration,
+    max_reply_bytes: usize,
+}
+
+/// An attempt that failed, with the headers of its reply if it had one.
+struct Failure {
+    error: Error,
+    headers: HeaderMap,
+}
+
+impl Client {
+    /// A client with its key and base URL from the provider's usual environment variables.
+    ///
+    /// # Errors
+    ///
+    /// As for [`ClientBuilder::build`].
+    pub fn new(api: Api, model: impl Into<String>) -> Result<Self, Error> {
+        Self::builder(api, model).build()
+    }
+
+    /// Starts a client with settings of your own.
+    pub fn builder(api: Api, model: impl Into<String>) -> ClientBuilder {
+        ClientBuilder::new(api, model.into())
+    }
+
+    /// Sends the request once. A stream is handed back unread, since what was shown of it cannot be retried.
+    async fn attempt(
+        &self,
+        body: &bytes::Bytes,
+        is_stream: bool,
+    ) -> Result<(HeaderMap, Result<String, Response>), Failure> {
+        let settings = &*self.0;
+        let post = settings.http.post(settings.urls[usize::from(is_stream)].clone());
+        let response = post.headers(settings.headers.clone()).body(body.clone()).send().await.map_err(transport)?;
+        let (status, headers) = (response.status(), response.headers().clone());
+        if !status.is_success() {
+            let (body, _) = read(response, MAX_ERROR_BYTES).await;
+            let mut error = ApiError::from_body(status.as_u16(), &self.hide(&body));
+            if status.is_redirection() {
+                error.message =
+                    "a redirect, which is not followed; set the base URL to the address that it names".into();
+            }
+            return Err(Failure { error: self.complete(Error::Api(error), &headers), headers });
+        }
+        let says = |media_type: &str| {
+            headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
+        };
+        if says("text/event-stream") || (is_stream && !says("application/json")) {
+            return Ok((headers, Err(response)));
+        }
+        let (body, end) = read(response, settings.max_reply_bytes).await;
+        end?;
+        Ok((headers, Ok(body)))
+    }
+
+    async fn read_stream(&self, response: Response, request: &Request<'_>) -> Result<String, Error> {
+        let settings = &*self.0;
+        let chunks = futures_util::stream::try_unfold(
+            (response, 0),
+            move |(mut response, size): (Response, usize)| async move {
+                let chunk = timeout(settings.idle_timeout, response.chunk()).await;
+                let Some(chunk) = chunk.map_err(|_| timed_out(settings.idle_timeout))?.map_err(transport)? else {
+                    return Ok(None);
+                };
+                let size = size + chunk.len();
+                if size > settings.max_reply_bytes {
+                    Err(too_large(settings.max_reply_bytes))
+                } else {
+                    Ok(Some((chunk, (response, size))))
+                }
+            },
+        );
+        // Some servers close the stream without the blank line that ends its last event.
+        let chunks = chunks.chain(futures_util::stream::iter([Ok(bytes::Bytes::from_static(b"\n\n"))]));
+        let mut events = std::pin::pin!(SseByteStream::new(chunks));
+        let mut stream = request.stream();
+        let unwrap = |error| match error {
+            sse_stream::Error::Body(error) => error.downcast().map_or_else(Error::Transport, |error| *error),
+            error => Error::Reply(error.to_string()),
+        };
+        while let Some(event) = events.try_next().await.map_err(unwrap)? {
+            if stream.push(event.data.as_deref().unwrap_or_default())? {
+                // Reading to the end, if it is near, lets the connection be used again.
+                let _ = timeout(Duration::from_millis(20), events.next()).await;
+                break;
+            }
+        }
+        stream.finish()
+    }
+
+    /// Adds the request's id to an error, and takes any key out of it.
+    fn complete(&self, error: Error, headers: &HeaderMap) -> Error {
+        match error {
+            Error::Api(mut error) => {
+                let id = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok());
+                error.request_id = id.map(String::from).or(error.request_id);
+                Error::Api(ApiError { message: self.hide(&error.message), ..error })
+            }
+            Error::Reply(message) => Error::Reply(self.hide(&message)),
+            error => error,
+        }
+    }
+
+    fn hide(&self, text: &str) -> String {
+        self.0.secrets.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
+    }
+}
+
+#[async_trait]
+impl Model for Client {
+    fn api(&self) -> Api {
+        self.0.api
+    }
+
+    fn name(&self) -> &str {
+        &self.0.model
+    }
+
+    async fn send(&self, mut request: Request<'_>) -> Result<String, Error> {
+        let body = bytes::Bytes::from(std::mem::take(&mut request.body));
+        let mut retried = 0;
+        let (headers, reply) = loop {
+            let attempt = timeout(self.0.timeout, self.attempt(&body, request.is_stream())).await;
+            let failure = match attempt.unwrap_or_else(|_| Err(timed_out(self.0.timeout).into())) {
+                Ok(reply) => break reply,
+                Err(failure) => failure,
+            };
+            let delay = retry::delay(providers::row(self.0.api), &failure, retried);
+            let Some(delay) = delay.filter(|_| retried < self.0.retries) else { return Err(failure.error) };
+            tracing::warn!(error = %failure.error, ?delay, "the request failed, and is sent again");
+            request.emit(Event::Retry(Retry::Failed { error: failure.error.to_string(), delay }));
+            tokio::time::sleep(delay).await;
+            retried += 1;
+        };
+        drop(body);
+        let reply = match reply {
+            Ok(body) => Ok(body),
+            Err(stream) => self.read_stream(stream, &request).await,
+        };
+        reply
+            .and_then(|body| crate::wire::reply_body(&body).map(drop).map(|()| body))
+            .map_err(|error| self.complete(error, &headers))
+    }
+}
+
+/// As much of a body as could be read within `limit`, and whether that is all of it.
+async fn read(mut response: Response, limit: usize) -> (String, Result<(), Error>) {
+    let mut body = Vec::new();
+    let end = loop {
+        match response.chunk().await {
+            Ok(Some(chunk)) => body.extend_from_slice(&chunk),
+            Ok(None) => break Ok(()),
+            Err(error) => break Err(transport(error)),
+        }
+        if body.len() > limit {
+            break Err(too_large(limit));
+        }
+    };
+    (String::from_utf8_lossy(&body).into_owned(), end)
+}
+
+/// A URL may hold credentials, so errors leave it out.
+fn transport(error: reqwest::Error) -> Error {
+    Error::Transport(Box::new(error.without_url()))
+}
+
+fn timed_out(after: Duration) -> Error {
+    Error::Transport(format!("it timed out after {after:?}").into())
+}
+
+fn too_large(limit: usize) -> Error {
+    Error::Reply(format!("it is over the limit of {limit} bytes"))
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self { error, headers: HeaderMap::new() }
+    }
+}
+
+impl fmt::Debug for Client {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Client").field("api", &self.0.api).field("model", &self.0.model).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,238 @@
+//! Does what the state machine says, on the caller's task.
+
+use std::collections::HashMap;
+use std::future::poll_fn;
+use std::pin::pin;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{self, Poll, Waker};
+use std::time::Duration;
+
+use tracing::Instrument;
+use tracing::field::Empty;
+
+use super::machine::{Machine, Replied, Step};
+use super::options::{BoxFuture, Options};
+use super::turn::Stage;
+use super::{Decision, End, Event, Model, Report, Request};
+use crate::tool::Admitted;
+use crate::{Context, Error, Outcome};
+
+enum Ended<'a> {
+    Admission(Result<Box<Admitted<'a, 'static>>, Outcome>),
+    Question(Decision),
+    Call(Outcome),
+}
+
+/// Something under way for one call.
+struct Task<'a> {
+    index: usize,
+    future: BoxFuture<'a, Ended<'a>>,
+}
+
+pub(super) struct Driver<'a, 'o> {
+    // Dropped before the machine, which then stores the turn.
+    tasks: Vec<Task<'a>>,
+    admitted: HashMap<usize, Box<Admitted<'a, 'static>>>,
+    contexts: HashMap<usize, Context>,
+    machine: Machine<'a>,
+    options: Options<'o>,
+    deadline: Option<BoxFuture<'static, ()>>,
+}
+
+impl<'a, 'o: 'a> Driver<'a, 'o> {
+    pub fn new(machine: Machine<'a>, options: Options<'o>, time_budget: Option<Duration>) -> Self {
+        let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)) as BoxFuture<_>);
+        Self { tasks: Vec::new(), admitted: HashMap::new(), contexts: HashMap::new(), machine, options, deadline }
+    }
+
+    /// Runs to the end. With no model, that is the end of the open turn.
+    pub async fn drive(mut self, model: Option<&dyn Model>) -> Report {
+        let name = model.map(Model::name);
+        let span =
+            tracing::info_span!("invoke_agent", gen_ai.operation.name = "invoke_agent", gen_ai.request.model = name);
+        let steps = async {
+            loop {
+                poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
+                match self.machine.next(self.options.approver.is_some()) {
+                    Step::Send => match model {
+                        Some(model) => self.send(model).await,
+                        None => self.machine.stop(End::Done),
+                    },
+                    Step::Admit(index) => self.start(index, Self::admit).await,
+                    Step::Ask(index) => self.start(index, Self::ask).await,
+                    Step::Run(index) => self.start(index, Self::run).await,
+                    Step::Answered(index) => self.forget(index),
+                    Step::Wait => {
+                        poll_fn(|cx| {
+                            if self.poll_tasks(cx, 0) || self.poll_signals(cx) {
+                                Poll::Ready(())
+                            } else {
+                                Poll::Pending
+                            }
+                        })
+                        .await
+                    }
+                    Step::Stop(report) => return report,
+                }
+            }
+        };
+        steps.instrument(span).await
+    }
+
+    async fn send(&mut self, model: &dyn Model) {
+        let api = self.machine.conversation().api();
+        let body = if api == model.api() {
+            self.machine.request(model.name())
+        } else {
+            Err(Error::Conversation(format!("the conversation is for {api}, and the model speaks {}", model.api())))
+        };
+        let body = match body {
+            Ok(body) => body,
+            Err(error) => return self.machine.stop(End::Failed(error)),
+        };
+        let span = tracing::info_span!(
+            "chat",
+            otel.name = format!("chat {}", model.name()),
+            otel.kind = "client",
+            gen_ai.operation.name = "chat",
+            gen_ai.provider.name = api.wire().rules().provider,
+            gen_ai.request.model = model.name(),
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            "error.type" = Empty,
+        );
+        let (listener, shown) = (self.options.listener.clone(), AtomicBool::new(false));
+        let request =
+            Request { body, api, is_stream: self.machine.plan.settings.stream, listener: &listener, shown: &shown };
+        let mut reply = pin!(model.send(request).instrument(span.clone()));
+        let reply = poll_fn(|cx| match reply.as_mut().poll(cx) {
+            Poll::Pending if self.poll_signals(cx) => Poll::Ready(None),
+            poll => poll.map(Some),
+        });
+        let Some(reply) = reply.await else { return };
+        match self.machine.replied(reply) {
+            Replied::Read(usage, length) => {
+                span.record("gen_ai.usage.input_tokens", usage.input_tokens)
+                    .record("gen_ai.usage.output_tokens", usage.output_tokens);
+                if length > 0 && !shown.load(Ordering::Relaxed) {
+                    let text = &self.machine.progress.text;
+                    listener.emit(|| Event::Text(text.get(text.len() - length..).unwrap_or(text).into()));
+                }
+                listener.emit(|| Event::Usage(usage));
+            }
+            Replied::Again(retry) => {
+                tracing::warn!(?retry, "the provider refused the request, which is changed and sent again");
+                listener.emit(|| Event::Retry(retry));
+            }
+            Replied::Failed => drop(span.record("error.type", "_OTHER")),
+        }
+    }
+
+    /// A task is polled as soon as it is made, so a call that the machine holds to be running has begun.
+    async fn start(&mut self, index: usize, make: fn(&mut Self, usize) -> Option<BoxFuture<'a, Ended<'a>>>) {
+        let first = self.tasks.len();
+        match make(self, index) {
+            Some(future) => self.tasks.push(Task { index, future }),
+            None => self.machine.answered(index, Outcome::error(super::turn::NOT_STARTED)),
+        }
+        poll_fn(|cx| Poll::Ready(self.poll_tasks(cx, first))).await;
+    }
+
+    fn admit(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
+        let (tools, slot) = (&self.machine.plan.tools, self.machine.slot(index)?);
+        let (call, approved) = (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved));
+        let mut context = Context::of_call(call.id, call.key, self.options.values.clone());
+        if let Some(listener) = self.options.listener.0.clone() {
+            let key = context.key().to_owned();
+            context = context.on_progress(move |message| listener(Event::Progress { key: key.clone(), message }));
+        }
+        self.contexts.insert(index, context.clone());
+        Some(Box::pin(async move {
+            let admitted = tools.admit(&call.name, &call.arguments, Some(context), approved.as_deref()).await;
+            Ended::Admission(admitted.map(|admitted| Box::new(admitted.into_owned())))
+        }))
+    }
+
+    fn ask(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
+        let decision = self.options.approver.as_mut()?(self.machine.slot(index)?.shown());
+        Some(Box::pin(async { Ended::Question(decision.await) }))
+    }
+
+    fn run(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
+        let (tools, slot, admitted) =
+            (&self.machine.plan.tools, self.machine.slot(index)?, self.admitted.remove(&index)?);
+        let writes = (!slot.call.read_only).then(|| self.machine.progress.writes.clone());
+        self.options.listener.emit(|| Event::CallStarted(slot.shown()));
+        Some(Box::pin(async move { Ended::Call(tools.execute(*admitted, writes.as_ref()).await) }))
+    }
+
+    fn forget(&mut self, index: usize) {
+        self.tasks.retain(|task| task.index != index);
+        self.admitted.remove(&index);
+        self.contexts.remove(&index);
+        if let Some(slot) = self.machine.slot(index)
+            && let Stage::Answered(outcome) = &slot.stage
+        {
+            self.options.listener.emit(|| Event::CallFinished { call: slot.shown(), outcome: outcome.clone() });
+        }
+    }
+
+    /// Stops the run if its signal has come or its time is up. Returns whether it did so now.
+    fn poll_signals(&mut self, cx: &mut task::Context<'_>) -> bool {
+        let cancelled = self.options.signal.take_if(|signal| signal.as_mut().poll(cx).is_ready()).is_some();
+        let is_late = self.deadline.take_if(|deadline| deadline.as_mut().poll(cx).is_ready()).is_some();
+        if !cancelled && !is_late {
+            return false;
+        }
+        self.machine.stop(if cancelled { End::Cancelled } else { End::TimeBudget });
+        self.collect_finished(cx);
+        self.contexts.values().for_each(Context::cancel);
+        for Task { index, .. } in &self.tasks {
+            if let Some(slot) = self.machine.slot(*index).filter(|slot| slot.call.read_only) {
+                self.machine.answered(*index, Outcome::error(slot.last_word()));
+            }
+        }
+        true
+    }
+}
+
+impl Driver<'_, '_> {
+    /// Polls the tasks from number `first` on, and reports those that end. Returns whether any did.
+    fn poll_tasks(&mut self, cx: &mut task::Context<'_>, first: usize) -> bool {
+        let (count, mut position) = (self.tasks.len(), first);
+        while let Some(task) = self.tasks.get_mut(position) {
+            let Poll::Ready(ended) = task.future.as_mut().poll(cx) else {
+                position += 1;
+                continue;
+            };
+            let index = self.tasks.remove(position).index;
+            match ended {
+                Ended::Admission(Ok(admitted)) => {
+                    let is_undecided = self.machine.admitted(index, Ok((&admitted.arguments, admitted.needs_approval)));
+                    self.admitted.insert(index, admitted);
+                    if let Some(slot) = self.machine.slot(index).filter(|_| is_undecided) {
+                        self.options.listener.emit(|| Event::ApprovalNeeded(slot.shown()));
+                    }
+                }
+                Ended::Admission(Err(refusal)) => drop(self.machine.admitted(index, Err(refusal))),
+                Ended::Question(decision) => self.machine.decided(index, decision),
+                Ended::Call(outcome) => self.machine.answered(index, outcome),
+            }
+        }
+        self.tasks.len() < count
+    }
+
+    /// Gives up all but running calls, and takes the results of those that have ended unnoticed.
+    fn collect_finished(&mut self, cx: &mut task::Context<'_>) {
+        self.tasks.retain(|task| self.machine.slot(task.index).is_some_and(|slot| slot.stage == Stage::Running));
+        self.poll_tasks(cx, 0);
+    }
+}
+
+impl Drop for Driver<'_, '_> {
+    fn drop(&mut self) {
+        if !self.tasks.is_empty() && !std::thread::panicking() && tokio::runtime::Handle::try_current().is_ok() {
+            self.collect_finished(&mut task::Context::from_waker(Waker::noop()));
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! What a run tells the application as it goes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crate::{Call, Outcome, Usage};
+
+/// Something that happened in a run. Listen with [`Run::on_event`](crate::Run::on_event).
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// More of the model's text. Without streaming, each reply's text comes at once.
+    Text(String),
+    /// More of the model's thinking, when streaming.
+    Thinking(String),
+    /// The tokens of one reply. It also marks that reply's end.
+    Usage(Usage),
+    /// A request is about to be sent again. No tool runs again because of it.
+    Retry(Retry),
+    /// A call is waiting for a decision.
+    ApprovalNeeded(Call),
+    /// A tool has started.
+    CallStarted(Call),
+    /// A tool has reported [progress](crate::Context::progress).
+    Progress {
+        /// The call's [key](Call::key).
+        key: String,
+        /// What the tool said.
+        message: String,
+    },
+    /// A call has its answer. It comes once for every call, also one that never started, unless the
+    /// run is dropped or abandoned.
+    CallFinished {
+        /// The call.
+        call: Call,
+        /// Its answer, with the causes that the model does not see.
+        outcome: Outcome,
+    },
+}
+
+/// Why a request is sent again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Retry {
+    /// It failed in a way that may pass.
+    Failed {
+        /// The error's text.
+        error: String,
+        /// The wait before the next attempt.
+        delay: Duration,
+    },
+    /// The provider could not compile the strict tools. This toolset is sent non-strict from now on.
+    NotStrict,
+    /// Signed thinking no longer matched the tools or the system prompt, and has been removed for good.
+    ThinkingRemoved,
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Listener(pub Option<Arc<dyn Fn(Event) + Send + Sync>>);
+
+impl Listener {
+    /// The event is made only if someone listens.
+    pub fn emit(&self, event: impl FnOnce() -> Event) {
+        if let Some(listener) = &self.0 {
+            listener(event());
+        }
+    }
+}

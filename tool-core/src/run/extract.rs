@@ -1,0 +1,131 @@
+//! Structured output: a value in place of an action.
+
+use std::fmt;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use super::driver::Driver;
+use super::machine::{Machine, Plan, Progress};
+use super::{End, Report, Run, Runner};
+use crate::arguments::{self, Faults};
+use crate::schema::{self, Kind, Origin, Schema};
+use crate::{Conversation, Error, ToolChoice, Toolset, definitions, text};
+
+/// Why [`Runner::extract`] has no value.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum ExtractError {
+    /// The reply was cut off, at `max_tokens` or at the end of the context window.
+    Truncated {
+        /// The reply's text.
+        text: String,
+    },
+    /// The model or a filter refused.
+    Refused {
+        /// The reply's text.
+        text: String,
+        /// The provider's explanation.
+        reason: String,
+    },
+    /// The reply does not fit the schema.
+    Invalid {
+        /// The reply's text.
+        text: String,
+        /// Each fault with its path, one a line.
+        faults: String,
+    },
+    /// There was no reply.
+    Failed(Error),
+}
+
+impl Runner {
+    /// Asks for a `T` through the provider's structured output, in one request without tools.
+    ///
+    /// The schema is rewritten and the reply checked as for a tool's arguments. The conversation is not changed.
+    pub fn extract<'a, T>(&'a self, conversation: &'a Conversation) -> Run<'a, Result<T, ExtractError>>
+    where
+        T: DeserializeOwned + JsonSchema,
+    {
+        Run::new(move |options| async move {
+            let (schema, is_wrapped) = schema_of::<T>().map_err(ExtractError::Failed)?;
+            let output =
+                definitions::output_schema(self.model.api().dialect(), &schema, self.plan.tools.current_budget());
+            let mut plan = Plan {
+                tools: Toolset::new(),
+                output: Some(output.map_err(ExtractError::Failed)?),
+                ..self.plan.clone()
+            };
+            plan.settings.tool_choice = ToolChoice::Auto;
+
+            let mut conversation = conversation.clone();
+            let machine = Machine::new(&plan, &mut conversation, Progress::default(), None);
+            let Report { end, text, .. } =
+                Driver::new(machine, options, self.time_budget).drive(Some(&*self.model)).await;
+            let depth = self.plan.tools.current_limits().argument_depth;
+            match end {
+                End::Done => decode(&schema, is_wrapped, &text, depth)
+                    .map_err(|faults| ExtractError::Invalid { faults: faults.to_string().trim_start().into(), text }),
+                End::MaxTokens | End::ContextFull => Err(ExtractError::Truncated { text }),
+                End::Refused(reason) => Err(ExtractError::Refused { text, reason }),
+                End::Stopped(reason) => {
+                    Err(ExtractError::Invalid { text, faults: format!("- the provider stopped the reply: {reason}") })
+                }
+                End::Failed(error) => Err(ExtractError::Failed(error)),
+                end => Err(ExtractError::Failed(Error::Unfinished(end.to_string()))),
+            }
+        })
+    }
+}
+
+/// The schema of `T`, or, if that is not an object with listed properties, of an object that holds one as `value`.
+fn schema_of<T: JsonSchema>() -> Result<(Schema, bool), Error> {
+    let mut generator = SchemaGenerator::default();
+    let root = generator.subschema_for::<T>();
+    let definitions = Value::Object(generator.take_definitions(false));
+    let read = |document| {
+        schema::read(&document, Origin::Rust).map_err(|reason| Error::Tool(format!("the output type: {reason}")))
+    };
+    let plain = read(json!({ "allOf": [root], "$defs": definitions }))?;
+    if !plain.is_wrapped()
+        && matches!(&plain.resolve(&plain.root).kind, Kind::Object(object) if object.respelled.is_none())
+    {
+        return Ok((plain, false));
+    }
+    Ok((
+        read(
+            json!({ "type": "object", "properties": { "value": root }, "required": ["value"], "$defs": definitions }),
+        )?,
+        true,
+    ))
+}
+
+fn decode<T: DeserializeOwned>(schema: &Schema, is_wrapped: bool, text: &str, depth: usize) -> Result<T, Faults> {
+    if matches!(text.trim(), "" | "null") {
+        return Err(Faults::one("the reply has no JSON object".into()));
+    }
+    let checked = arguments::check(schema, text, depth)?;
+    let range = checked.values.first().filter(|_| is_wrapped).cloned().unwrap_or(0..checked.text.len());
+    serde_json::from_str(&checked.text[range.clone()]).map_err(|error| {
+        let mut faults = Faults::default();
+        faults.add_undecoded(&checked.text, range.start, &error);
+        faults
+    })
+}
+
+impl fmt::Display for ExtractError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Truncated { .. } => formatter.write_str("the reply was cut off"),
+            Self::Refused { reason, .. } => write!(formatter, "the model refused: {}", text::printable(reason)),
+            Self::Invalid { faults, .. } => {
+                formatter.write_str("the reply does not fit the schema:")?;
+                faults.lines().try_for_each(|fault| write!(formatter, "\n{}", text::printable(fault)))
+            }
+            Self::Failed(error) => error.fmt(formatter),
+        }
+    }
+}
+
+impl std::error::Error for ExtractError {}

@@ -1,0 +1,291 @@
+//! The loop as a state machine. It does no I/O and reads no clock.
+//!
+//! A driver calls [`Machine::next`], does what the step says, and reports back: `replied` after
+//! `Send`, `admitted` after `Admit`, `decided` after `Ask` and `answered` after `Run`. It may call
+//! `stop` at any time, and goes on until `Stop`. Dropping the machine stores an open turn, with
+//! every call answered.
+
+use super::turn::{Action, Policy, Slot, Stage, Turn};
+use super::{Decision, End, Pause, Report, Retry};
+use crate::tool::job::Writes;
+use crate::wire::{self, Kind, Refusal, Reply, Settings, Spec, Stop};
+use crate::{Call, Conversation, Error, Note, Outcome, ToolChoice, Toolset, Usage};
+
+/// All that a run is told before it starts.
+#[derive(Clone, Debug)]
+pub(super) struct Plan {
+    pub tools: Toolset,
+    pub settings: Settings,
+    pub max_turns: u32,
+    pub token_budget: Option<u64>,
+    /// The schema that the reply must fit, and whether it is strict.
+    pub output: Option<(String, bool)>,
+}
+
+/// What a run has done so far.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Progress {
+    /// The start of every call's key.
+    pub key: String,
+    pub turns: u32,
+    pub usage: Usage,
+    pub text: String,
+    /// A field that the last reply asked to have sent back.
+    pub carried: Option<(String, String)>,
+    pub writes: Writes,
+}
+
+pub(super) enum Step {
+    Send,
+    Admit(usize),
+    Ask(usize),
+    Run(usize),
+    /// This call has been given its answer.
+    Answered(usize),
+    /// Something that is under way has to end first.
+    Wait,
+    Stop(Report),
+}
+
+/// What came of a request.
+pub(super) enum Replied {
+    /// A reply, with its usage and the length of its text, which ends the run's text.
+    Read(Usage, usize),
+    Again(Retry),
+    Failed,
+}
+
+pub(super) struct Machine<'a> {
+    conversation: &'a mut Conversation,
+    pub plan: &'a Plan,
+    pub progress: Progress,
+    turn: Option<Turn>,
+    end: Option<End>,
+    /// A reply that the next one completes.
+    partial: Option<String>,
+    /// Whether the last reply was stored to be continued, so that the next one's text joins its own.
+    continues: bool,
+    /// Whether the last request had a strict tool.
+    sent_strict: bool,
+}
+
+impl Plan {
+    pub fn new(tools: Toolset) -> Self {
+        Self { tools, settings: Settings::default(), max_turns: 50, token_budget: None, output: None }
+    }
+}
+
+impl<'a> Machine<'a> {
+    pub fn new(plan: &'a Plan, conversation: &'a mut Conversation, progress: Progress, turn: Option<Turn>) -> Self {
+        Self { conversation, plan, progress, turn, end: None, partial: None, continues: false, sent_strict: false }
+    }
+
+    pub fn conversation(&self) -> &Conversation {
+        self.conversation
+    }
+
+    pub fn slot(&self, index: usize) -> Option<&Slot> {
+        self.turn.as_ref()?.slots.get(index)
+    }
+
+    pub fn next(&mut self, has_approver: bool) -> Step {
+        loop {
+            let Some(turn) = &mut self.turn else { return self.between_turns() };
+            if let Some(index) = turn.unannounced.pop_front() {
+                return Step::Answered(index);
+            }
+            let limits = self.plan.tools.current_limits();
+            let policy = Policy { calls_at_once: limits.calls_at_once, has_approver, writes: &self.progress.writes };
+            let (index, stage, step) = match turn.next(&policy) {
+                Action::Admit(index) => (index, Stage::Admitting, Step::Admit(index)),
+                Action::Ask(index) => (index, Stage::Asking, Step::Ask(index)),
+                Action::Run(index) => (index, Stage::Running, Step::Run(index)),
+                Action::Wait => return Step::Wait,
+                Action::Skip(index, reason) => {
+                    self.answered(index, Outcome::error(reason));
+                    continue;
+                }
+                Action::Pause => {
+                    self.end = self.turn.take().map(|turn| {
+                        End::Paused(Pause::new(self.conversation, self.progress.clone(), turn, limits.turn_bytes))
+                    });
+                    continue;
+                }
+                Action::Close => {
+                    self.close_turn();
+                    continue;
+                }
+            };
+            turn.slots[index].stage = stage;
+            return step;
+        }
+    }
+
+    fn between_turns(&mut self) -> Step {
+        let Progress { turns, usage, .. } = self.progress;
+        let end = match self.end.take() {
+            Some(end) => end,
+            None if turns >= self.plan.max_turns => End::TurnLimit,
+            None if self.plan.token_budget.is_some_and(|budget| usage.total() >= budget) => End::TokenBudget,
+            None => return Step::Send,
+        };
+        Step::Stop(Report { end, text: std::mem::take(&mut self.progress.text), usage, turns })
+    }
+
+    /// The body of the next request, unless the provider is known to refuse it.
+    pub fn request(&mut self, model: &str) -> Result<String, Error> {
+        let (api, Plan { tools, settings, output, .. }) = (self.conversation.api(), self.plan);
+        if !self.conversation.awaits_model() {
+            return Err(Error::Conversation("the model has nothing to answer; add a user's message first".into()));
+        }
+        let list = tools.definitions_to_send(api.dialect());
+        if let Some(note) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
+            return Err(Error::Tool(note.to_string()));
+        }
+        self.sent_strict =
+            list.notes().iter().filter(|note| matches!(note, Note::NotStrict { .. })).count() < tools.iter().len();
+        let choice = match &settings.tool_choice {
+            ToolChoice::Any | ToolChoice::Tool(_) if self.progress.turns > 0 => ToolChoice::Auto,
+            ToolChoice::Tool(name) => ToolChoice::Tool(tools.listed_name(name, api.dialect())?),
+            choice => choice.clone(),
+        };
+        let tools = (!list.is_empty()).then_some((&list, choice));
+        let spec = Spec { settings, model, tools, output: output.as_ref(), carried: self.progress.carried.as_ref() };
+        wire::body(api.wire(), &spec, self.conversation.joined())
+    }
+
+    pub fn replied(&mut self, body: Result<String, Error>) -> Replied {
+        let wire = self.conversation.api().wire();
+        let body = body.and_then(|body| match &self.partial {
+            Some(partial) => wire.join_replies(partial, &body),
+            None => Ok(body),
+        });
+        match body.and_then(|body| Ok((wire.read_reply(&body, self.conversation.call_ids())?, body))) {
+            Ok((reply, body)) => self.take(reply, body),
+            Err(error) => self.recover(error),
+        }
+    }
+
+    fn take(&mut self, reply: Reply, body: String) -> Replied {
+        let Reply { messages, calls, text, stop, usage, carried } = reply;
+        let wire = self.conversation.api().wire();
+        let read = match messages.iter().map(|json| wire.parse(json)).collect::<Result<Vec<_>, _>>() {
+            Ok(read) if read.iter().all(|message| message.is_reply()) => read,
+            _ => return self.recover(Error::Reply("it holds something that is not an assistant's turn".into())),
+        };
+        let ids = read.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
+        let ids: Vec<_> = ids.map(|call| call.id.to_string()).collect();
+        if ids.len() != calls.len() {
+            return self.recover(Error::Reply("its calls cannot be told apart".into()));
+        }
+
+        let progress = &mut self.progress;
+        let known = if self.partial.is_some() { progress.text.len() } else { 0 };
+        let fresh = text.len().saturating_sub(known);
+        progress.text = if self.continues { std::mem::take(&mut progress.text) + &text } else { text };
+        (progress.turns, progress.carried) = (progress.turns + 1, carried);
+        progress.usage += usage;
+        self.continues = stop == Stop::Paused && calls.is_empty();
+        self.partial = (stop == Stop::Partial).then_some(body);
+
+        let is_stored = !matches!(stop, Stop::Partial | Stop::Refused(_) | Stop::Rejected(_));
+        if is_stored && calls.is_empty() {
+            self.conversation.add_round(&read, &[], self.continues);
+        } else if is_stored {
+            let slots = ids.into_iter().zip(calls).enumerate().map(|(index, (id, (name, arguments)))| {
+                let key = format!("{}-{}-{index}", self.progress.key, self.progress.turns);
+                let tool = self.plan.tools.get(&name);
+                let read_only = tool.is_none_or(|tool| tool.is_read_only());
+                Slot::new(Call { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only })
+            });
+            self.turn = Some(Turn::new(messages, slots.collect()));
+        }
+        let cut = "Not run: the reply was cut off, so this call may be incomplete.";
+        match stop {
+            Stop::Finished if self.turn.is_none() => self.stop(End::Done),
+            Stop::Finished | Stop::Paused | Stop::Partial => {}
+            Stop::MaxTokens => self.stop_saying(End::MaxTokens, cut),
+            Stop::ContextFull => self.stop_saying(End::ContextFull, cut),
+            Stop::Unknown(reason) | Stop::Rejected(reason) => self.stop_saying(End::Stopped(reason), cut),
+            Stop::Refused(reason) => self.stop(End::Refused(reason)),
+        }
+        Replied::Read(usage, fresh)
+    }
+
+    /// Each remedy changes the request for good, so none is tried twice.
+    fn recover(&mut self, error: Error) -> Replied {
+        match if let Error::Api(error) = &error { error.refusal() } else { None } {
+            Some(Refusal::TooComplex) if self.sent_strict => {
+                self.plan.tools.relax(self.conversation.api().dialect());
+                return Replied::Again(Retry::NotStrict);
+            }
+            Some(Refusal::ThinkingBound) if self.conversation.drop_thinking() => {
+                return Replied::Again(Retry::ThinkingRemoved);
+            }
+            Some(Refusal::ContextFull) => self.stop(End::ContextFull),
+            _ => self.stop(End::Failed(error)),
+        }
+        Replied::Failed
+    }
+
+    /// Takes a call's checked arguments and whether it needs an approval, or its refusal.
+    /// Returns whether it now waits for a decision.
+    pub fn admitted(&mut self, index: usize, admission: Result<(&str, bool), Outcome>) -> bool {
+        let Some(turn) = self.turn.as_mut().filter(|turn| turn.slots[index].stage == Stage::Admitting) else {
+            return false;
+        };
+        let is_ahead = turn.is_ahead(index);
+        let slot = &mut turn.slots[index];
+        match admission {
+            Ok((arguments, needs_approval)) => {
+                slot.checked = Some(arguments.into());
+                slot.stage = if needs_approval && !slot.approved { Stage::Undecided } else { Stage::Ready };
+                return slot.stage == Stage::Undecided;
+            }
+            // It is judged again in its turn, when the calls before it have had their effect.
+            Err(_) if is_ahead => slot.stage = Stage::Ready,
+            Err(refusal) => self.answered(index, refusal),
+        }
+        false
+    }
+
+    pub fn decided(&mut self, index: usize, decision: Decision) {
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.slots[index].stage == Stage::Asking) {
+            turn.decide(index, decision, Stage::Ready);
+        }
+    }
+
+    /// Gives a call its answer, unless it has one.
+    pub fn answered(&mut self, index: usize, outcome: Outcome) {
+        let Some(turn) = self.turn.as_mut().filter(|turn| !turn.slots[index].is_answered()) else { return };
+        let fatal = outcome.is_fatal().then(|| End::Fatal(outcome.clone()));
+        turn.answer(index, outcome);
+        fatal.into_iter().for_each(|end| self.stop(end));
+    }
+
+    /// Ends the run once the calls that are running are answered. The first reason given stands.
+    pub fn stop(&mut self, end: End) {
+        self.stop_saying(end, super::turn::NOT_STARTED);
+    }
+
+    fn stop_saying(&mut self, end: End, answer: &str) {
+        self.end.get_or_insert(end);
+        for index in 0..self.turn.as_ref().map_or(0, |turn| turn.slots.len()) {
+            if self.slot(index).is_some_and(|slot| slot.stage != Stage::Running) {
+                self.answered(index, Outcome::error(answer));
+            }
+        }
+    }
+
+    fn close_turn(&mut self) {
+        if let Some(turn) = self.turn.take() {
+            turn.close(self.conversation, self.plan.tools.current_limits().turn_bytes);
+        }
+    }
+}
+
+impl Drop for Machine<'_> {
+    fn drop(&mut self) {
+        self.close_turn();
+    }
+}

@@ -1,0 +1,147 @@
+//! What stands between a run and a provider.
+
+use std::fmt;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use async_trait::async_trait;
+
+use super::event::{Event, Listener};
+use crate::json;
+use crate::wire::{Assemble, Delta, reply_body};
+use crate::{Api, Error};
+
+/// Carries a request to a provider and brings back the reply. The run writes the one and reads the other.
+///
+/// `http::Client` and `testing::ScriptedModel` implement it, and so can a wrapper around any client.
+#[async_trait]
+pub trait Model: Send + Sync {
+    /// The API that it speaks.
+    fn api(&self) -> Api;
+
+    /// The provider's id for the model.
+    fn name(&self) -> &str;
+
+    /// Sends a request, and returns the reply's JSON body.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Api`] for the provider's own errors, some of which a run recovers from.
+    async fn send(&self, request: Request<'_>) -> Result<String, Error>;
+}
+
+#[async_trait]
+impl<M: Model + ?Sized> Model for Arc<M> {
+    fn api(&self) -> Api {
+        M::api(self)
+    }
+
+    fn name(&self) -> &str {
+        M::name(self)
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
+        M::send(self, request).await
+    }
+}
+
+#[async_trait]
+impl<M: Model + ?Sized> Model for Box<M> {
+    fn api(&self) -> Api {
+        M::api(self)
+    }
+
+    fn name(&self) -> &str {
+        M::name(self)
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
+        M::send(self, request).await
+    }
+}
+
+/// One request, ready to be sent.
+pub struct Request<'a> {
+    /// The whole JSON body.
+    pub body: String,
+    pub(super) api: Api,
+    pub(super) is_stream: bool,
+    pub(super) listener: &'a Listener,
+    /// Whether the listener has been given any of the reply's text.
+    pub(super) shown: &'a AtomicBool,
+}
+
+impl<'a> Request<'a> {
+    /// Whether the body asks for a stream.
+    pub fn is_stream(&self) -> bool {
+        self.is_stream
+    }
+
+    /// Starts putting a streamed reply together.
+    pub fn stream(&self) -> Stream<'a> {
+        Stream { assembler: self.api.wire().assembler(), listener: self.listener, shown: self.shown }
+    }
+
+    /// Tells the run's listener of something, such as a retry.
+    pub fn emit(&self, event: Event) {
+        self.shown.fetch_or(matches!(event, Event::Text(_)), Ordering::Relaxed);
+        self.listener.emit(|| event);
+    }
+}
+
+impl fmt::Debug for Request<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Request")
+            .field("api", &self.api)
+            .field("bytes", &self.body.len())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Puts a streamed reply together, and tells the run's listener of text and thinking as they come.
+pub struct Stream<'a> {
+    assembler: Box<dyn Assemble>,
+    listener: &'a Listener,
+    shown: &'a AtomicBool,
+}
+
+impl Stream<'_> {
+    /// Takes the `data` of one server-sent event. Returns true when no more is needed.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Api`] if the event is an error, and [`Error::Reply`] if it is not an event of this API.
+    pub fn push(&mut self, data: &str) -> Result<bool, Error> {
+        let event = match data.trim() {
+            "" => return Ok(false),
+            "[DONE]" => return Ok(true),
+            data => reply_body(data)?,
+        };
+        self.assembler.push(&event, &mut |delta| {
+            let (json, event): (_, fn(String) -> Event) = match delta {
+                Delta::Text(json) => (json, Event::Text),
+                Delta::Thinking(json) => (json, Event::Thinking),
+            };
+            if json.len() > 2 && json.starts_with('"') {
+                self.shown.fetch_or(matches!(delta, Delta::Text(_)), Ordering::Relaxed);
+                self.listener.emit(|| event(json::unquote(&json::well_formed(json)).unwrap_or_default().into()));
+            }
+        })
+    }
+
+    /// The body that the reply would have had without streaming.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Reply`] if the stream stopped before its end.
+    pub fn finish(mut self) -> Result<String, Error> {
+        self.assembler.finish().ok_or_else(|| Error::Reply("the stream stopped before its end".into()))
+    }
+}
+
+impl fmt::Debug for Stream<'_> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Stream").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,89 @@
+//! A run that has not started, and what can be set on it.
+
+use std::fmt;
+use std::pin::Pin;
+use std::sync::Arc;
+
+use super::Report;
+use super::event::{Event, Listener};
+use crate::Call;
+use crate::tool::Values;
+
+pub(super) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// An answer to a call that needs an approval.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Decision {
+    /// Run it.
+    Approve,
+    /// Do not run it. The model reads the reason.
+    Deny(String),
+}
+
+/// A run that starts when it is awaited.
+///
+/// Dropping its future keeps finished results and leaves the conversation sendable. A write that
+/// is running then goes on in the background, and the model is told that its outcome is unknown.
+#[must_use = "a run does nothing until it is awaited"]
+pub struct Run<'a, T = Report> {
+    options: Options<'a>,
+    start: Box<dyn FnOnce(Options<'a>) -> BoxFuture<'a, T> + Send + 'a>,
+}
+
+#[derive(Default)]
+pub(super) struct Options<'a> {
+    pub values: Values,
+    pub listener: Listener,
+    pub approver: Option<Box<dyn FnMut(Call) -> BoxFuture<'a, Decision> + Send + 'a>>,
+    pub signal: Option<BoxFuture<'a, ()>>,
+}
+
+impl<'a, T> Run<'a, T> {
+    pub(super) fn new<F: Future<Output = T> + Send + 'a>(start: impl FnOnce(Options<'a>) -> F + Send + 'a) -> Self {
+        Self { options: Options::default(), start: Box::new(|options| Box::pin(start(options))) }
+    }
+
+    /// Attaches a value, such as the signed-in user, for [`Context::get`](crate::Context::get) in this run's calls.
+    pub fn with(mut self, value: impl Send + Sync + 'static) -> Self {
+        self.options.values.push(Arc::new(value));
+        self
+    }
+
+    /// Calls `listener` with each event as it happens. It must not block.
+    pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
+        self.options.listener = Listener(Some(Arc::new(listener)));
+        self
+    }
+
+    /// Asks `approver` about each call that needs an approval, and waits. Without one, the run pauses.
+    pub fn approver<F>(mut self, mut approver: impl FnMut(Call) -> F + Send + 'a) -> Self
+    where
+        F: Future<Output = Decision> + Send + 'a,
+    {
+        self.options.approver = Some(Box::new(move |call| Box::pin(approver(call))));
+        self
+    }
+
+    /// Cancels the run when `signal` completes, as `tokio::signal::ctrl_c()` does.
+    ///
+    /// A write that is running is told, and the run waits for its real result, up to its timeout.
+    pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
+        self.options.signal = Some(Box::pin(async { drop(signal.await) }));
+        self
+    }
+}
+
+impl<'a, T> IntoFuture for Run<'a, T> {
+    type Output = T;
+    type IntoFuture = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        (self.start)(self.options)
+    }
+}
+
+impl<T> fmt::Debug for Run<'_, T> {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Run").finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,173 @@
+//! The stored form of a pause. A change to these types needs a new version.
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
+use super::{Pause, Paused};
+use crate::run::machine::Progress;
+use crate::run::turn::{Slot, Stage, Turn};
+use crate::tool::Media;
+use crate::wire::Kind;
+use crate::{Api, Call, Content, Outcome, Usage, json};
+
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    #[serde(deserialize_with = "known_version")]
+    version: u32,
+    api: Api,
+    conversation: String,
+    key: String,
+    turns: u32,
+    usage: Usage,
+    text: String,
+    carried: Option<(String, String)>,
+    turn_bytes: usize,
+    /// As strings, so that no store reorders or reformats them.
+    messages: Vec<String>,
+    calls: Vec<StoredCall>,
+    /// The calls that have been denied since the run paused.
+    unannounced: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct StoredCall {
+    id: String,
+    key: String,
+    name: String,
+    arguments: String,
+    read_only: bool,
+    checked: Option<String>,
+    state: State,
+    result: Option<StoredResult>,
+}
+
+#[derive(Serialize, Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum State {
+    NotStarted,
+    Undecided,
+    Approved,
+    Denied,
+    Answered,
+}
+
+/// An outcome without its causes, which may hold secrets.
+#[derive(Serialize, Deserialize)]
+struct StoredResult {
+    text: String,
+    media: Vec<Media>,
+    is_error: bool,
+    missing: usize,
+}
+
+fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+    match u32::deserialize(deserializer)? {
+        VERSION => Ok(VERSION),
+        other => Err(de::Error::custom(format!(
+            "this pause has format version {other}, and this release reads version {VERSION}"
+        ))),
+    }
+}
+
+impl Serialize for Pause {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let Paused { api, conversation, progress, turn, turn_bytes } = &*self.0;
+        let Progress { key, turns, usage, text, carried, .. } = progress.clone();
+        let (api, conversation, turn_bytes) = (*api, conversation.clone(), *turn_bytes);
+        let (messages, calls) = (turn.messages.clone(), turn.slots.iter().map(StoredCall::from).collect());
+        Stored {
+            version: VERSION,
+            api,
+            conversation,
+            key,
+            turns,
+            usage,
+            text,
+            carried,
+            turn_bytes,
+            messages,
+            calls,
+            unannounced: turn.unannounced.clone().into(),
+        }
+        .serialize(serializer)
+    }
+}
+
+impl<'de> Deserialize<'de> for Pause {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let Stored {
+            api,
+            conversation,
+            key,
+            turns,
+            usage,
+            text,
+            carried,
+            turn_bytes,
+            messages,
+            calls,
+            unannounced,
+            ..
+        } = Stored::deserialize(deserializer)?;
+        let damaged = |what: &str| de::Error::custom(format!("this pause is damaged: {what}"));
+        let read =
+            messages.iter().map(|json| api.wire().parse(json)).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
+        let ids = read
+            .iter()
+            .flat_map(|message| &message.blocks)
+            .filter(|block| block.kind == Kind::Call)
+            .map(|call| &*call.id);
+        if calls.is_empty()
+            || !read.iter().all(|message| message.is_reply())
+            || !ids.eq(calls.iter().map(|call| &*call.id))
+        {
+            return Err(damaged("its calls are not those of its turn"));
+        }
+        if carried.as_ref().is_some_and(|(_, value)| json::validate(value).is_err()) {
+            return Err(damaged("`carried` is not JSON"));
+        }
+        let slots = calls.into_iter().map(StoredCall::into_slot).collect::<Option<_>>();
+        let mut turn = Turn::new(messages, slots.ok_or_else(|| damaged("a call lacks what its state needs"))?);
+        turn.unannounced = unannounced.into();
+        let progress = Progress { key, turns, usage, text, carried, ..Progress::default() };
+        Ok(Self(Box::new(Paused { api, conversation, progress, turn, turn_bytes })))
+    }
+}
+
+impl From<&Slot> for StoredCall {
+    fn from(slot: &Slot) -> Self {
+        let (state, result) = match &slot.stage {
+            Stage::Answered(outcome) => {
+                let Outcome { content: Content { text, media }, is_error, missing, .. } = outcome.clone();
+                (
+                    if slot.denied { State::Denied } else { State::Answered },
+                    Some(StoredResult { text, media, is_error, missing }),
+                )
+            }
+            Stage::Undecided => (State::Undecided, None),
+            _ => (if slot.approved { State::Approved } else { State::NotStarted }, None),
+        };
+        let Call { id, key, name, arguments, read_only } = slot.call.clone();
+        let checked = slot.checked.clone().filter(|_| matches!(state, State::Undecided | State::Approved));
+        Self { id, key, name, arguments, read_only, checked, state, result }
+    }
+}
+
+impl StoredCall {
+    fn into_slot(self) -> Option<Slot> {
+        let Self { id, key, name, arguments, read_only, checked, state, result } = self;
+        let stage = match state {
+            State::NotStarted => Stage::Waiting,
+            State::Approved => checked.as_ref().map(|_| Stage::Waiting)?,
+            State::Undecided => checked.as_ref().map(|_| Stage::Undecided)?,
+            State::Denied | State::Answered => {
+                let StoredResult { text, media, is_error, missing } = result?;
+                let outcome = if is_error { Outcome::error(text) } else { Outcome::success(Content { text, media }) };
+                Stage::Answered(Outcome { missing, ..outcome })
+            }
+        };
+        let call = Call { id, key, name, arguments, read_only };
+        Some(Slot { call, checked, approved: state == State::Approved, denied: state == State::Denied, stage })
+    }
+}

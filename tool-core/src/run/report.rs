@@ -1,0 +1,87 @@
+//! How a run ended.
+
+use std::fmt;
+
+use super::Pause;
+use crate::text::printable;
+use crate::{Error, Outcome, Usage};
+
+/// How a run ended. Whatever it says, the conversation holds every finished turn and can be sent again.
+#[derive(Debug)]
+#[must_use = "a run may have failed or paused: look at `end`, or call `into_text`"]
+#[non_exhaustive]
+pub struct Report {
+    /// Why it ended.
+    pub end: End,
+    /// The text of the model's last reply.
+    pub text: String,
+    /// The tokens of all its replies, also those before a pause.
+    pub usage: Usage,
+    /// How many replies the model gave.
+    pub turns: u32,
+}
+
+/// Why a run ended.
+#[derive(Debug)]
+#[non_exhaustive]
+pub enum End {
+    /// The model finished.
+    Done,
+    /// A call needs an approval, and the run has no approver.
+    Paused(Pause),
+    /// The run reached its limit of turns.
+    TurnLimit,
+    /// The run spent its token budget.
+    TokenBudget,
+    /// The run spent its time budget.
+    TimeBudget,
+    /// The run's cancellation signal came.
+    Cancelled,
+    /// The reply was cut off at `max_tokens`. None of its calls ran.
+    MaxTokens,
+    /// The conversation does not fit the model's context window.
+    ContextFull,
+    /// The model or a filter refused, with this explanation. The reply is not stored.
+    Refused(String),
+    /// The provider stopped for this other reason. None of the reply's calls ran.
+    Stopped(String),
+    /// A tool failed with [`Fatal`](crate::Fatal).
+    Fatal(Outcome),
+    /// A request could not be made or failed. The conversation is as it was before that request.
+    Failed(Error),
+}
+
+impl Report {
+    /// The final text, if the model finished.
+    ///
+    /// # Errors
+    ///
+    /// The error of [`End::Failed`], or [`Error::Unfinished`] for any other end. That drops a pause,
+    /// with the results in it, so match on `end` where tools need approval.
+    pub fn into_text(self) -> Result<String, Error> {
+        match self.end {
+            End::Done => Ok(self.text),
+            End::Failed(error) => Err(error),
+            end => Err(Error::Unfinished(end.to_string())),
+        }
+    }
+}
+
+impl fmt::Display for End {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Done => formatter.write_str("the model finished"),
+            Self::Paused(_) => formatter.write_str("the run is waiting for an approval"),
+            Self::TurnLimit => formatter.write_str("the run reached its limit of turns"),
+            Self::TokenBudget => formatter.write_str("the run spent its token budget"),
+            Self::TimeBudget => formatter.write_str("the run spent its time budget"),
+            Self::Cancelled => formatter.write_str("the run was cancelled"),
+            Self::MaxTokens => formatter.write_str("the reply was cut off at `max_tokens`"),
+            Self::ContextFull => formatter.write_str("the conversation does not fit the model's context window"),
+            Self::Refused(reason) => write!(formatter, "the model refused: {}", printable(reason)),
+            Self::Stopped(reason) => write!(formatter, "the provider stopped the reply: {}", printable(reason)),
+            Self::Fatal(outcome) => write!(formatter, "a tool ended the run: {}", printable(outcome.text())),
+            Self::Failed(error) => error.fmt(formatter),
+        }
+    }
+}

@@ -1,0 +1,128 @@
+//! A model, its tools and the settings of its requests.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::Value;
+
+use super::driver::Driver;
+use super::machine::{Machine, Plan, Progress};
+use super::{Model, Pause, Run, StalePause};
+use crate::tool::random_key;
+use crate::{Conversation, ToolChoice, Toolset, json};
+
+/// Runs conversations on a model with tools. It holds no conversation, so one runner can serve many at once.
+#[derive(Clone)]
+pub struct Runner {
+    pub(super) model: Arc<dyn Model>,
+    pub(super) plan: Plan,
+    pub(super) time_budget: Option<Duration>,
+}
+
+impl Runner {
+    /// A runner with the default settings.
+    pub fn new(model: impl Model + 'static, tools: Toolset) -> Self {
+        Self { model: Arc::new(model), plan: Plan::new(tools), time_budget: None }
+    }
+
+    /// Sets the system prompt. It is sent with each request, and not stored in the conversation.
+    #[must_use]
+    pub fn system(mut self, prompt: impl Into<String>) -> Self {
+        self.plan.settings.system = Some(prompt.into()).filter(|prompt| !prompt.trim().is_empty());
+        self
+    }
+
+    /// Sets the most tokens for one reply. The default is 16,000.
+    #[must_use]
+    pub fn max_tokens(mut self, tokens: u32) -> Self {
+        self.plan.settings.max_tokens = tokens;
+        self
+    }
+
+    /// Sets whether the model has to call a tool.
+    #[must_use]
+    pub fn tool_choice(mut self, choice: ToolChoice) -> Self {
+        self.plan.settings.tool_choice = choice;
+        self
+    }
+
+    /// Asks Anthropic to cache the prompt as it grows. The other providers do so unasked.
+    #[must_use]
+    pub fn cache(mut self, cache: bool) -> Self {
+        self.plan.settings.cache = cache;
+        self
+    }
+
+    /// Asks for streamed replies, whose text and thinking come as [events](crate::Event).
+    #[must_use]
+    pub fn stream(mut self, stream: bool) -> Self {
+        self.plan.settings.stream = stream;
+        self
+    }
+
+    /// Sets any other field of the request.
+    ///
+    /// An object's members join those of an object that the runner writes. Any other value replaces
+    /// the runner's, and null leaves the field out. The messages, `tools` and `stream` cannot be set.
+    #[must_use]
+    pub fn field(mut self, name: &str, value: impl Into<Value>) -> Self {
+        self.plan.settings.fields.set(name.to_owned(), json::sorted(&value.into()));
+        self
+    }
+
+    /// Sets the most replies in one run. The default is 50. The last one's calls still run.
+    #[must_use]
+    pub fn max_turns(mut self, turns: u32) -> Self {
+        self.plan.max_turns = turns;
+        self
+    }
+
+    /// Sends no further request once a run has used this many tokens, input and output together.
+    #[must_use]
+    pub fn token_budget(mut self, tokens: u64) -> Self {
+        self.plan.token_budget = Some(tokens);
+        self
+    }
+
+    /// Cancels a run after this long. A resumed run has the whole of it again.
+    #[must_use]
+    pub fn time_budget(mut self, time: Duration) -> Self {
+        self.time_budget = Some(time);
+        self
+    }
+
+    /// An empty conversation for this model's API.
+    pub fn conversation(&self) -> Conversation {
+        Conversation::new(self.model.api())
+    }
+
+    /// Sends the conversation, answers the model's calls, and goes on until the run [ends](crate::End).
+    pub fn run<'a>(&'a self, conversation: &'a mut Conversation) -> Run<'a> {
+        self.drive(Machine::new(&self.plan, conversation, Progress { key: random_key(), ..Progress::default() }, None))
+    }
+
+    /// Goes on from a pause. Calls that are still undecided pause it again, or go to the run's approver.
+    ///
+    /// # Errors
+    ///
+    /// If the conversation is not the one that was paused. The error hands the pause back.
+    pub fn resume<'a>(&'a self, conversation: &'a mut Conversation, pause: Pause) -> Result<Run<'a>, StalePause> {
+        let (progress, turn) = pause.reopen(conversation, &self.plan.tools)?;
+        Ok(self.drive(Machine::new(&self.plan, conversation, progress, Some(turn))))
+    }
+
+    fn drive<'a>(&'a self, machine: Machine<'a>) -> Run<'a> {
+        Run::new(|options| async { Driver::new(machine, options, self.time_budget).drive(Some(&*self.model)).await })
+    }
+}
+
+impl fmt::Debug for Runner {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_struct("Runner")
+            .field("model", &self.model.name())
+            .field("tools", &self.plan.tools)
+            .finish_non_exhaustive()
+    }
+}

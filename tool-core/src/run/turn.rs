@@ -1,0 +1,189 @@
+//! An assistant's turn whose calls are not all answered: which call may do what next.
+
+use std::collections::VecDeque;
+
+use crate::json;
+use crate::tool::job::Writes;
+use crate::wire::Kind;
+use crate::{Call, Conversation, Decision, Limits, Outcome};
+
+pub(super) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
+const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
+const AFTER_DENIAL: &str = "Not started: an earlier call in this turn was denied.";
+const WRITE_RUNNING: &str = "Not started: an earlier call that makes changes timed out and is still running.";
+
+#[derive(Debug)]
+pub(super) struct Turn {
+    /// The assistant's messages.
+    pub messages: Vec<String>,
+    pub slots: Vec<Slot>,
+    /// The calls whose answers the application has yet to be told of.
+    pub unannounced: VecDeque<usize>,
+    /// Every slot before this one is answered.
+    first: usize,
+    /// The first call that was denied.
+    denial: Option<usize>,
+}
+
+#[derive(Debug)]
+pub(super) struct Slot {
+    /// With the name and arguments that the model sent.
+    pub call: Call,
+    /// The arguments that the tool gets, once they are checked.
+    pub checked: Option<String>,
+    pub approved: bool,
+    pub denied: bool,
+    pub stage: Stage,
+}
+
+#[derive(Debug, PartialEq)]
+pub(super) enum Stage {
+    Waiting,
+    Admitting,
+    Undecided,
+    Asking,
+    Ready,
+    Running,
+    Answered(Outcome),
+}
+
+/// What to do about a turn.
+#[derive(Debug, PartialEq)]
+pub(super) enum Action {
+    /// Check this call's arguments and ask the hooks.
+    Admit(usize),
+    /// Ask the approver.
+    Ask(usize),
+    Run(usize),
+    /// Answer it without running it.
+    Skip(usize, &'static str),
+    /// Nothing, until something that is under way ends.
+    Wait,
+    Pause,
+    Close,
+}
+
+pub(super) struct Policy<'a> {
+    pub calls_at_once: usize,
+    pub has_approver: bool,
+    pub writes: &'a Writes,
+}
+
+impl Slot {
+    pub fn new(call: Call) -> Self {
+        Self { call, checked: None, approved: false, denied: false, stage: Stage::Waiting }
+    }
+
+    /// The call as the application sees it.
+    pub fn shown(&self) -> Call {
+        let Call { id, key, name, arguments, read_only } = &self.call;
+        let arguments = self.checked.as_ref().unwrap_or(arguments).clone();
+        Call { id: id.clone(), key: key.clone(), name: name.clone(), arguments, read_only: *read_only }
+    }
+
+    pub fn is_answered(&self) -> bool {
+        matches!(self.stage, Stage::Answered(_))
+    }
+
+    /// What it is answered with if the run ends now.
+    pub fn last_word(&self) -> &'static str {
+        if self.stage == Stage::Running { INTERRUPTED } else { NOT_STARTED }
+    }
+}
+
+impl Turn {
+    pub fn new(messages: Vec<String>, slots: Vec<Slot>) -> Self {
+        Self { messages, slots, unannounced: VecDeque::new(), first: 0, denial: None }
+    }
+
+    /// Calls start in the model's order, and only neighbours that are all `read_only` overlap.
+    pub fn next(&mut self, policy: &Policy) -> Action {
+        while let Some(slot) = self.slots.get(self.first).filter(|slot| slot.is_answered()) {
+            self.denial = self.denial.or(slot.denied.then_some(self.first));
+            self.first += 1;
+        }
+        let (mut running, mut after_denial) = (0, self.denial.is_some());
+        for (index, slot) in self.slots.iter().enumerate().skip(self.first) {
+            let is_write = !slot.call.read_only;
+            match slot.stage {
+                Stage::Answered(_) => after_denial |= slot.denied,
+                Stage::Running if !is_write => running += 1,
+                Stage::Running | Stage::Admitting | Stage::Asking => return Action::Wait,
+                _ if running > 0 && (is_write || running >= policy.calls_at_once) => return Action::Wait,
+                _ if is_write && policy.writes.any_running() => return Action::Skip(index, WRITE_RUNNING),
+                Stage::Waiting => return Action::Admit(index),
+                Stage::Undecided if policy.has_approver => return Action::Ask(index),
+                Stage::Undecided if running > 0 => return Action::Wait,
+                Stage::Undecided => return self.look_ahead(index),
+                Stage::Ready if after_denial && !slot.approved => return Action::Skip(index, AFTER_DENIAL),
+                Stage::Ready => return Action::Run(index),
+            }
+        }
+        if running > 0 { Action::Wait } else { Action::Close }
+    }
+
+    /// Before a pause, finds the later calls that need an approval too, so that all can be decided at once.
+    fn look_ahead(&self, from: usize) -> Action {
+        let is_unseen = |slot: &Slot| matches!(slot.stage, Stage::Waiting | Stage::Admitting) && !slot.approved;
+        match self.slots.iter().enumerate().skip(from).find(|(_, slot)| is_unseen(slot)) {
+            Some((index, slot)) if slot.stage == Stage::Waiting => Action::Admit(index),
+            Some(_) => Action::Wait,
+            None => Action::Pause,
+        }
+    }
+
+    pub fn answer(&mut self, index: usize, outcome: Outcome) {
+        self.slots[index].stage = Stage::Answered(outcome);
+        self.unannounced.push_back(index);
+    }
+
+    /// Applies a decision. An approved call goes on from `next`.
+    pub fn decide(&mut self, index: usize, decision: Decision, next: Stage) {
+        let slot = &mut self.slots[index];
+        match decision {
+            Decision::Approve => (slot.approved, slot.stage) = (true, next),
+            Decision::Deny(reason) => {
+                slot.denied = true;
+                let mut denial =
+                    Outcome::error(format!("Denied: this call was not approved, and did not run. {reason}").trim_end());
+                denial.cut(Limits::default().error_bytes);
+                self.answer(index, denial);
+            }
+        }
+    }
+
+    /// Whether a call was admitted only to see if it needs an approval.
+    pub fn is_ahead(&self, index: usize) -> bool {
+        self.slots[self.first.min(index)..index].iter().any(|slot| slot.stage == Stage::Undecided)
+    }
+
+    /// Stores the turn with a result for each call, whatever became of it.
+    pub fn close(self, conversation: &mut Conversation, turn_bytes: usize) {
+        let answer = |slot: Slot| match slot.stage {
+            Stage::Answered(outcome) => outcome,
+            _ => Outcome::error(slot.last_word()),
+        };
+        let mut outcomes: Vec<_> = self.slots.into_iter().map(answer).collect();
+        share(&mut outcomes, turn_bytes);
+
+        let wire = conversation.api().wire();
+        let messages: Vec<_> = self.messages.iter().filter_map(|json| wire.parse(json).ok()).collect();
+        let calls = messages.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
+        let mut after = Vec::new();
+        let results =
+            calls.zip(&outcomes).map(|(call, outcome)| wire.result(&json::object(&call.json), outcome, &mut after));
+        let results = results.collect();
+        conversation.add_round(&messages, &wire.answer(results, after), true);
+    }
+}
+
+/// Cuts the longest results to one length, so that all together fit `bytes`.
+fn share(outcomes: &mut [Outcome], mut bytes: usize) {
+    let mut by_length: Vec<_> = outcomes.iter_mut().collect();
+    by_length.sort_by_key(|outcome| outcome.text().len());
+    let count = by_length.len();
+    for (index, outcome) in by_length.into_iter().enumerate() {
+        outcome.cut(bytes / (count - index));
+        bytes = bytes.saturating_sub(outcome.text().len());
+    }
+}

@@ -1,0 +1,61 @@
+//! Reading a Messages reply.
+
+use std::collections::HashSet;
+
+use super::{RULES, is_from_code, kind};
+use crate::json::{self, Object};
+use crate::wire::reply::{Arguments, list, objects};
+use crate::wire::{CallIds, Kind, Reply, Stop};
+use crate::{Error, Usage};
+
+pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+    let mut reply = Reply { stop: stop(body), usage: usage(&body.object("usage")), ..Reply::default() };
+    let mut blocks = objects(body, "content")?;
+    let texts = blocks.iter().filter(|block| block.is("type", "text"));
+    reply.text = texts.filter_map(|block| block.string("text")).collect();
+
+    // A server call may stay open only while the turn goes on.
+    let goes_on = reply.stop == Stop::Paused
+        || (reply.stop == Stop::Finished && blocks.iter().any(|block| kind(block) == Kind::Call));
+    let answered: HashSet<_> = blocks.iter().filter_map(|block| block.get("tool_use_id")).map(String::from).collect();
+    blocks.retain(|block| match kind(block) {
+        Kind::Blank => false,
+        Kind::ServerCall => goes_on || block.get("id").is_some_and(|id| answered.contains(id)),
+        _ => true,
+    });
+    while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
+
+    for call in blocks.iter_mut().filter(|block| kind(block) == Kind::Call) {
+        if let Some(id) = ids.replacement(&call.string("id").unwrap_or_default()) {
+            call.set("id", json::quote(&id));
+        }
+        reply.take_call(call, Arguments::Object("input"), &RULES);
+    }
+    if reply.stop == Stop::Paused || blocks.iter().any(is_from_code) {
+        reply.carried = body.object("container").get("id").map(|id| ("container".into(), id.into()));
+    }
+    if !blocks.is_empty() {
+        reply.messages.push(Object::new().with_string("role", "assistant").with("content", list(&blocks)).finish());
+    }
+    Ok(reply)
+}
+
+fn stop(body: &Object) -> Stop {
+    let reason = body.string("stop_reason").unwrap_or("null".into());
+    match &*reason {
+        "tool_use" | "end_turn" | "stop_sequence" => Stop::Finished,
+        "pause_turn" | "compaction" => Stop::Paused,
+        "max_tokens" => Stop::MaxTokens,
+        "model_context_window_exceeded" => Stop::ContextFull,
+        "refusal" => Stop::Refused(body.object("stop_details").string("explanation").unwrap_or(reason).into()),
+        "schema_enforcement_failed" => Stop::Rejected(reason.into()),
+        _ => Stop::Unknown(reason.into()),
+    }
+}
+
+fn usage(usage: &Object) -> Usage {
+    let (cached_tokens, cache_write_tokens) =
+        (usage.count("cache_read_input_tokens"), usage.count("cache_creation_input_tokens"));
+    let input_tokens = usage.count("input_tokens").saturating_add(cached_tokens).saturating_add(cache_write_tokens);
+    Usage { input_tokens, output_tokens: usage.count("output_tokens"), cached_tokens, cache_write_tokens }
+}

@@ -1,0 +1,76 @@
+//! Reading a Chat Completions reply.
+
+use super::RULES;
+use crate::json::{self, Object};
+use crate::wire::message::is_blank;
+use crate::wire::reply::{Arguments, list, objects, unreadable};
+use crate::wire::{CallIds, Reply, Stop};
+use crate::{ApiError, Error, Usage};
+
+pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+    let choices = objects(body, "choices")?;
+    choices.first().map_or(Ok(()), failure)?;
+    let choice = choices.first().filter(|choice| choice.get("message").is_some_and(|message| message.starts_with('{')));
+    let choice = choice.ok_or_else(|| unreadable("there is no message in", &body.finish()))?;
+    let sent = choice.object("message");
+    let mut reply = Reply {
+        text: text(sent.get("content")),
+        stop: stop(&choice.word("finish_reason"), &sent),
+        usage: Usage::of_openai(&body.object("usage"), "prompt_tokens", "completion_tokens"),
+        ..Reply::default()
+    };
+
+    let mut calls = if sent.has("tool_calls") { objects(&sent, "tool_calls")? } else { Vec::new() };
+    for call in &mut calls {
+        if let Some(id) = ids.replacement(&call.string("id").unwrap_or_default()) {
+            call.set("id", json::quote(&id));
+        }
+        if call.has("custom") {
+            let custom = call.object("custom");
+            reply.calls.push((custom.word("name").into(), custom.word("input").into()));
+            continue;
+        }
+        let mut function = call.object("function").into_owned();
+        reply.take_call(&mut function, Arguments::Text("arguments"), &RULES);
+        call.set("type", "\"function\"");
+        call.set("function", function.finish());
+    }
+
+    let mut message = sent.clone().with_string("role", "assistant");
+    if calls.is_empty() {
+        // OpenAI refuses an empty list.
+        message.remove("tool_calls");
+    } else {
+        message.set("tool_calls", list(&calls));
+    }
+    if !calls.is_empty() || !reply.text.trim().is_empty() || sent.has("audio") {
+        reply.messages.push(message.finish());
+    }
+    Ok(reply)
+}
+
+/// OpenRouter reports an upstream failure inside the choice.
+pub(super) fn failure(choice: &Object) -> Result<(), Error> {
+    if choice.has("error") || choice.is("finish_reason", "error") {
+        return Err(Error::Api(ApiError::from_body(200, &choice.finish())));
+    }
+    Ok(())
+}
+
+/// The text of a `content` that is a string or a list of parts.
+fn text(content: Option<&str>) -> String {
+    let content = content.unwrap_or_default();
+    let parts = || json::items(content).into_iter().map(|part| json::object(part).word("text")).collect();
+    json::unquote(content).map_or_else(parts, String::from)
+}
+
+fn stop(reason: &str, message: &Object) -> Stop {
+    match reason {
+        _ if !is_blank(message.get("refusal")) => Stop::Refused(message.word("refusal").into()),
+        "stop" | "tool_calls" | "" | "eos" | "end_turn" => Stop::Finished,
+        "length" => Stop::MaxTokens,
+        "model_length" => Stop::ContextFull,
+        "content_filter" => Stop::Refused(reason.into()),
+        _ => Stop::Unknown(reason.into()),
+    }
+}

@@ -1,0 +1,136 @@
+//! What every API's messages come down to, for the rules that are written once.
+
+use std::borrow::Cow;
+
+use crate::json::{self, Object};
+use crate::{Dialect, text};
+
+/// An API's rules for histories.
+pub(crate) struct Rules {
+    pub dialect: Dialect,
+    /// The provider's name in OpenTelemetry's conventions.
+    pub provider: &'static str,
+    /// The request field that holds the messages.
+    pub messages_key: &'static str,
+    /// The message field that holds its blocks.
+    pub blocks_key: &'static str,
+    pub placement: Placement,
+    /// What a call's id may hold besides ASCII letters and digits, if that is limited.
+    pub id_characters: Option<&'static str>,
+    pub max_id_length: usize,
+    /// Whether an id may be used once in a whole conversation, and not only once in a turn.
+    pub unique_ids: bool,
+    /// Whether calls are told apart by name and order, with ids optional.
+    pub pairs_by_name: bool,
+    /// Whether thinking is signed over all that comes before it.
+    pub binds_thinking: bool,
+    /// The media types that it takes, and the most base64 for an image.
+    pub media_types: &'static [&'static str],
+    pub max_image: usize,
+}
+
+/// Where the results of a turn go.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Placement {
+    /// All in the one user message that follows, before its other blocks.
+    NextMessage,
+    /// A message each, directly after the calls.
+    Following,
+    /// A message each, anywhere after the call.
+    Later,
+}
+
+impl Rules {
+    pub fn takes_id(&self, id: &str) -> bool {
+        let length = self.max_id_length;
+        self.id_characters.map_or(!id.trim().is_empty() && id.len() <= length, |extra| text::is_name(id, extra, length))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    System,
+    User,
+    Assistant,
+    /// A message that is one result and nothing else.
+    Tool,
+}
+
+pub(crate) struct Message<'a> {
+    pub json: &'a str,
+    pub role: Role,
+    pub blocks: Vec<Block<'a>>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Block<'a> {
+    pub kind: Kind,
+    pub json: Cow<'a, str>,
+    /// The message's list that holds it, and its place there. `None` if it is not in a list.
+    pub place: Option<(&'static str, usize)>,
+    /// For a call or a result, the call's id and the tool's name, where it has them.
+    pub id: Cow<'a, str>,
+    pub name: Cow<'a, str>,
+    /// A rule that the block breaks by itself.
+    pub defect: Option<&'static str>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Text,
+    /// Text that the provider refuses for being blank.
+    Blank,
+    Thinking,
+    Call,
+    Result,
+    /// A result that leaves its call open for more.
+    RunningResult,
+    ServerCall,
+    ServerResult,
+    /// A summary that stands for everything before it.
+    Compaction,
+    Other,
+}
+
+impl Message<'_> {
+    /// Whether it can be part of an assistant's turn.
+    pub fn is_reply(&self) -> bool {
+        self.role == Role::Assistant
+            && self.blocks.iter().all(|block| !block.kind.is_result() && block.defect.is_none())
+    }
+}
+
+impl Kind {
+    pub fn is_result(self) -> bool {
+        matches!(self, Self::Result | Self::RunningResult)
+    }
+}
+
+impl<'a> Block<'a> {
+    pub fn new(kind: Kind, json: impl Into<Cow<'a, str>>) -> Self {
+        Self { kind, json: json.into(), place: None, id: "".into(), name: "".into(), defect: None }
+    }
+
+    /// Reads each object in a message's list.
+    pub fn list(
+        message: &Object<'a>,
+        key: &'static str,
+        read: impl Fn(&Object<'a>, &'a str) -> Self,
+    ) -> Result<Vec<Self>, &'static str> {
+        let Some(list) = message.source(key) else { return Ok(Vec::new()) };
+        if !list.starts_with('[') {
+            return Err("its content is not a list of blocks");
+        }
+        let block = |(index, json)| {
+            let block = Object::parse(json).map_err(|_| "one of its blocks is not a JSON object")?;
+            Ok(Self { place: Some((key, index)), ..read(&block, json) })
+        };
+        json::items(list).into_iter().enumerate().map(block).collect()
+    }
+}
+
+/// Whether a JSON value is missing, or a string of white space.
+pub(super) fn is_blank(json: Option<&str>) -> bool {
+    let starts_with_word = |json: &str| json.as_bytes().get(1).is_some_and(u8::is_ascii_alphanumeric);
+    json.is_none_or(|json| !starts_with_word(json) && json::unquote(json).is_some_and(|text| text.trim().is_empty()))
+}

@@ -1,0 +1,138 @@
+//! Each API's requests, replies, streams and message shapes. Nothing here does I/O.
+
+mod anthropic;
+mod chat;
+mod delta;
+mod error;
+mod gemini;
+mod media;
+mod message;
+mod reply;
+mod request;
+mod responses;
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::json::Object;
+use crate::{Dialect, Error, Outcome};
+
+pub(crate) use delta::{Assemble, Delta};
+pub(crate) use error::Refusal;
+pub(crate) use media::blocks as content_blocks;
+pub(crate) use message::{Block, Kind, Message, Placement, Role, Rules};
+pub use reply::Usage;
+pub(crate) use reply::{CallIds, Reply, Stop, reply_body};
+pub use request::ToolChoice;
+pub(crate) use request::{Settings, Spec, body};
+
+/// A provider's API. It decides the shape of requests, replies and stored messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Api {
+    /// Anthropic Messages.
+    #[serde(rename = "anthropic")]
+    Anthropic,
+    /// OpenAI Chat Completions, and the servers compatible with it.
+    #[serde(rename = "openai-chat")]
+    OpenAiChat,
+    /// OpenAI Responses.
+    #[serde(rename = "openai-responses")]
+    OpenAiResponses,
+    /// Gemini's `generateContent`.
+    #[serde(rename = "gemini")]
+    Gemini,
+}
+
+/// All that differs between APIs. Arguments and results named for JSON are its text.
+pub(crate) trait Wire: Sync {
+    fn rules(&self) -> &'static Rules;
+
+    /// A request's fields, without its messages and its tool list.
+    fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a>;
+
+    /// A message that stands before the conversation in each request.
+    fn preamble(&self, _settings: &Settings) -> Option<String> {
+        None
+    }
+
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error>;
+
+    /// Puts a bare assistant turn, as an SDK hands it out, into the body of a finished reply.
+    fn envelop(&self, turn: &str) -> Option<String>;
+
+    fn assembler(&self) -> Box<dyn Assemble>;
+
+    /// What a stored message holds, or why it is not a message of this API.
+    fn read<'a>(&self, message: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str>;
+
+    fn text_block(&self, text: &str) -> String;
+
+    fn media_block(&self, media_type: &str, base64: &str) -> String;
+
+    fn user_message(&self, blocks: &[String]) -> String;
+
+    /// The result for a stored call. What the result itself cannot hold goes into `after`, as user blocks.
+    fn result(&self, call: &Object, outcome: &Outcome, after: &mut Vec<String>) -> String;
+}
+
+impl Api {
+    const ALL: [(Self, &str); 4] = [
+        (Self::Anthropic, "anthropic"),
+        (Self::OpenAiChat, "openai-chat"),
+        (Self::OpenAiResponses, "openai-responses"),
+        (Self::Gemini, "gemini"),
+    ];
+
+    /// The form of its tool list.
+    pub fn dialect(self) -> Dialect {
+        self.wire().rules().dialect
+    }
+
+    pub(crate) fn wire(self) -> &'static dyn Wire {
+        match self {
+            Self::Anthropic => &anthropic::Anthropic,
+            Self::OpenAiChat => &chat::Chat,
+            Self::OpenAiResponses => &responses::Responses,
+            Self::Gemini => &gemini::Gemini,
+        }
+    }
+}
+
+impl dyn Wire {
+    /// The messages that carry one turn's results, and the user blocks that follow them.
+    pub fn answer(&self, mut results: Vec<String>, mut after: Vec<String>) -> Vec<String> {
+        if self.rules().placement == Placement::NextMessage {
+            after = std::mem::take(&mut results).into_iter().chain(after).collect();
+        }
+        results.extend((!after.is_empty()).then(|| self.user_message(&after)));
+        results
+    }
+
+    pub fn parse<'a>(&self, json: &'a str) -> Result<Message<'a>, &'static str> {
+        self.read(&Object::parse(json).map_err(|_| "it is not a JSON object")?, json)
+    }
+}
+
+impl fmt::Display for Api {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(Self::ALL.iter().find(|(api, _)| api == self).map_or("", |(_, name)| name))
+    }
+}
+
+/// Reads the names that `Display` writes, such as `openai-chat`.
+impl FromStr for Api {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let found = Self::ALL.iter().find(|(_, name)| *name == text).map(|(api, _)| *api);
+        found.ok_or_else(|| Error::Setting(format!("the APIs are {}", Self::ALL.map(|(_, name)| name).join(", "))))
+    }
+}
+
+/// The text of a result for an API that has no flag for errors.
+fn flagged_text(outcome: &Outcome) -> std::borrow::Cow<'_, str> {
+    if outcome.is_error() { format!("Error: {}", outcome.text()).into() } else { outcome.text().into() }
+}

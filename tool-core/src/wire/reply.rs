@@ -1,0 +1,180 @@
+//! A reply, in the form that can be stored and sent back.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Rules, Wire};
+use crate::json::{self, Object};
+use crate::{ApiError, Error};
+
+/// Tokens used.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Usage {
+    /// All input, cached or not.
+    pub input_tokens: u64,
+    /// All output, with thinking.
+    pub output_tokens: u64,
+    /// The part of the input that was read from the prompt cache.
+    pub cached_tokens: u64,
+    /// The part of the input that was written to the prompt cache.
+    pub cache_write_tokens: u64,
+}
+
+impl Usage {
+    /// Input and output together.
+    pub fn total(&self) -> u64 {
+        self.input_tokens.saturating_add(self.output_tokens)
+    }
+
+    /// Reads OpenAI's form, which differs between its APIs only in these names.
+    pub(super) fn of_openai(usage: &Object, input: &str, output: &str) -> Self {
+        let details = usage.object(&format!("{input}_details"));
+        let (input_tokens, total) = (usage.count(input), usage.count("total_tokens"));
+        Self {
+            input_tokens,
+            // Some servers count reasoning in the total alone.
+            output_tokens: usage.count(output).max(total.saturating_sub(input_tokens)),
+            cached_tokens: details.count("cached_tokens").max(usage.count("prompt_cache_hit_tokens")),
+            cache_write_tokens: details.count("cache_write_tokens"),
+        }
+    }
+}
+
+impl AddAssign for Usage {
+    fn add_assign(&mut self, other: Self) {
+        self.input_tokens = self.input_tokens.saturating_add(other.input_tokens);
+        self.output_tokens = self.output_tokens.saturating_add(other.output_tokens);
+        self.cached_tokens = self.cached_tokens.saturating_add(other.cached_tokens);
+        self.cache_write_tokens = self.cache_write_tokens.saturating_add(other.cache_write_tokens);
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Stop {
+    /// The model finished its turn. Its calls run, if it made any.
+    #[default]
+    Finished,
+    /// The server paused. The turn is stored and sent back.
+    Paused,
+    /// The same request is sent again, and the next reply goes on from this one.
+    Partial,
+    MaxTokens,
+    ContextFull,
+    /// With the provider's explanation. The turn is not stored.
+    Refused(String),
+    /// A reason that marks the turn as unusable, so it is not stored.
+    Rejected(String),
+    Unknown(String),
+}
+
+#[derive(Default)]
+pub(crate) struct Reply {
+    /// The assistant's turn. It is empty if the provider would take back nothing of it.
+    pub messages: Vec<String>,
+    /// Each call's name and arguments as the model sent them, in the order of the stored calls.
+    pub calls: Vec<(String, String)>,
+    pub text: String,
+    pub stop: Stop,
+    pub usage: Usage,
+    /// A field for the next request.
+    pub carried: Option<(String, String)>,
+}
+
+/// Gives out ids that the provider will take back.
+pub(crate) struct CallIds<'a> {
+    rules: &'static Rules,
+    /// The ids in the conversation so far.
+    earlier: &'a HashSet<String>,
+    given: HashSet<String>,
+}
+
+impl<'a> CallIds<'a> {
+    pub fn new(rules: &'static Rules, earlier: &'a HashSet<String>) -> Self {
+        Self { rules, earlier, given: HashSet::new() }
+    }
+
+    /// An id to use in place of this one, if it needs that.
+    pub fn replacement(&mut self, id: &str) -> Option<String> {
+        let repeated = self.rules.unique_ids && self.earlier.contains(id);
+        if self.rules.takes_id(id) && !repeated && self.given.insert(id.into()) {
+            return None;
+        }
+        // Nine letters and digits, which is the only form that Mistral takes.
+        let numbers = self.earlier.len() + self.given.len()..;
+        numbers
+            .map(|number| format!("c{number:08}"))
+            .find(|id| !self.earlier.contains(id) && self.given.insert(id.clone()))
+    }
+}
+
+/// How an API holds a call's arguments.
+#[derive(Clone, Copy)]
+pub(super) enum Arguments {
+    Object(&'static str),
+    /// A string of JSON.
+    Text(&'static str),
+}
+
+impl Reply {
+    /// Records a call, and mends its name and arguments if the provider would not take them back.
+    pub(super) fn take_call(&mut self, call: &mut Object, arguments: Arguments, rules: &Rules) {
+        let name = call.string("name").unwrap_or_default().into_owned();
+        if let Cow::Owned(legal) = rules.dialect.name(&name) {
+            call.set("name", json::quote(&legal));
+        }
+        let (Arguments::Object(key) | Arguments::Text(key)) = arguments;
+        let sent = call.get(key).unwrap_or_default();
+        let text = json::unquote(sent).unwrap_or(sent.into()).into_owned();
+        let whole = if Object::parse(&text).is_ok() { json::well_formed(&text) } else { "{}".into() };
+        let stored = match arguments {
+            Arguments::Object(_) => whole.into_owned(),
+            Arguments::Text(_) if sent.starts_with('"') && whole == text => sent.to_owned(),
+            Arguments::Text(_) => json::quote(&whole),
+        };
+        call.set(key, stored);
+        self.calls.push((name, text));
+    }
+}
+
+impl dyn Wire {
+    /// Reads the body of a reply that came with status 200.
+    pub fn read_reply(&self, body: &str, earlier: &HashSet<String>) -> Result<Reply, Error> {
+        self.reply(&reply_body(&json::well_formed(body))?, &mut CallIds::new(self.rules(), earlier))
+    }
+
+    /// One reply from two, where the second goes on from the first as a stream's events do.
+    pub fn join_replies(&self, first: &str, second: &str) -> Result<String, Error> {
+        let mut assembler = self.assembler();
+        [first, second].into_iter().try_for_each(|body| assembler.push(&reply_body(body)?, &mut |_| {}).map(drop))?;
+        assembler.finish().ok_or_else(|| unreadable("there is no finish reason in", second))
+    }
+}
+
+/// The fields of a reply or of a stream's event, unless it is an error.
+pub(crate) fn reply_body(body: &str) -> Result<Object<'_>, Error> {
+    let body = body.trim_start_matches('\u{feff}');
+    let fields = Object::parse(body).map_err(|error| unreadable(&format!("{error}, in"), body))?;
+    if fields.has("error") || fields.is("type", "error") {
+        Err(Error::Api(ApiError::from_body(200, body)))
+    } else {
+        Ok(fields)
+    }
+}
+
+pub(super) fn unreadable(cause: &str, json: &str) -> Error {
+    Error::Reply(format!("{cause} `{}`", crate::text::excerpt(json, 200)))
+}
+
+/// The objects in a reply's list.
+pub(super) fn objects<'a>(body: &'a Object, key: &str) -> Result<Vec<Object<'a>>, Error> {
+    let list = body.get(key).ok_or_else(|| unreadable(&format!("there is no `{key}` in"), &body.finish()))?;
+    serde_json::from_str(list).map_err(|_| unreadable(&format!("`{key}` is not a list of objects:"), list))
+}
+
+pub(super) fn list(objects: &[Object]) -> String {
+    json::array(&objects.iter().map(Object::finish).collect::<Vec<_>>())
+}

@@ -1,0 +1,98 @@
+//! A request's body, put together around messages that are already text.
+
+use super::Wire;
+use crate::json::{self, Object};
+use crate::{Definitions, Error};
+
+/// Whether the model has to call a tool.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ToolChoice {
+    /// The model decides.
+    #[default]
+    Auto,
+    /// It calls no tool. The tools are still listed, which keeps the prompt cache and signed thinking valid.
+    None,
+    /// It calls some tool, in the first turn of a run.
+    Any,
+    /// It calls this tool, in the first turn of a run.
+    Tool(String),
+}
+
+/// What the application says about every request.
+#[derive(Clone, Debug)]
+pub(crate) struct Settings {
+    pub system: Option<String>,
+    pub max_tokens: u32,
+    pub tool_choice: ToolChoice,
+    pub cache: bool,
+    pub stream: bool,
+    pub fields: Object<'static>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Self {
+            system: None,
+            max_tokens: 16_000,
+            tool_choice: ToolChoice::Auto,
+            cache: false,
+            stream: false,
+            fields: Object::new(),
+        }
+    }
+}
+
+/// One request.
+pub(crate) struct Spec<'a> {
+    pub settings: &'a Settings,
+    pub model: &'a str,
+    /// `None` when there are no tools. A named tool has the name that the list gives it.
+    pub tools: Option<(&'a Definitions, ToolChoice)>,
+    /// The schema that the reply's text must fit, and whether it is strict.
+    pub output: Option<&'a (String, bool)>,
+    /// A field that the last reply asked to have sent back.
+    pub carried: Option<&'a (String, String)>,
+}
+
+impl Spec<'_> {
+    /// The tool choice, unless it is the one that providers assume.
+    pub(super) fn choice(&self) -> Option<&ToolChoice> {
+        self.tools.as_ref().map(|(_, choice)| choice).filter(|choice| **choice != ToolChoice::Auto)
+    }
+
+    /// The fields that Anthropic and OpenAI spell alike.
+    pub(super) fn common(&self) -> Object<'static> {
+        let request = Object::new().with_string("model", self.model);
+        if self.settings.stream { request.with("stream", "true") } else { request }
+    }
+}
+
+/// The body for `messages`, which are joined by commas.
+pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<String, Error> {
+    let key = wire.rules().messages_key;
+    let mut request = wire.request(spec);
+    for (name, value) in spec.settings.fields.members() {
+        if [key, "tools", "stream"].contains(&name) {
+            return Err(Error::Setting(format!("`{name}` is written by the runner, and cannot be set as a field")));
+        }
+        match (request.get(name).map(Object::parse), Object::parse(value)) {
+            _ if value == "null" => request.remove(name),
+            (Some(Ok(ours)), Ok(theirs)) => {
+                let merged = ours.with_all(&theirs).finish();
+                request.set(name, merged);
+            }
+            _ => request.set(name, value),
+        }
+    }
+    if let Some((name, value)) = spec.carried {
+        request.set(name, value);
+    }
+    if let Some((tools, _)) = &spec.tools {
+        request.push("tools", tools.as_json());
+    }
+    let head = request.finish();
+    let comma = if head.len() > 2 { "," } else { "" };
+    let preamble = wire.preamble(spec.settings).map(|message| message + ",").unwrap_or_default();
+    Ok([&head[..head.len() - 1], comma, &json::quote(key), ":[", &preamble, messages, "]}"].concat())
+}

@@ -1,0 +1,112 @@
+//! OpenAI Responses. Each item of `input` is stored as one message.
+
+mod reply;
+mod stream;
+
+use super::{
+    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, Wire, chat, flagged_text, media,
+};
+use crate::json::{self, Object, typed};
+use crate::{Dialect, Error, Outcome};
+
+pub(super) struct Responses;
+
+const RULES: Rules = Rules {
+    dialect: Dialect::OpenAiResponses,
+    messages_key: "input",
+    placement: Placement::Later,
+    max_id_length: 64,
+    ..chat::RULES
+};
+
+impl Wire for Responses {
+    fn rules(&self) -> &'static Rules {
+        &RULES
+    }
+
+    fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a> {
+        let mut request = spec.common().with("max_output_tokens", spec.settings.max_tokens.to_string());
+        if let Some(system) = &spec.settings.system {
+            request.push("instructions", json::quote(system));
+        }
+        if let Some(choice) = spec.choice() {
+            request.push("tool_choice", chat::tool_choice(choice, |name| typed("function").with_all(&name)));
+        }
+        if let Some(output) = spec.output {
+            let format = typed("json_schema").with_all(&chat::output_format(output));
+            request.push("text", Object::new().with("format", format.finish()).finish());
+        }
+        request
+    }
+
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+        reply::read(body, ids)
+    }
+
+    fn envelop(&self, turn: &str) -> Option<String> {
+        let output = if turn.starts_with('[') { turn.into() } else { json::array(&[turn]) };
+        (turn.starts_with('[') || json::object(turn).has("type"))
+            .then(|| format!(r#"{{"status":"completed","output":{output}}}"#))
+    }
+
+    fn assembler(&self) -> Box<dyn Assemble> {
+        Box::<stream::Assembler>::default()
+    }
+
+    fn read<'a>(&self, item: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str> {
+        let (role, kind) = match (&*item.word("type"), &*item.word("role")) {
+            ("" | "message", role @ ("user" | "assistant" | "system" | "developer")) => {
+                let role = match role {
+                    "user" => Role::User,
+                    "assistant" => Role::Assistant,
+                    _ => Role::System,
+                };
+                return Ok(Message { json, role, blocks: chat::content(item, self)? });
+            }
+            ("" | "message", _) if item.has("role") || !item.has("id") => {
+                return Err("it has no `type`, and its role is not `user`, `assistant`, `system` or `developer`");
+            }
+            ("function_call" | "custom_tool_call", _) => (Role::Assistant, Kind::Call),
+            ("function_call_output" | "custom_tool_call_output", _) => (Role::Tool, Kind::Result),
+            ("reasoning", _) => (Role::Assistant, Kind::Thinking),
+            ("compaction", _) => (Role::Assistant, Kind::Compaction),
+            _ => (Role::Assistant, Kind::Other),
+        };
+        let defect = match kind {
+            Kind::Call
+                if !item.has("input") && !item.get("arguments").is_some_and(|arguments| arguments.starts_with('"')) =>
+            {
+                Some("a call's `arguments` is not a string")
+            }
+            Kind::Result if !item.has("output") => Some("a result has no `output`"),
+            _ => None,
+        };
+        let block = Block { id: item.word("call_id"), name: item.word("name"), defect, ..Block::new(kind, json) };
+        Ok(Message { json, role, blocks: vec![block] })
+    }
+
+    fn text_block(&self, text: &str) -> String {
+        typed("input_text").with_string("text", text).finish()
+    }
+
+    fn media_block(&self, media_type: &str, base64: &str) -> String {
+        let url = media::data_url(media_type, base64);
+        if media_type.starts_with("image/") {
+            return typed("input_image").with_string("image_url", &url).with_string("detail", "auto").finish();
+        }
+        typed("input_file").with_all(&chat::file(&url)).finish()
+    }
+
+    fn user_message(&self, blocks: &[String]) -> String {
+        chat::user_message(blocks)
+    }
+
+    fn result(&self, call: &Object, outcome: &Outcome, _: &mut Vec<String>) -> String {
+        let output = match outcome.content() {
+            content if content.media.is_empty() => json::quote(&flagged_text(outcome)),
+            content => json::array(&media::result_blocks(self, content)),
+        };
+        let result = typed(&format!("{}_output", call.word("type"))).with_string("call_id", &call.word("call_id"));
+        result.with("output", output).finish()
+    }
+}
