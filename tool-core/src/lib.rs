@@ -33,7 +33,6 @@ macro_rules! tools {
 
 /// What generated code uses. It may change in any release.
 #[doc(hidden)]
-#[allow(missing_docs)]
 pub mod __private {
     pub use std::string::String;
     pub use std::sync::Arc;
@@ -41,14 +40,15 @@ pub mod __private {
 
     pub use tool_core_macros::list;
 
-    pub use crate::tool::decode::{Arguments, Param};
+    pub use crate::tool::decode::{Arguments, Param, lend_all, lend_some};
     pub use crate::tool::job::Job;
     pub use crate::tool::refine::{Refinement, from_literal};
     pub use crate::tool::returns::probe;
     pub use crate::tool::signature::{
-        Declaration, Declared, Methods, Parameter, Shared, Signature, first_repeat, method, toolset,
+        Built, Declaration, Declared, Methods, Parameter, Shared, Signature, first_repeat, method, toolset,
     };
 
+    /// The traits among which method lookup chooses.
     pub mod choices {
         pub use crate::tool::refine::{ShowsSource as _, ShowsValue as _};
         pub use crate::tool::returns::{

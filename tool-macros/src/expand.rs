@@ -4,11 +4,12 @@ use proc_macro2::{Ident, Span, TokenStream};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{ItemImpl, Path, Result, ReturnType};
+use syn::{ItemImpl, Result, ReturnType};
 
 use crate::function::{Function, Tool};
 use crate::options;
 use crate::parameter::Parameter;
+use crate::types;
 
 /// A variable that the user's code cannot name.
 pub fn local(name: &str) -> Ident {
@@ -58,27 +59,34 @@ pub fn function(function: &Function, tool: Result<Tool>, private: &TokenStream) 
     }
 }
 
-pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], root: &Path) -> TokenStream {
-    let private = quote!(#root::__private);
+pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], private: &TokenStream) -> TokenStream {
     let (this, arguments) = (local("__this"), local("__arguments"));
     let owner = header.trait_.as_ref().map_or_else(|| quote!(Self), |(path, _)| quote!(<Self as #path>));
     let entries = tools.iter().map(|(function, tool)| {
         let (cfgs, ident) = (options::cfgs(&function.attributes), &function.signature.ident);
-        let (table, start) = (signature(tool, &private), start(function, tool, quote!(#owner::#ident), &private));
-        quote!(#(#cfgs)* #private::method(&#this, const { &#table }, |#this, #arguments| { #start }))
+        let (table, start) = (signature(tool, private), start(function, tool, quote!(#owner::#ident), private));
+        quote!(#(#cfgs)* #private::method(#this, const { &#table }, |#this, #arguments| { #start }))
     });
     let (ty, cfgs) = (&header.self_ty, options::cfgs(&header.attrs));
     let mut generics = header.generics.clone();
-    let shared = at(&private, ty.span());
-    generics.make_where_clause().predicates.push(syn::parse_quote_spanned!(ty.span()=> #ty: #shared::Shared));
+    if !generics.params.is_empty() || ty.to_token_stream().to_string().contains("'_") {
+        generics.make_where_clause().predicates.push(syn::parse_quote!(Self: #private::Shared));
+    }
     let (generics, _, bounds) = generics.split_for_impl();
+    // `table` assumes that the state can be shared, and `for` keeps the compiler from judging that
+    // there. State that cannot be is then one error, at this call.
+    let table = at(&quote!(<Self as #private::Methods>::table), ty.span());
     quote! {
         #(#cfgs)*
         #[automatically_derived]
         #[allow(deprecated)]
         impl #generics #private::Methods for #ty #bounds {
-            fn tools(#this: #private::Arc<Self>) -> #private::Vec<::core::result::Result<#root::Tool, #root::Error>> {
-                #private::Vec::from([#(#entries),*])
+            fn tools(#this: #private::Arc<Self>) -> #private::Built {
+                #table(&#this)
+            }
+
+            fn table(#this: &#private::Arc<Self>) -> #private::Built where for<'__any> Self: #private::Shared {
+                ::core::convert::From::from([#(#entries),*])
             }
         }
     }
@@ -154,7 +162,7 @@ fn start(function: &Function, tool: &Tool, callee: impl ToTokens, private: &Toke
         quote!(#(#cfgs)* #argument)
     });
     let receiver = tool.receiver.iter();
-    let share = tool.receiver.as_ref().map(|_| quote!(let #this = #private::Arc::clone(#this);));
+    let share = tool.receiver.as_ref().map(|_| quote!(let #this = ::core::clone::Clone::clone(#this);));
     let call = quote!(#callee(#(#receiver,)* #(#lent),*));
 
     let name = function.signature.ident.span();
@@ -171,17 +179,21 @@ fn start(function: &Function, tool: &Tool, callee: impl ToTokens, private: &Toke
 
 /// Turns what `call` returns into an outcome, by its type.
 fn send(function: &Function, call: &TokenStream, private: &TokenStream) -> TokenStream {
-    let span = match &function.signature.output {
-        ReturnType::Type(_, ty) => ty.span(),
+    // Spelling decides only where a missing trait is reported: on the `T` or the `E` of a `Result<T, E>`.
+    let blame = |place| match &function.signature.output {
+        ReturnType::Type(_, ty) => {
+            let is_result = types::name(ty).is_some_and(|name| name == "Result");
+            types::argument(ty, place).filter(|_| is_result).unwrap_or(ty).span()
+        }
         ReturnType::Default => function.signature.ident.span(),
     };
-    let (output, blamed) = (local("__output"), Ident::new("__returned", span));
+    let (output, [value, error]) = (local("__output"), [0, 1].map(|place| Ident::new("returned__", blame(place))));
     quote! {
         use #private::choices::*;
         match #call {
             #output => match (&#private::probe(&#output)).__shape().split(#output) {
-                ::core::result::Result::Ok(#blamed) => (&#private::probe(&#blamed)).__value().send(#blamed),
-                ::core::result::Result::Err(#blamed) => (&&&#private::probe(&#blamed)).__error().send(#blamed),
+                ::core::result::Result::Ok(#value) => (&#private::probe(&#value)).__value().send(#value),
+                ::core::result::Result::Err(#error) => (&&&#private::probe(&#error)).__error().send(#error),
             }
         }
     }

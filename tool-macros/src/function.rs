@@ -7,7 +7,7 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{
-    Attribute, Error, Expr, FnArg, GenericParam, Lit, Receiver, ReceiverKind, Result, Safety, Signature, Type,
+    Attribute, Error, Expr, FnArg, GenericParam, Lit, PatType, Receiver, ReceiverKind, Result, Safety, Signature, Type,
     Visibility,
 };
 
@@ -58,9 +58,13 @@ impl Function {
         }
     }
 
-    pub fn as_written(&self) -> TokenStream {
-        let Self { attributes, visibility, signature, body } = self;
-        quote!(#(#attributes)* #visibility #signature #body)
+    pub fn has_body(&self) -> bool {
+        matches!(self.body, TokenTree::Group(_))
+    }
+
+    /// Every input but `self`.
+    pub fn typed_inputs(&self) -> impl Iterator<Item = &PatType> {
+        self.signature.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None })
     }
 
     /// The function as the compiler should see it.
@@ -68,7 +72,7 @@ impl Function {
         let Self { attributes, visibility, body, .. } = self;
         let mut signature = self.signature.clone();
         for input in &mut signature.inputs {
-            let (FnArg::Receiver(Receiver { attrs, .. }) | FnArg::Typed(syn::PatType { attrs, .. })) = input;
+            let (FnArg::Receiver(Receiver { attrs, .. }) | FnArg::Typed(PatType { attrs, .. })) = input;
             attrs.retain(|attribute| !parameter::is_ours(attribute));
         }
         quote!(#(#attributes)* #visibility #signature #body)
@@ -89,11 +93,7 @@ impl Function {
             return Err(Error::new_spanned(generic, message));
         }
         let (name, name_span) = self.name(options)?;
-        let typed = signature
-            .inputs
-            .iter()
-            .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None });
-        let parameters = typed.enumerate().map(|(index, input)| Parameter::new(input, index, private));
+        let parameters = self.typed_inputs().enumerate().map(|(index, input)| Parameter::new(input, index, private));
         let parameters = parameters.collect::<Result<Vec<_>>>()?;
         check_together(&parameters)?;
         Ok(Tool {
@@ -152,7 +152,7 @@ fn receiver(receiver: &Receiver) -> Result<TokenStream> {
         Some(false) => Ok(quote!(&#this)),
         Some(true) => Err(Error::new_spanned(
             receiver,
-            "runs share a tool, so it takes `&self`; keep what changes in a `Mutex` or an atomic",
+            "calls share their state; take `&self`, and keep what changes in a `Mutex` or an atomic",
         )),
         None => {
             Err(Error::new_spanned(receiver, "a tool is called many times, so it cannot consume `self`; take `&self`"))

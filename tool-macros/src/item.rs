@@ -11,6 +11,7 @@ use syn::{Attribute, Error, ImplItem, ItemImpl, Path, Result};
 use crate::expand;
 use crate::function::{Function, Tool};
 use crate::options::{self, Options};
+use crate::parameter;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let root = crate_path(&options);
@@ -38,8 +39,12 @@ fn free_function(mut function: Function, options: Result<Options>, root: &Path) 
     let repeated = function.take_options().is_some();
     let item = function.without_our_attributes();
     if let Some(receiver) = function.signature.receiver() {
-        let error = Error::new_spanned(receiver, "this is a method, so its `impl` block needs `#[tool]` too");
-        return TokenStream::from_iter([error.into_compile_error(), item]);
+        let message = if function.has_body() {
+            "this is a method, so its `impl` block needs `#[tool]` too"
+        } else {
+            "a trait only declares this method; put `#[tool]` on an `impl` of the trait, and on the method there"
+        };
+        return TokenStream::from_iter([Error::new_spanned(receiver, message).into_compile_error(), item]);
     }
     let tool = match options {
         Ok(_) if repeated => Err(Error::new(Span::call_site(), "`#[tool]` is given twice; put all options in one")),
@@ -78,14 +83,11 @@ fn impl_block(mut header: ItemImpl, body: &Group, options: Result<Options>, root
             }
             let mut function: Function = input.parse()?;
             let options = function.take_options();
-            items.extend(match options {
-                Some(_) => function.without_our_attributes(),
-                None => function.as_written(),
-            });
+            items.extend(function.without_our_attributes());
             match options.map(|options| method(&function, &options?, &tools, &private)) {
                 Some(Ok(tool)) => tools.push((function, tool)),
                 Some(Err(error)) => errors.push(error),
-                None => {}
+                None => errors.extend(unmarked(&function)),
             }
         }
         Ok(())
@@ -95,11 +97,17 @@ fn impl_block(mut header: ItemImpl, body: &Group, options: Result<Options>, root
     if tools.is_empty() && errors.is_empty() {
         errors.push(Error::new(Span::call_site(), "this block has no tool; put `#[tool]` on each method to expose"));
     }
-    let methods = expand::methods(&header, &tools, root);
+    let methods = expand::methods(&header, &tools, &private);
     header.brace_token.span = body.delim_span();
     header.items.push(ImplItem::Verbatim(items));
     let errors = errors.into_iter().map(Error::into_compile_error);
     quote!(#(#errors)* #header #methods)
+}
+
+/// The mistake of a method that describes its parameters and is not a tool.
+fn unmarked(function: &Function) -> Option<Error> {
+    let ours = function.typed_inputs().flat_map(|input| &input.attrs).find(|attribute| parameter::is_ours(attribute))?;
+    Some(Error::new_spanned(ours, "this works only in a tool; put `#[tool]` on the method"))
 }
 
 fn only_crate(options: &Options) -> Result<()> {

@@ -87,7 +87,7 @@ impl Options {
         let flag = |setting: &Setting| match setting.value.as_ref().map(literal) {
             None => Ok(true),
             Some(Some(Lit::Bool(flag))) => Ok(flag.value),
-            _ => Err(setting.misused()),
+            _ => Err(Error::new_spanned(&setting.value, format!("write `{key}` alone, or `{key} = false`"))),
         };
         self.get(key).map(flag).transpose()
     }

@@ -1,7 +1,7 @@
 //! One parameter of a tool, checked.
 
 use proc_macro2::{Span, TokenStream};
-use quote::{ToTokens, format_ident, quote, quote_spanned};
+use quote::{ToTokens, format_ident, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, Ident, Lit, Pat, PatType, Result, Type};
@@ -36,14 +36,16 @@ impl Parameter {
         input.attrs.iter().try_for_each(refuse_foreign)?;
         let options = Options::of_parameter(&input.attrs)?;
         let variable = format_ident!("__argument{index}", span = Span::mixed_site());
-        let lending = types::lend(&input.ty, &variable.to_token_stream(), private)?;
+        let lending = types::lend(&input.ty, &variable, private)?;
         let (target, is_reference) = match types::bare(&input.ty) {
             Type::Reference(reference) => (&*reference.elem, true),
             ty => (ty, false),
         };
-        let is_context = types::name(target).is_some_and(|name| name == "Context");
+        // A `Context` taken by value may well be the user's own type, so only its schema can tell.
+        let is_named_context = types::name(target).is_some_and(|name| name == "Context");
+        let is_context = is_named_context && is_reference;
         if let Some(setting) = options.0.first().filter(|_| is_context) {
-            return Err(Error::new(setting.key.span(), "the context is not in the schema, so it takes no `#[arg]`"));
+            return Err(Error::new(setting.key.span(), "the context is not in the schema, so it takes no `#[arg]`; remove it"));
         }
 
         let flatten = options.flag("flatten")?.unwrap_or(false);
@@ -74,7 +76,7 @@ impl Parameter {
             docs: options::docs(&input.attrs),
             variable,
             flatten,
-            may_be_context: is_context || (is_reference && types::standard(target).is_none()),
+            may_be_context: is_named_context || (is_reference && types::standard(target).is_none()),
             is_context,
             default: options.get("default").map(|setting| default(setting, &input.ty, private)),
             limits: crate::limits::limits(&options, &input.ty)?,

@@ -5,6 +5,8 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, GenericArgument, PathArguments, Result, Type};
 
+use crate::expand::at;
+
 /// How a parameter is decoded, and then handed to the function.
 pub struct Lending {
     pub owned: TokenStream,
@@ -12,45 +14,48 @@ pub struct Lending {
 }
 
 /// Text with an escape in it cannot be borrowed from JSON, so every reference is decoded owned and lent.
-pub fn lend(ty: &Type, value: &TokenStream, private: &TokenStream) -> Result<Lending> {
-    let ty = bare(ty);
-    let owned = owned(ty, private)?;
-    let borrows = |ty: &Type| matches!(bare(ty), Type::Reference(_));
-    let items =
-        quote!(#value.iter().map(|item| -> &_ { ::core::borrow::Borrow::borrow(item) }).collect::<#private::Vec<_>>());
-    let argument = match (ty, wrapper(ty)) {
-        (Type::Reference(reference), _) => match bare(&reference.elem) {
-            Type::Slice(slice) if borrows(&slice.elem) => quote!(&#items),
-            _ => quote!(&#value),
-        },
-        (_, Some((name, inner))) if name == "Option" && borrows(inner) => {
-            quote!(#value.as_ref().map(|item| -> &_ { ::core::borrow::Borrow::borrow(item) }))
-        }
-        (_, Some((name, inner))) if name == "Vec" && borrows(inner) => items,
-        _ => value.clone(),
+pub fn lend(ty: &Type, value: &Ident, private: &TokenStream) -> Result<Lending> {
+    let is_optional = |(name, inner): &(&Ident, &Type)| *name == "Option" && (is_reference(inner) || lent_item(inner).is_some());
+    let option = wrapper(ty).filter(is_optional);
+    let inner = option.map_or(ty, |(_, inner)| inner);
+    let mut owned = match lent_item(inner) {
+        Some(item) => list_of(&target(item, private)?, inner, private),
+        None => target(inner, private)?,
+    };
+    if option.is_some() {
+        owned = quote_spanned!(ty.span()=> ::core::option::Option<#owned>);
+    }
+    let argument = match (option.is_some(), is_reference(inner), lent_item(inner).is_some()) {
+        (false, false, false) => quote!(#value),
+        (false, true, false) => quote!(&#value),
+        (false, false, true) => quote!(#private::lend_all(&#value)),
+        (false, true, true) => quote!(&#private::lend_all(&#value)),
+        (true, _, false) => quote!(#private::lend_some(&#value)),
+        (true, false, true) => quote!(#value.as_deref().map(#private::lend_all)),
+        (true, true, true) => quote!(#value.as_deref().map(#private::lend_all).as_deref()),
     };
     Ok(Lending { owned, argument })
 }
 
-fn owned(ty: &Type, private: &TokenStream) -> Result<TokenStream> {
-    match (ty, wrapper(ty)) {
-        (Type::Reference(reference), _) => match bare(&reference.elem) {
-            Type::Slice(slice) if matches!(bare(&slice.elem), Type::Reference(_)) && reference.mutability.is_none() => {
-                let item = target(&slice.elem, private)?;
-                Ok(quote!(#private::Vec<#item>))
-            }
-            _ => target(ty, private),
+fn is_reference(ty: &Type) -> bool {
+    matches!(bare(ty), Type::Reference(_))
+}
+
+/// The `&T` of `&[&T]` or `Vec<&T>`.
+fn lent_item(ty: &Type) -> Option<&Type> {
+    let item = match bare(ty) {
+        Type::Reference(reference) if reference.mutability.is_none() => match bare(&reference.elem) {
+            Type::Slice(slice) => &*slice.elem,
+            _ => return None,
         },
-        (_, Some((name, inner))) if name == "Option" && matches!(bare(inner), Type::Reference(_)) => {
-            let inner = target(inner, private)?;
-            Ok(quote_spanned!(ty.span()=> ::core::option::Option<#inner>))
-        }
-        (_, Some((name, inner))) if name == "Vec" && matches!(bare(inner), Type::Reference(_)) => {
-            let inner = target(inner, private)?;
-            Ok(quote_spanned!(ty.span()=> ::std::vec::Vec<#inner>))
-        }
-        _ => plain(ty),
-    }
+        _ => wrapper(ty).filter(|(name, _)| *name == "Vec")?.1,
+    };
+    is_reference(item).then_some(item)
+}
+
+fn list_of(item: &TokenStream, written: &Type, private: &TokenStream) -> TokenStream {
+    let private = at(private, written.span());
+    quote_spanned!(written.span()=> #private::Vec<#item>)
 }
 
 /// The owned type that a reference can be borrowed from.
@@ -62,12 +67,12 @@ fn target(ty: &Type, private: &TokenStream) -> Result<TokenStream> {
             "a tool cannot take `&mut`; take the value itself, as in `mut name: String`",
         ));
     }
+    if let Some(lifetime) = reference.lifetime.as_ref().filter(|lifetime| lifetime.ident == "static") {
+        return Err(Error::new_spanned(lifetime, "an argument lives only as long as its call; remove `'static`"));
+    }
     Ok(match bare(&reference.elem) {
-        Type::Slice(slice) => {
-            let item = plain(&slice.elem)?;
-            quote_spanned!(ty.span()=> ::std::vec::Vec<#item>)
-        }
-        Type::Path(path) if path.path.is_ident("str") => quote!(#private::String),
+        Type::Slice(slice) => list_of(&plain(&slice.elem)?, ty, private),
+        Type::Path(path) if path.path.is_ident("str") => at(&quote!(#private::String), path.span()),
         target if name(target).is_some_and(|name| name == "Path") => quote!(::std::path::PathBuf),
         target => plain(target)?,
     })
@@ -122,11 +127,15 @@ pub fn name(ty: &Type) -> Option<&Ident> {
 
 /// The name and first argument of a type such as `Option<T>`.
 pub fn wrapper(ty: &Type) -> Option<(&Ident, &Type)> {
+    name(ty).zip(argument(ty, 0))
+}
+
+/// One of the types between a type's angle brackets.
+pub fn argument(ty: &Type, place: usize) -> Option<&Type> {
     let Type::Path(path) = bare(ty) else { return None };
-    let segment = path.path.segments.last()?;
-    let PathArguments::AngleBracketed(generics) = &segment.arguments else { return None };
-    let GenericArgument::Type(inner) = generics.args.first()? else { return None };
-    Some((&segment.ident, inner))
+    let PathArguments::AngleBracketed(generics) = &path.path.segments.last()?.arguments else { return None };
+    let GenericArgument::Type(inner) = generics.args.get(place)? else { return None };
+    Some(inner)
 }
 
 /// A standard type, as far as limits care.

@@ -1,5 +1,6 @@
 //! From checked arguments to a function's parameters.
 
+use std::borrow::Borrow;
 use std::ops::Range;
 
 use schemars::{JsonSchema, SchemaGenerator};
@@ -85,6 +86,16 @@ impl Param for Context {
     fn take(arguments: &mut Arguments<'_>) -> Option<Self> {
         Some(arguments.context.get_or_insert_default().clone())
     }
+}
+
+/// Lends a decoded list to a parameter such as `&[&str]`.
+pub fn lend_all<T: Borrow<B>, B: ?Sized>(items: &[T]) -> Vec<&B> {
+    items.iter().map(T::borrow).collect()
+}
+
+/// Lends a decoded option to a parameter such as `Option<&str>`.
+pub fn lend_some<T: Borrow<B>, B: ?Sized>(item: &Option<T>) -> Option<&B> {
+    item.as_ref().map(T::borrow)
 }
 
 /// An argument that was left out, which only an `Option` can be decoded from.

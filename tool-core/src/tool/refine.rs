@@ -1,11 +1,15 @@
 //! The default and limits that `#[arg(...)]` adds to a parameter's schema.
 
+// Public only for generated code.
+#![allow(missing_docs)]
+
 use std::fmt::Display;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::returns::Probe;
+use crate::arguments;
 use crate::schema::{Decimal, Kind, Schema, Types};
 
 pub struct Refinement {
@@ -77,6 +81,13 @@ impl Refinement {
             let value = |keyword| Decimal::parse(&self.schema.get(keyword)?.to_string());
             if value(min).zip(value(max)).is_some_and(|(min, max)| min > max) {
                 return Err(format!("`min{name}` is above `max{name}`"));
+            }
+        }
+        if let Some(default) = self.schema.get("default").filter(|_| !self.limits.is_empty()) {
+            let fits = |schema: &Schema| arguments::is_valid(schema, &default.to_string(), 127);
+            // A type that is not written as it is read says nothing about the limits.
+            if fits(&bare) && !fits(&read(&self.schema)?) {
+                return Err("its default breaks its limits".into());
             }
         }
         Ok(())

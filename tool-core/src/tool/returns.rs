@@ -3,6 +3,9 @@
 //! Generated code calls a method on `&Probe<T>`. Method lookup tries the implementation with the
 //! fewest references first, so the most specific one whose bounds hold is chosen.
 
+// Public only for generated code.
+#![allow(missing_docs)]
+
 use std::any::Any;
 use std::borrow::Cow;
 use std::convert::Infallible;

@@ -1,5 +1,8 @@
 //! The table that `#[tool]` emits, and how it becomes a tool.
 
+// Public only for generated code.
+#![allow(missing_docs)]
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -47,9 +50,20 @@ pub trait Declared {
     const TOOL: &'static Declaration;
 }
 
+/// The tools of a `#[tool] impl` block, or why each cannot be built.
+pub type Built = Vec<Result<Tool, Error>>;
+
 /// A type with a `#[tool] impl` block.
 pub trait Methods {
-    fn tools(this: Arc<Self>) -> Vec<Result<Tool, Error>>;
+    fn tools(this: Arc<Self>) -> Built;
+
+    /// What generated code's `tools` calls. The bound stands here so that it is judged once.
+    fn table(this: &Arc<Self>) -> Built
+    where
+        Self: Shared,
+    {
+        Self::tools(Arc::clone(this))
+    }
 }
 
 /// State that calls on any thread can share.
@@ -119,8 +133,20 @@ impl Signature {
 
     fn schema(&self) -> Result<Schema, String> {
         let mut generator = SchemaGenerator::default();
-        let described = self.parameters.iter().filter_map(|row| Some((row, (row.describe)(&mut generator)?)));
-        let described: Vec<_> = described.collect();
+        let mut described: Vec<(&Parameter, _)> = Vec::new();
+        for row in self.parameters {
+            match (row.describe)(&mut generator) {
+                Some(_) if described.iter().any(|(earlier, _)| earlier.name == row.name) => {
+                    return Err(format!("two parameters are named `{}`", row.name));
+                }
+                Some(schema) => described.push((row, schema)),
+                None if row.flatten || row.refine.is_some() => {
+                    let reason = "the context is not in the schema, so it takes no `#[arg]`";
+                    return Err(format!("parameter `{}`: {reason}", row.name));
+                }
+                None => {}
+            }
+        }
         let definitions = Value::Object(generator.take_definitions(false));
         let read = |mut root: Value| {
             root["$defs"] = definitions.clone();

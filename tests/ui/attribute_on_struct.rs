@@ -1,0 +1,8 @@
+use tool_core::tool;
+
+#[tool]
+struct Shop;
+
+fn main() {
+    let _ = Shop;
+}

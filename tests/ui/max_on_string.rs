@@ -1,0 +1,11 @@
+use tool_core::{tool, tools};
+
+/// Look up an order.
+#[tool]
+fn lookup(#[arg(max = 10)] value: &str) -> String {
+    format!("{value:?}")
+}
+
+fn main() {
+    let _ = tools![lookup];
+}

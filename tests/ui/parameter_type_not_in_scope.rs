@@ -1,0 +1,11 @@
+use tool_core::{tool, tools};
+
+/// Look up an order.
+#[tool]
+fn lookup(value: Query) -> String {
+    format!("{value:?}")
+}
+
+fn main() {
+    let _ = tools![lookup];
+}

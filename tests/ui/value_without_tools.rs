@@ -1,0 +1,7 @@
+use tool_core::Toolset;
+
+struct Shop;
+
+fn main() {
+    let _ = Toolset::new().with(Shop);
+}
