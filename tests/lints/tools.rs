@@ -4,7 +4,9 @@
 #![deny(warnings, missing_docs, clippy::pedantic, rust_2018_idioms, unused_qualifications, unused_results)]
 #![deny(missing_debug_implementations, missing_copy_implementations, unreachable_pub, trivial_casts)]
 
+use std::collections::BTreeMap;
 use std::num::ParseIntError;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use tool_core::{Content, Context, Error, Toolset, tool, tools};
@@ -35,15 +37,26 @@ pub fn parse(text: &str) -> Result<u32, ParseIntError> {
     text.parse()
 }
 
+/// Count the entries.
+#[tool(crate = tool_core)]
+fn count(#[arg(flatten)] entries: &BTreeMap<String, u8>) -> usize {
+    entries.len()
+}
+
+struct Files;
+
+#[tool]
+impl Files {
+    /// Make a path.
+    #[tool]
+    fn path(root: &Path, folders: Option<&[&str]>, names: Vec<&str>) -> Result<PathBuf, Box<dyn std::error::Error>> {
+        Ok(root.join(folders.ok_or("no folders")?.iter().copied().chain(names).collect::<PathBuf>()))
+    }
+}
+
 /// Do nothing.
 #[tool]
 fn rest() {}
-
-/// Never return.
-#[tool]
-fn give_up() -> std::convert::Infallible {
-    panic!("gave up")
-}
 
 // The expectation fails if the function gets no warning, and `deny(warnings)` if anything else gets one.
 /// Go unused.
@@ -85,7 +98,7 @@ impl<T: ToString> Shelf<T> {
 ///
 /// If two share a name.
 pub fn all() -> Result<Toolset, Error> {
-    tools![join, parse, rest, give_up].with(tools![])?.with(Shelf(7))
+    tools![join, parse, count, rest].with(tools![])?.with(Files)?.with(Shelf(7))
 }
 
 #[test]

@@ -54,7 +54,12 @@ fn a_default_that_its_own_limits_refuse_panics() {
 fn parameters_under_cfg_that_share_a_name_panic() {
     /// Find.
     #[tool]
-    fn find(a: u8, #[cfg(test)] #[arg(rename = "a")] b: u8) -> u8 {
+    fn find(
+        a: u8,
+        #[cfg(test)]
+        #[arg(rename = "a")]
+        b: u8,
+    ) -> u8 {
         a + b
     }
     let _ = tools![find];

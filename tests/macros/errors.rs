@@ -80,7 +80,10 @@ async fn causes_go_to_the_application_only() {
 #[tokio::test]
 async fn a_panics_text_goes_to_the_application_only() {
     let outcome = returning!(u8, panic!("secret {}", 1));
-    assert_eq!(read(&outcome), (false, "The tool failed unexpectedly. It may have done part of its work.", vec!["secret 1"]));
+    assert_eq!(
+        read(&outcome),
+        (false, "The tool failed unexpectedly. It may have done part of its work.", vec!["secret 1"])
+    );
 }
 
 #[tokio::test]

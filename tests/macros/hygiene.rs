@@ -17,7 +17,14 @@ async fn cfg_is_carried_from_functions_parameters_and_list_entries() {
     fn pick(#[cfg(not(test))] n: Missing, #[cfg(test)] n: u8, #[cfg(not(test))] other: &Missing, m: u8) -> u8 {
         n - m
     }
-    let tools = tools![#[cfg(not(test))] missing, #[cfg(not(test))] pick, #[cfg(test)] pick];
+    let tools = tools![
+        #[cfg(not(test))]
+        missing,
+        #[cfg(not(test))]
+        pick,
+        #[cfg(test)]
+        pick
+    ];
     assert_eq!(schema(&tools)["required"], json!(["n", "m"]));
     assert_eq!(answer(&tools, "pick", json!({ "n": 3, "m": 1 })).await, "2");
 }

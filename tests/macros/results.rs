@@ -77,6 +77,7 @@ async fn images_and_documents_are_sent_alone_or_among_text() {
     assert_eq!(Vec::from_iter(alone.content().parts()), [image]);
 
     let document = Part::Media { media_type: "application/pdf", base64: "JVBERg==" };
-    let mixed = returning!(anyhow::Result<Content>, Ok(Content::text("See:").and(Content::media("application/pdf", "%PDF"))));
+    let mixed =
+        returning!(anyhow::Result<Content>, Ok(Content::text("See:").and(Content::media("application/pdf", "%PDF"))));
     assert_eq!(Vec::from_iter(mixed.content().parts()), [Part::Text("See:"), document]);
 }

@@ -22,7 +22,8 @@ async fn write() -> &'static str {
 
 fn echo(name: &str) -> Tool {
     let schema = json!({ "type": "object", "properties": { "n": { "type": "integer", "maximum": 9 } } });
-    Tool::from_schema(name, "Say it back.", schema, |arguments: Value| async move { Ok::<_, String>(arguments) }).unwrap()
+    Tool::from_schema(name, "Say it back.", schema, |arguments: Value| async move { Ok::<_, String>(arguments) })
+        .unwrap()
 }
 
 #[tokio::test]

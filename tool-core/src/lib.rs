@@ -52,7 +52,8 @@ pub mod __private {
     pub mod choices {
         pub use crate::tool::refine::{ShowsSource as _, ShowsValue as _};
         pub use crate::tool::returns::{
-            IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _, IsShared as _, IsText as _, IsValue as _,
+            IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _, IsSendBox as _, IsShared as _, IsText as _,
+            IsValue as _,
         };
     }
 }

@@ -183,7 +183,8 @@ fn send(function: &Function, call: &TokenStream, private: &TokenStream) -> Token
     let blame = |place| match &function.signature.output {
         ReturnType::Type(_, ty) => {
             let is_result = types::name(ty).is_some_and(|name| name == "Result");
-            types::argument(ty, place).filter(|_| is_result).unwrap_or(ty).span()
+            let ty = types::argument(ty, place).filter(|_| is_result).unwrap_or(ty);
+            types::name(ty).map_or_else(|| ty.span(), Ident::span)
         }
         ReturnType::Default => function.signature.ident.span(),
     };

@@ -7,8 +7,8 @@ use quote::{ToTokens, quote};
 use syn::ext::IdentExt;
 use syn::parse::{Parse, ParseStream};
 use syn::{
-    Attribute, Error, Expr, FnArg, GenericParam, Lit, PatType, Receiver, ReceiverKind, Result, Safety, Signature, Type,
-    Visibility,
+    Attribute, Error, Expr, FnArg, GenericParam, Lit, PatType, Receiver, ReceiverKind, Result, ReturnType, Safety,
+    Signature, Type, Visibility,
 };
 
 use crate::options::{self, Options, literal};
@@ -64,7 +64,10 @@ impl Function {
 
     /// Every input but `self`.
     pub fn typed_inputs(&self) -> impl Iterator<Item = &PatType> {
-        self.signature.inputs.iter().filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None })
+        self.signature
+            .inputs
+            .iter()
+            .filter_map(|input| if let FnArg::Typed(typed) = input { Some(typed) } else { None })
     }
 
     /// The function as the compiler should see it.
@@ -91,6 +94,11 @@ impl Function {
         {
             let message = "a tool cannot be generic, as it has one schema; name the type, or make it a method of a generic `impl`";
             return Err(Error::new_spanned(generic, message));
+        }
+        if let ReturnType::Type(_, ty) = &signature.output
+            && matches!(types::bare(ty), Type::Never(_))
+        {
+            return Err(Error::new_spanned(ty, "every call needs an answer; return `()` or a `Result`"));
         }
         let (name, name_span) = self.name(options)?;
         let parameters = self.typed_inputs().enumerate().map(|(index, input)| Parameter::new(input, index, private));

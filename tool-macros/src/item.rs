@@ -28,10 +28,9 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// The path to `tool_core`, found even among options that have a mistake.
 fn crate_path(options: &TokenStream) -> Path {
-    let from_key = options.clone().into_iter().skip_while(|token| token.to_string() != "crate");
-    let option = from_key.take_while(|token| token.to_string() != ",").collect();
-    let given = Options::of_tool(option).and_then(|options| options.crate_path());
-    given.ok().flatten().unwrap_or_else(|| syn::parse_quote!(::tool_core))
+    let tokens: Vec<_> = options.clone().into_iter().collect();
+    let read = |option: &[TokenTree]| Options::of_tool(option.iter().cloned().collect()).ok()?.crate_path().ok()?;
+    tokens.split(|token| token.to_string() == ",").find_map(read).unwrap_or_else(|| syn::parse_quote!(::tool_core))
 }
 
 fn free_function(mut function: Function, options: Result<Options>, root: &Path) -> TokenStream {
@@ -106,7 +105,8 @@ fn impl_block(mut header: ItemImpl, body: &Group, options: Result<Options>, root
 
 /// The mistake of a method that describes its parameters and is not a tool.
 fn unmarked(function: &Function) -> Option<Error> {
-    let ours = function.typed_inputs().flat_map(|input| &input.attrs).find(|attribute| parameter::is_ours(attribute))?;
+    let ours =
+        function.typed_inputs().flat_map(|input| &input.attrs).find(|attribute| parameter::is_ours(attribute))?;
     Some(Error::new_spanned(ours, "this works only in a tool; put `#[tool]` on the method"))
 }
 

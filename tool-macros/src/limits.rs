@@ -29,7 +29,10 @@ pub fn limits(options: &Options, ty: &Type) -> Result<Vec<TokenStream>> {
         if let (Some(Standard::Integer(least, greatest)), Some(size)) = (standard, size(value))
             && (size < least || size > greatest || size.fract() != 0.0)
         {
-            return Err(Error::new_spanned(value, format!("`{name}` must be a whole number that the parameter's type can hold")));
+            return Err(Error::new_spanned(
+                value,
+                format!("`{name}` must be a whole number that the parameter's type can hold"),
+            ));
         }
         calls.push(match (name, digits) {
             // As text, so that a large literal is not taken for an `i32`.

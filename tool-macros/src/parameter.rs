@@ -45,7 +45,10 @@ impl Parameter {
         let is_named_context = types::name(target).is_some_and(|name| name == "Context");
         let is_context = is_named_context && is_reference;
         if let Some(setting) = options.0.first().filter(|_| is_context) {
-            return Err(Error::new(setting.key.span(), "the context is not in the schema, so it takes no `#[arg]`; remove it"));
+            return Err(Error::new(
+                setting.key.span(),
+                "the context is not in the schema, so it takes no `#[arg]`; remove it",
+            ));
         }
 
         let flatten = options.flag("flatten")?.unwrap_or(false);

@@ -15,7 +15,8 @@ pub struct Lending {
 
 /// Text with an escape in it cannot be borrowed from JSON, so every reference is decoded owned and lent.
 pub fn lend(ty: &Type, value: &Ident, private: &TokenStream) -> Result<Lending> {
-    let is_optional = |(name, inner): &(&Ident, &Type)| *name == "Option" && (is_reference(inner) || lent_item(inner).is_some());
+    let is_optional =
+        |(name, inner): &(&Ident, &Type)| *name == "Option" && (is_reference(inner) || lent_item(inner).is_some());
     let option = wrapper(ty).filter(is_optional);
     let inner = option.map_or(ty, |(_, inner)| inner);
     let mut owned = match lent_item(inner) {

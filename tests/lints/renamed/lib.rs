@@ -9,8 +9,9 @@ use std::task::{Context, Poll, Waker};
 
 use llm::{tool, tools};
 
-/// Echo.
-#[tool(crate = llm)]
+const ABOUT: &str = "Echo.";
+
+#[tool(description = crate::ABOUT, crate = llm)]
 async fn echo(#[arg(default = "a", max_len = 1)] text: &str) -> &str {
     ready(text).await
 }

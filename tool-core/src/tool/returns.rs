@@ -23,7 +23,8 @@ use super::{Content, Outcome};
 #[diagnostic::on_unimplemented(
     message = "a tool cannot return `{Self}`",
     label = "cannot be sent to a model",
-    note = "return text, `()`, `tool_core::Content`, a type with `#[derive(serde::Serialize)]`, or a `Result` of one"
+    note = "return text, `()`, `tool_core::Content`, a type with `#[derive(serde::Serialize)]`, or a `Result` of one",
+    note = "in place of returning a future, write `async fn`"
 )]
 pub trait Output {
     #[doc(hidden)]
@@ -130,6 +131,8 @@ choice!(IsValue, __shape, AsValue, impl<T> IsValue for &Probe<T>);
 choice!(IsText, __value, AsText, impl<T: Text> IsText for Probe<T>);
 choice!(IsOutput, __value, AsOutput, impl<T> IsOutput for &Probe<T>);
 choice!(IsShared, __error, AsShared, impl<'a, E: Display + Into<Box<dyn Error + Send + Sync + 'a>>> IsShared for &&Probe<E>);
+// This one box converts into neither of the others.
+choice!(IsSendBox, __error, AsSendBox, impl IsSendBox for &&Probe<Box<dyn Error + Send + '_>>);
 choice!(IsLocal, __error, AsLocal, impl<'a, E: Display + Into<Box<dyn Error + 'a>>> IsLocal for &Probe<E>);
 choice!(IsFailure, __error, AsFailure, impl<E> IsFailure for Probe<E>);
 
@@ -160,6 +163,12 @@ impl AsOutput {
 impl AsShared {
     pub fn send<'a>(self, error: impl Into<Box<dyn Error + Send + Sync + 'a>>) -> Outcome {
         Outcome::from_error(&*error.into())
+    }
+}
+
+impl AsSendBox {
+    pub fn send(self, error: Box<dyn Error + Send + '_>) -> Outcome {
+        Outcome::from_error(&*error)
     }
 }
 
