@@ -45,7 +45,6 @@ macro_rules! tools {
 
 /// What generated code uses. It may change in any release.
 #[doc(hidden)]
-#[allow(missing_docs)]
 pub mod __private {
     pub use std::string::String;
     pub use std::sync::Arc;
@@ -53,18 +52,20 @@ pub mod __private {
 
     pub use tool_core_macros::list;
 
-    pub use crate::tool::decode::{Arguments, Param};
+    pub use crate::tool::decode::{Arguments, Param, lend_all, lend_some};
     pub use crate::tool::job::Job;
     pub use crate::tool::refine::{Refinement, from_literal};
     pub use crate::tool::returns::probe;
     pub use crate::tool::signature::{
-        Declaration, Declared, Methods, Parameter, Shared, Signature, first_repeat, method, toolset,
+        Built, Declaration, Declared, Methods, Parameter, Shared, Signature, first_repeat, method, toolset,
     };
 
+    /// The traits among which method lookup chooses.
     pub mod choices {
         pub use crate::tool::refine::{ShowsSource as _, ShowsValue as _};
         pub use crate::tool::returns::{
-            IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _, IsShared as _, IsText as _, IsValue as _,
+            IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _, IsSendBox as _, IsShared as _, IsText as _,
+            IsValue as _,
         };
     }
 }

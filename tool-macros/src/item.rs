@@ -11,6 +11,7 @@ use syn::{Attribute, Error, ImplItem, ItemImpl, Path, Result};
 use crate::expand;
 use crate::function::{Function, Tool};
 use crate::options::{self, Options};
+use crate::parameter;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
     let root = crate_path(&options);
@@ -27,10 +28,9 @@ pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
 
 /// The path to `tool_core`, found even among options that have a mistake.
 fn crate_path(options: &TokenStream) -> Path {
-    let from_key = options.clone().into_iter().skip_while(|token| token.to_string() != "crate");
-    let option = from_key.take_while(|token| token.to_string() != ",").collect();
-    let given = Options::of_tool(option).and_then(|options| options.crate_path());
-    given.ok().flatten().unwrap_or_else(|| syn::parse_quote!(::tool_core))
+    let tokens: Vec<_> = options.clone().into_iter().collect();
+    let read = |option: &[TokenTree]| Options::of_tool(option.iter().cloned().collect()).ok()?.crate_path().ok()?;
+    tokens.split(|token| token.to_string() == ",").find_map(read).unwrap_or_else(|| syn::parse_quote!(::tool_core))
 }
 
 fn free_function(mut function: Function, options: Result<Options>, root: &Path) -> TokenStream {
@@ -38,8 +38,12 @@ fn free_function(mut function: Function, options: Result<Options>, root: &Path) 
     let repeated = function.take_options().is_some();
     let item = function.without_our_attributes();
     if let Some(receiver) = function.signature.receiver() {
-        let error = Error::new_spanned(receiver, "this is a method, so its `impl` block needs `#[tool]` too");
-        return TokenStream::from_iter([error.into_compile_error(), item]);
+        let message = if function.has_body() {
+            "this is a method, so its `impl` block needs `#[tool]` too"
+        } else {
+            "a trait only declares this method; put `#[tool]` on an `impl` of the trait, and on the method there"
+        };
+        return TokenStream::from_iter([Error::new_spanned(receiver, message).into_compile_error(), item]);
     }
     let tool = match options {
         Ok(_) if repeated => Err(Error::new(Span::call_site(), "`#[tool]` is given twice; put all options in one")),
@@ -78,14 +82,11 @@ fn impl_block(mut header: ItemImpl, body: &Group, options: Result<Options>, root
             }
             let mut function: Function = input.parse()?;
             let options = function.take_options();
-            items.extend(match options {
-                Some(_) => function.without_our_attributes(),
-                None => function.as_written(),
-            });
+            items.extend(function.without_our_attributes());
             match options.map(|options| method(&function, &options?, &tools, &private)) {
                 Some(Ok(tool)) => tools.push((function, tool)),
                 Some(Err(error)) => errors.push(error),
-                None => {}
+                None => errors.extend(unmarked(&function)),
             }
         }
         Ok(())
@@ -95,11 +96,18 @@ fn impl_block(mut header: ItemImpl, body: &Group, options: Result<Options>, root
     if tools.is_empty() && errors.is_empty() {
         errors.push(Error::new(Span::call_site(), "this block has no tool; put `#[tool]` on each method to expose"));
     }
-    let methods = expand::methods(&header, &tools, root);
+    let methods = expand::methods(&header, &tools, &private);
     header.brace_token.span = body.delim_span();
     header.items.push(ImplItem::Verbatim(items));
     let errors = errors.into_iter().map(Error::into_compile_error);
     quote!(#(#errors)* #header #methods)
+}
+
+/// The mistake of a method that describes its parameters and is not a tool.
+fn unmarked(function: &Function) -> Option<Error> {
+    let ours =
+        function.typed_inputs().flat_map(|input| &input.attrs).find(|attribute| parameter::is_ours(attribute))?;
+    Some(Error::new_spanned(ours, "this works only in a tool; put `#[tool]` on the method"))
 }
 
 fn only_crate(options: &Options) -> Result<()> {
