@@ -9,7 +9,7 @@ use std::num::ParseIntError;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tool_core::{Content, Context, Error, Toolset, tool, tools};
+use tool_core::{tool, tools, Content, Context, Error, Toolset};
 
 /// Join words.
 #[tool(read_only, timeout = "100000s", strict)]

@@ -1,5 +1,6 @@
 //! An HTTP client for every [`Api`]. Needs the feature `http`.
 
+mod body;
 mod builder;
 mod providers;
 mod retry;
@@ -9,10 +10,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use futures_util::{StreamExt, TryStreamExt};
 use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, Url};
-use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use crate::{Api, ApiError, Error, Event, Model, Request, Retry};
@@ -49,6 +48,11 @@ struct Settings {
     max_reply_bytes: usize,
 }
 
+enum Body {
+    Whole(String),
+    Stream(Response),
+}
+
 /// An attempt that failed, with the headers of its reply if it had one.
 struct Failure {
     error: Error,
@@ -71,17 +75,13 @@ impl Client {
     }
 
     /// Sends the request once. A stream is handed back unread, since what was shown of it cannot be retried.
-    async fn attempt(
-        &self,
-        body: &bytes::Bytes,
-        is_stream: bool,
-    ) -> Result<(HeaderMap, Result<String, Response>), Failure> {
+    async fn attempt(&self, body: &bytes::Bytes, is_stream: bool) -> Result<(HeaderMap, Body), Failure> {
         let settings = &*self.0;
         let post = settings.http.post(settings.urls[usize::from(is_stream)].clone());
         let response = post.headers(settings.headers.clone()).body(body.clone()).send().await.map_err(transport)?;
         let (status, headers) = (response.status(), response.headers().clone());
         if !status.is_success() {
-            let (body, _) = read(response, MAX_ERROR_BYTES).await;
+            let (body, _) = body::read(response, MAX_ERROR_BYTES).await;
             let mut error = ApiError::from_body(status.as_u16(), &self.hide(&body));
             if status.is_redirection() {
                 error.message =
@@ -93,46 +93,11 @@ impl Client {
             headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
         };
         if says("text/event-stream") || (is_stream && !says("application/json")) {
-            return Ok((headers, Err(response)));
+            return Ok((headers, Body::Stream(response)));
         }
-        let (body, end) = read(response, settings.max_reply_bytes).await;
+        let (body, end) = body::read(response, settings.max_reply_bytes).await;
         end?;
-        Ok((headers, Ok(body)))
-    }
-
-    async fn read_stream(&self, response: Response, request: &Request<'_>) -> Result<String, Error> {
-        let settings = &*self.0;
-        let chunks = futures_util::stream::try_unfold(
-            (response, 0),
-            move |(mut response, size): (Response, usize)| async move {
-                let chunk = timeout(settings.idle_timeout, response.chunk()).await;
-                let Some(chunk) = chunk.map_err(|_| timed_out(settings.idle_timeout))?.map_err(transport)? else {
-                    return Ok(None);
-                };
-                let size = size + chunk.len();
-                if size > settings.max_reply_bytes {
-                    Err(too_large(settings.max_reply_bytes))
-                } else {
-                    Ok(Some((chunk, (response, size))))
-                }
-            },
-        );
-        // Some servers close the stream without the blank line that ends its last event.
-        let chunks = chunks.chain(futures_util::stream::iter([Ok(bytes::Bytes::from_static(b"\n\n"))]));
-        let mut events = std::pin::pin!(SseByteStream::new(chunks));
-        let mut stream = request.stream();
-        let unwrap = |error| match error {
-            sse_stream::Error::Body(error) => error.downcast().map_or_else(Error::Transport, |error| *error),
-            error => Error::Reply(error.to_string()),
-        };
-        while let Some(event) = events.try_next().await.map_err(unwrap)? {
-            if stream.push(event.data.as_deref().unwrap_or_default())? {
-                // Reading to the end, if it is near, lets the connection be used again.
-                let _ = timeout(Duration::from_millis(20), events.next()).await;
-                break;
-            }
-        }
-        stream.finish()
+        Ok((headers, Body::Whole(body)))
     }
 
     /// Adds the request's id to an error, and takes any key out of it.
@@ -181,29 +146,13 @@ impl Model for Client {
         };
         drop(body);
         let reply = match reply {
-            Ok(body) => Ok(body),
-            Err(stream) => self.read_stream(stream, &request).await,
+            Body::Whole(body) => Ok(body),
+            Body::Stream(response) => body::assemble(response, request.stream(), &self.0).await,
         };
         reply
             .and_then(|body| crate::wire::reply_body(&body).map(drop).map(|()| body))
             .map_err(|error| self.complete(error, &headers))
     }
-}
-
-/// As much of a body as could be read within `limit`, and whether that is all of it.
-async fn read(mut response: Response, limit: usize) -> (String, Result<(), Error>) {
-    let mut body = Vec::new();
-    let end = loop {
-        match response.chunk().await {
-            Ok(Some(chunk)) => body.extend_from_slice(&chunk),
-            Ok(None) => break Ok(()),
-            Err(error) => break Err(transport(error)),
-        }
-        if body.len() > limit {
-            break Err(too_large(limit));
-        }
-    };
-    (String::from_utf8_lossy(&body).into_owned(), end)
 }
 
 /// A URL may hold credentials, so errors leave it out.
@@ -213,10 +162,6 @@ fn transport(error: reqwest::Error) -> Error {
 
 fn timed_out(after: Duration) -> Error {
     Error::Transport(format!("it timed out after {after:?}").into())
-}
-
-fn too_large(limit: usize) -> Error {
-    Error::Reply(format!("it is over the limit of {limit} bytes"))
 }
 
 impl From<Error> for Failure {

@@ -1,0 +1,87 @@
+//! A shop assistant that looks up orders: `cargo run --example orders -- --help`.
+
+mod shop;
+
+use std::io::Write;
+use std::process::ExitCode;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use clap::Parser;
+use serde_json::{Value, json};
+use shop::{lookup_order, plain};
+use tool_core::testing::{Reply, ScriptedModel};
+use tool_core::{Api, Error, Event, Runner, tools};
+
+/// Ask a shop assistant about orders.
+#[derive(Parser)]
+struct Options {
+    #[command(flatten)]
+    choice: shop::Choice,
+    /// Stream the replies.
+    #[arg(long)]
+    stream: bool,
+    #[arg(default_value = "Cadê meu pedido 10231? E o 99999?")]
+    question: String,
+}
+
+#[tokio::main]
+async fn main() -> ExitCode {
+    match ask(Options::parse()).await {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn ask(options: Options) -> Result<(), Error> {
+    let model = options.choice.model(|| ScriptedModel::new(Api::Anthropic).otherwise(clerk))?;
+    let runner = Runner::new(model, tools![lookup_order]).system(shop::SYSTEM).stream(options.stream);
+    let mut conversation = runner.conversation();
+    conversation.user(&options.question)?;
+
+    println!("user: {}", plain(&options.question));
+    let speaking = AtomicBool::new(false);
+    runner.run(&mut conversation).on_event(move |event| show(event, &speaking)).await.into_text()?;
+    Ok(())
+}
+
+fn show(event: Event, speaking: &AtomicBool) {
+    match event {
+        Event::Text(text) => {
+            print!("{}{}", if speaking.swap(true, Ordering::Relaxed) { "" } else { "assistant: " }, plain(&text));
+            let _ = std::io::stdout().flush();
+        }
+        Event::Usage(_) if speaking.swap(false, Ordering::Relaxed) => println!(),
+        Event::CallFinished { call, outcome } => {
+            println!("call: {}({})", plain(call.name()), plain(call.arguments()));
+            println!("{}: {}", if outcome.is_error() { "error result" } else { "result" }, plain(outcome.text()));
+        }
+        Event::Retry(retry) => eprintln!("retrying: {retry:?}"),
+        _ => {}
+    }
+}
+
+/// The script: look up each number in the question, then say in Portuguese what came back.
+fn clerk(request: &Value) -> Reply {
+    let messages = &request["messages"];
+    let numbers: Vec<_> = shop::numbers(messages[0]["content"][0]["text"].as_str().unwrap_or_default()).collect();
+    if numbers.is_empty() {
+        return Reply::new().text("Qual é o número do pedido?");
+    }
+    let Some(results) = messages[2]["content"].as_array() else {
+        return numbers
+            .iter()
+            .fold(Reply::new(), |reply, number| reply.call("lookup_order", json!({ "number": number })));
+    };
+    let sentences = numbers.iter().zip(results).map(|(number, result)| {
+        let order: Value = serde_json::from_str(result["content"].as_str().unwrap_or_default()).unwrap_or_default();
+        match (order["status"].as_str(), order["date"].as_str()) {
+            (Some("delivered"), Some(date)) => format!("O pedido {number} foi entregue em {date}."),
+            (_, Some(date)) => format!("O pedido {number} está a caminho e chega em {date}."),
+            _ => format!("Não encontrei o pedido {number}."),
+        }
+    });
+    Reply::new().text(sentences.collect::<Vec<_>>().join(" "))
+}
