@@ -1,7 +1,7 @@
 //! Arrays and objects, in their plain and their strict spellings.
 
 use std::collections::HashSet;
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use super::cursor::Halt;
 use super::faults;
@@ -10,7 +10,10 @@ use crate::json;
 use crate::schema::{Array, Node, Object, Size, Types, canonical};
 
 static ANY_ARRAY: LazyLock<Array> = LazyLock::new(Array::default);
-static ANY_OBJECT: LazyLock<Object> = LazyLock::new(|| Object { others: Some(Arc::default()), ..Object::default() });
+static ANY_OBJECT: LazyLock<Object> = LazyLock::new(Object::open);
+
+/// `serde_json` decodes an object with such a key as some other value, which would not have been checked.
+const RESERVED: &str = "$serde_json::private::";
 
 /// Marks a property that was sent as null and is taken as left out.
 const DROPPED: std::ops::Range<usize> = 1..1;
@@ -27,10 +30,12 @@ impl<'s> Walk<'s, '_> {
         let mut count = 0;
         while self.cursor.more(b']', count == 0)? {
             self.cursor.peek();
-            let (item, edits) = (self.cursor.at, self.edits.len());
+            let (item, edits, faults) = (self.cursor.at, self.edits.len(), self.faults.0.len());
             self.value(array.positions.get(count).unwrap_or(&array.items))?;
             count += 1;
+            // Parts of an item with a fault were skipped, so its depth is not known to be bounded.
             if let Some(seen) = &mut seen
+                && self.faults.0.len() == faults
                 && !seen.insert(canonical(&self.rewritten(item..self.cursor.at, edits)))
             {
                 self.mismatch(item, |_| "an item that is not already in the array".into())?;
@@ -63,7 +68,7 @@ impl<'s> Walk<'s, '_> {
             let unlisted = || object.patterns.iter().find(|(pattern, _)| pattern.admits(&key)).map(|(_, node)| node);
             let property = index.map(|index| &object.properties[index]);
             let node = property.map(|property| &property.node).or_else(unlisted).or(object.others.as_ref());
-            let Some(node) = node.filter(|_| !repeated) else {
+            let Some(node) = node.filter(|_| !repeated && !key.starts_with(RESERVED)) else {
                 self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
                 self.cursor.value()?;
                 continue;
@@ -153,8 +158,9 @@ impl<'s> Walk<'s, '_> {
     pub(super) fn positions(&mut self, tuple: &'s Array) -> Step {
         self.respelled(tuple.respelled.as_ref(), |object| {
             let object = json::object(object);
-            let item = |index: usize| object.get(&index.to_string()).unwrap_or("null");
-            Ok(json::array(&(0..tuple.positions.len()).map(item).collect::<Vec<_>>()))
+            let mut members: Vec<_> = object.members().collect();
+            members.sort_by_key(|(position, _)| (position.len(), *position));
+            Ok(json::array(&members.into_iter().map(|(_, item)| item).collect::<Vec<_>>()))
         })
     }
 
@@ -180,11 +186,12 @@ fn find(object: &Object, key: &str, guess: usize) -> Option<usize> {
     if object.properties.get(guess).is_some_and(|property| property.name == key) {
         return Some(guess);
     }
-    object.properties.iter().position(|property| property.name == key || property.alias.as_deref() == Some(key))
+    object.find(key)
 }
 
 fn unknown(object: &Object, key: &str) -> String {
     match &object.patterns[..] {
+        _ if key.starts_with(RESERVED) => "reserved key".into(),
         [(pattern, _), ..] if object.properties.is_empty() => format!("expected a key matching {}", pattern.source),
         _ => faults::unknown_key(key, &object.properties.iter().map(|property| &*property.name).collect::<Vec<_>>()),
     }

@@ -11,6 +11,7 @@ use crate::{json, text};
 pub(super) enum Halt {
     Syntax,
     TooDeep,
+    TooManyUnions,
     /// A branch on trial does not fit, or enough faults are listed.
     Faults,
 }

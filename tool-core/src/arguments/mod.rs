@@ -13,7 +13,7 @@ use std::ops::Range;
 use crate::json;
 use crate::schema::{Schema, WRAPPER};
 use cursor::Halt;
-use walk::Walk;
+use walk::{MAX_UNIONS, Walk};
 
 pub(crate) use faults::Faults;
 
@@ -31,11 +31,15 @@ pub(crate) fn check<'a>(schema: &Schema, text: &'a str, max_depth: usize) -> Res
         "" | "null" => "{}",
         text => text,
     };
-    if schema.is_wrapped() && !is_valid(schema, text, max_depth) {
+    if schema.is_wrapped() {
         let inner = json::unquote(text).unwrap_or(text.into());
+        // The wrapper is what the model was shown, so it wins over an open object that would take it as a key.
         if let [(WRAPPER, value)] = json::object(&inner).members().collect::<Vec<_>>()[..] {
-            let Checked { text, values } = check_value(schema, value, WRAPPER, max_depth)?;
-            return Ok(Checked { text: text.into_owned().into(), values });
+            match check_value(schema, value, WRAPPER, max_depth) {
+                Ok(Checked { text, values }) => return Ok(Checked { text: text.into_owned().into(), values }),
+                Err(faults) if !is_valid(schema, text, max_depth) => return Err(faults),
+                Err(_) => {}
+            }
         }
     }
     check_value(schema, text, "", max_depth)
@@ -59,6 +63,9 @@ fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize)
         }
         if end == Err(Halt::TooDeep) {
             return Err(Faults::one(format!("nested deeper than the limit of {max_depth} levels")));
+        }
+        if end == Err(Halt::TooManyUnions) {
+            return Err(Faults::one(format!("nested deeper than the limit of {MAX_UNIONS} unions")));
         }
         json::validate(&text).map_err(|error| Faults::syntax(&error))?;
         if !walk.faults.is_empty() {

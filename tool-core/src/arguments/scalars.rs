@@ -6,7 +6,7 @@ use super::cursor::Halt;
 use super::faults;
 use super::walk::{ANY, Step, Walk};
 use crate::json;
-use crate::schema::{Choice, Decimal, Kind, Node, Number, Origin, Text, Types, canonical};
+use crate::schema::{Choices, Decimal, Kind, Node, Number, Origin, SHORT, Text, Types, canonical};
 
 /// What a value that is not valid as it is turns out to be.
 enum Reading {
@@ -27,7 +27,11 @@ impl<'s> Walk<'s, '_> {
                 return Err(Halt::Faults);
             }
             // This bounds its depth before it is compared with an enum's values.
+            let faults = self.faults.0.len();
             self.value(&ANY)?;
+            if self.faults.0.len() > faults {
+                return Ok(());
+            }
         } else {
             self.cursor.value()?;
         }
@@ -70,24 +74,17 @@ impl<'s> Walk<'s, '_> {
         }
     }
 
-    fn choice(&self, choices: &[Choice], json: &str) -> Option<Reading> {
-        if choices.iter().any(|choice| choice.json == json) {
+    fn choice(&self, choices: &Choices, json: &str) -> Option<Reading> {
+        if choices.iter().take(SHORT).any(|choice| choice.json == json) {
             return None;
         }
-        let key = canonical(json);
-        if let Some(choice) = choices.iter().find(|choice| choice.key == key) {
-            let respell = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER;
+        if let Some(choice) = choices.get(&canonical(json)) {
+            let respell = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER && choice.json != json;
             return respell.then(|| Reading::Same(choice.json.clone()));
         }
-        // Quotes and letter case aside.
-        let loosely = |json: &str| json::unquote(json).unwrap_or(json.into()).to_lowercase();
         let is_word = !matches!(Types::of(json), Types::NULL | Types::ARRAY | Types::OBJECT);
-        let wanted = loosely(json);
-        let mut alike = choices.iter().filter(|choice| is_word && loosely(&choice.json) == wanted);
-        Some(match (alike.next(), alike.next()) {
-            (Some(only), None) => Reading::Slip(only.json.clone()),
-            _ => Reading::Fault(None),
-        })
+        let meant = choices.alike(json).filter(|_| is_word);
+        Some(meant.map_or(Reading::Fault(None), |only| Reading::Slip(only.json.clone())))
     }
 }
 

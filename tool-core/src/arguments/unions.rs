@@ -117,7 +117,7 @@ impl<'s> Walk<'s, '_> {
     fn likeness(&self, object: &'s Object, sent: &json::Object) -> Option<usize> {
         let agrees =
             |(name, choice): (_, &Choice)| sent.get(name).is_some_and(|tag| tag.eq_ignore_ascii_case(&choice.json));
-        let shared = object.properties.iter().filter(|property| sent.get(&property.name).is_some()).count();
+        let shared = sent.members().filter(|(key, _)| object.find(key).is_some()).count();
         (shared > 0 && self.tags(object).all(agrees)).then_some(shared)
     }
 

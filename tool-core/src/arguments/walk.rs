@@ -13,6 +13,9 @@ pub(super) type Step = Result<(), Halt>;
 /// How many times JSON inside a string may itself hold JSON inside a string.
 const MAX_QUOTING: u8 = 2;
 
+/// How many unions may be open at once. Each takes stack, and a schema can put dozens on one level.
+pub(super) const MAX_UNIONS: usize = 400;
+
 pub(super) static ANY: Node =
     Node { kind: Kind::Any, nullable: false, description: String::new(), default: None, hints: Vec::new() };
 
@@ -39,6 +42,7 @@ pub(super) struct Walk<'s, 't> {
     pub visits: usize,
     path: &'t str,
     levels_left: usize,
+    unions_left: usize,
     quoting: u8,
 }
 
@@ -55,6 +59,7 @@ impl<'s, 't> Walk<'s, 't> {
             visits: 0,
             path,
             levels_left: max_depth,
+            unions_left: MAX_UNIONS,
             quoting: 0,
         }
     }
@@ -81,8 +86,13 @@ impl<'s, 't> Walk<'s, 't> {
                     Err(Halt::Syntax)
                 }
             }
-            (Kind::Ref(index), _) => self.value(&self.schema.definitions[*index].node),
-            (Kind::Union(union), _) => self.union(node, union),
+            (Kind::Ref(_), _) => self.value(self.schema.resolve(node)),
+            (Kind::Union(union), _) => {
+                self.unions_left = self.unions_left.checked_sub(1).ok_or(Halt::TooManyUnions)?;
+                let step = self.union(node, union);
+                self.unions_left += 1;
+                step
+            }
             (Kind::Object(object), b'{') => self.nested(|walk| walk.object(object)),
             (Kind::Array(array), b'[') => self.nested(|walk| walk.array(array)),
             (Kind::Any, b'{' | b'[') => self.nested(|walk| walk.any_container(first)),
@@ -109,23 +119,29 @@ impl<'s, 't> Walk<'s, 't> {
         let Some(inner) = inner.filter(|text| self.quoting < MAX_QUOTING && is_container(text)) else {
             return self.mismatch(start, |walk| faults::expected(walk.schema, node));
         };
-        let mut walk = Walk::new(self.schema, &inner, "", self.levels_left);
-        (walk.on_trial, walk.quoting) = (self.on_trial, self.quoting + 1);
+        let inner = inner.trim_ascii();
+        let mut walk = self.inside(inner, "");
         let step = walk.document(node);
         self.visits += walk.visits + inner.len();
         if !walk.faults.is_empty() {
             // Finding the path takes a pass over the text, so it is done only for a fault.
             let path = self.path_to(start);
-            let mut walk =
-                Walk { quoting: self.quoting + 1, ..Walk::new(self.schema, &inner, &path, self.levels_left) };
+            let mut walk = self.inside(inner, &path);
             walk.faults = std::mem::take(&mut self.faults);
             let step = walk.document(node);
             self.faults = walk.faults;
             return step;
         }
-        step?;
+        // Another branch may take the string as it is, however deep the JSON inside it.
+        step.map_err(|halt| if self.on_trial { Halt::Faults } else { halt })?;
         self.replace(start, walk.rewritten(0..inner.len(), 0), true);
         Ok(())
+    }
+
+    /// A walk over JSON that was found in a string, within what is left of this one's limits.
+    fn inside<'i>(&self, text: &'i str, path: &'i str) -> Walk<'s, 'i> {
+        let Self { on_trial, unions_left, quoting, .. } = *self;
+        Walk { on_trial, unions_left, quoting: quoting + 1, ..Walk::new(self.schema, text, path, self.levels_left) }
     }
 
     /// Replaces the text from `start` to the cursor.

@@ -1,5 +1,6 @@
 //! One typed model of a JSON Schema: read from JSON, and written again under a table of rules.
 
+mod choices;
 mod decimal;
 mod keywords;
 mod parts;
@@ -8,18 +9,23 @@ mod rules;
 mod scalar;
 mod write;
 
-use std::sync::Arc;
+use std::collections::HashMap;
+use std::sync::{Arc, OnceLock};
 
 use serde_json::Value;
 
+pub(crate) use choices::{Choice, Choices, canonical};
 pub(crate) use decimal::Decimal;
-pub(crate) use read::{Origin, read};
+pub(crate) use read::{Origin, read, shallow};
 pub(crate) use rules::{Cost, Recursion, Rules};
-pub(crate) use scalar::{Choice, Number, Pattern, Size, Text, canonical};
+pub(crate) use scalar::{Number, Pattern, Size, Text};
 pub(crate) use write::{Written, write};
 
 /// The property that holds a root which is not an object, since providers take no other root.
 pub(crate) const WRAPPER: &str = "input";
+
+/// The longest list that is quicker to scan than to look up in by hash.
+pub(crate) const SHORT: usize = 16;
 
 #[derive(Debug)]
 pub(crate) struct Schema {
@@ -28,6 +34,8 @@ pub(crate) struct Schema {
     pub definitions: Vec<Definition>,
     /// The constraints that the model cannot hold, in words.
     pub unenforced: Vec<String>,
+    /// Whether it has a map or tuple that strict mode spells differently.
+    respells: bool,
 }
 
 /// What a `$ref` leads to.
@@ -62,7 +70,7 @@ pub(crate) enum Kind {
     Number(Box<Number>),
     Text(Box<Text>),
     /// Values of one JSON type.
-    Enum(Vec<Choice>),
+    Enum(Box<Choices>),
     Array(Box<Array>),
     Object(Box<Object>),
     Union(Union),
@@ -90,6 +98,8 @@ pub(crate) struct Object {
     pub size: Size,
     /// A map as strict mode spells it: a list of `{key, value}`.
     pub respelled: Option<Node>,
+    /// Each property's place by name and alias. It is made on first use, when their order is final.
+    places: OnceLock<HashMap<String, usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -190,6 +200,26 @@ impl Schema {
     /// Whether the root is listed under [`WRAPPER`].
     pub fn is_wrapped(&self) -> bool {
         self.root.nullable || !matches!(self.resolve(&self.root).kind, Kind::Object(_))
+    }
+}
+
+impl Object {
+    /// An object that takes any key with any value.
+    pub fn open() -> Self {
+        Self { others: Some(Arc::default()), ..Self::default() }
+    }
+
+    /// The place of the property with this name or alias.
+    pub fn find(&self, key: &str) -> Option<usize> {
+        if self.properties.len() <= SHORT {
+            return self.properties.iter().position(|property| property.name == key || property.alias.as_deref() == Some(key));
+        }
+        let places = self.places.get_or_init(|| {
+            let names = |property: &Property| property.alias.clone().into_iter().chain([property.name.clone()]);
+            let properties = self.properties.iter().enumerate();
+            properties.flat_map(|(place, property)| names(property).map(move |name| (name, place))).collect()
+        });
+        places.get(key).copied()
     }
 }
 

@@ -42,6 +42,8 @@ pub(super) struct Parts<'a> {
     pub impossible: bool,
     /// The first `$ref` that was followed.
     pub reference: Option<&'a str>,
+    /// The bytes of each `$ref` and the members of each `allOf` that were followed.
+    pub followed: usize,
 }
 
 /// The same for two sets of parts that constrain a value in the same way.
@@ -68,9 +70,11 @@ impl<'a> Parts<'a> {
             let target = pointer.and_then(|pointer| document.pointer(&pointer));
             let target = target.ok_or_else(|| format!("`$ref` {reference} names nothing in this schema"))?;
             self.reference = self.reference.or(reference.as_str());
+            self.followed += reference.as_str().map_or(0, str::len);
             self.add(target, document, true)?;
         }
         for member in keywords.get("allOf").map(|all| list("allOf", all)).transpose()?.unwrap_or_default() {
+            self.followed += 1;
             self.add(member, document, referred)?;
         }
         Ok(())

@@ -2,17 +2,21 @@
 
 mod containers;
 mod references;
+mod simplify;
+mod size;
 
 use std::collections::HashMap;
 
 use serde_json::Value;
 
 use super::parts::{Identity, Parts};
-use super::{Choice, Decimal, Kind, Node, Pattern, Schema, Text, Types, Union, join, keywords};
+use super::{Kind, Node, Pattern, Schema, Text, Types, join, keywords};
 use crate::{json, text};
+use simplify::{narrow, union};
+
+pub(crate) use size::shallow;
 
 const MAX_DEPTH: usize = 64;
-const MAX_NODES: usize = 100_000;
 
 /// Constraints that the model has no place for.
 const UNENFORCED: [&str; 12] = [
@@ -42,12 +46,12 @@ pub(crate) enum Origin {
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
     let mut reader = Reader {
         document,
-        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
+        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new(), respells: false },
         known: HashMap::new(),
         usage: Vec::new(),
         path: Vec::new(),
         depth: 0,
-        nodes: 0,
+        work: 0,
         weight: 0,
     };
     let root = reader.node([document]).map_err(|reason| match reader.path.join(".") {
@@ -66,7 +70,8 @@ struct Reader<'a> {
     /// The properties that lead to what is being read. An error leaves it pointing at the cause.
     path: Vec<&'a str>,
     depth: usize,
-    nodes: usize,
+    /// What reading has cost so far, roughly in bytes.
+    work: usize,
     /// Roughly the bytes that what has been read would take with every reference written out.
     weight: usize,
 }
@@ -82,14 +87,12 @@ impl<'a> Reader<'a> {
     }
 
     fn read(&mut self, mut parts: Parts<'a>) -> Result<Node, String> {
-        self.nodes += 1;
         self.depth += 1;
         if self.depth > MAX_DEPTH {
             return Err(format!("the schema is nested more than {MAX_DEPTH} deep"));
         }
-        if self.nodes > MAX_NODES {
-            return Err(format!("the schema has more than {MAX_NODES} parts"));
-        }
+        // What a reference leads to is paid for once, as a definition.
+        self.pay_for(&parts, |part| !part.referred || parts.reference.is_none())?;
         let mut node = match parts.reference.take() {
             _ if parts.impossible => Kind::Never.into(),
             Some(reference) => Kind::Ref(self.definition(reference, &parts)?).into(),
@@ -113,7 +116,6 @@ impl<'a> Reader<'a> {
             node.default = part.keywords.get("default").cloned().or(node.default.take());
             node.hints.extend(part.keywords.get("examples").map(|examples| ("examples", json::sorted(examples))));
         }
-        self.weight = self.weight.saturating_add(30 + node.description.len());
     }
 
     fn shape(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
@@ -157,11 +159,10 @@ impl<'a> Reader<'a> {
             });
         }
         let mut node = union(branches, false);
-        self.weight = self.weight.saturating_add(choices.iter().flatten().map(|choice| choice.json.len()).sum());
         for keyword in UNENFORCED {
             for value in parts.all(keyword) {
                 node.hints.push((keyword, json::sorted(value)));
-                self.note_unenforced(&format!("`{keyword}`"));
+                self.note_unenforced(&format!("`{keyword}`"))?;
             }
         }
         Ok(node)
@@ -171,78 +172,22 @@ impl<'a> Reader<'a> {
         let sources = parts.all("pattern").map(|source| source.as_str().ok_or("`pattern` must be a string"));
         Ok(Text {
             size: keywords::size(parts, "minLength", "maxLength")?,
-            patterns: sources.map(|source| Ok(self.pattern(source?))).collect::<Result<_, String>>()?,
+            patterns: sources.map(|source| self.pattern(source?)).collect::<Result<_, String>>()?,
             format: parts.all("format").find_map(Value::as_str).map(String::from),
         })
     }
 
-    fn pattern(&mut self, source: &str) -> Pattern {
-        let regex = regex_lite::Regex::new(source).ok();
+    fn pattern(&mut self, source: &str) -> Result<Pattern, String> {
+        let regex = self.compile(source)?;
         if regex.is_none() {
-            self.note_unenforced(&format!("the pattern `{source}`"));
+            self.note_unenforced(&format!("the pattern `{source}`"))?;
         }
-        Pattern { source: source.into(), regex }
+        Ok(Pattern { source: source.into(), regex })
     }
 
-    fn note_unenforced(&mut self, what: &str) {
+    fn note_unenforced(&mut self, what: &str) -> Result<(), String> {
         let place = if self.path.is_empty() { String::new() } else { format!(" on `{}`", self.path.join(".")) };
         self.schema.unenforced.push(format!("{what}{place}"));
+        self.pay(place.len())
     }
-}
-
-/// Limits a node of one type to the choices that it takes.
-fn narrow(node: Node, types: Types, choices: &[Choice]) -> Node {
-    let fits = |choice: &&Choice| match &node.kind {
-        Kind::Text(text) => json::unquote(&choice.json).is_some_and(|value| text.fault(&value).is_none()),
-        Kind::Number(number) => Decimal::parse(&choice.json).is_some_and(|value| number.fault(value).is_none()),
-        _ => Types::of(&choice.json) == types,
-    };
-    let choices: Vec<_> = choices.iter().filter(fits).cloned().collect();
-    match types {
-        _ if choices.is_empty() => Kind::Never.into(),
-        Types::NULL => node,
-        _ => Kind::Enum(choices).into(),
-    }
-}
-
-/// The plainest node that takes what any of `nodes` takes.
-fn union(nodes: Vec<Node>, exclusive: bool) -> Node {
-    let nulls = nodes.iter().filter(|node| node.nullable).count();
-    let nullable = nulls == 1 || (nulls > 1 && !exclusive);
-    let merge = nodes.iter().filter(|node| matches!(node.kind, Kind::Enum(_))).count() > 1;
-    let mut branches: Vec<Node> = Vec::new();
-    for mut node in nodes {
-        node.nullable = false;
-        match &mut node.kind {
-            Kind::Never => continue,
-            Kind::Any if !exclusive => return node,
-            Kind::Union(inner) if !exclusive && !inner.exclusive && node.description.is_empty() => {
-                branches.append(&mut inner.branches);
-                continue;
-            }
-            // Documented constants become one enum, whose values keep their own descriptions.
-            Kind::Enum(choices) if merge && (choices.len() == 1 || node.description.is_empty()) => {
-                choices[0].description = join(&std::mem::take(&mut node.description), &choices[0].description);
-                if let Some(known) = branches.iter_mut().find_map(|branch| open_enum(branch, choices)) {
-                    known.append(choices);
-                    continue;
-                }
-            }
-            _ => {}
-        }
-        branches.push(node);
-    }
-    let node = match <[Node; 1]>::try_from(branches) {
-        Ok([only]) => only,
-        Err(branches) if branches.is_empty() => Kind::Never.into(),
-        Err(branches) => Kind::Union(Union { branches, exclusive }).into(),
-    };
-    Node { nullable, ..node }
-}
-
-/// The choices of `branch`, if `new` can join them without a change of meaning.
-fn open_enum<'a>(branch: &'a mut Node, new: &[Choice]) -> Option<&'a mut Vec<Choice>> {
-    let Kind::Enum(known) = &mut branch.kind else { return None };
-    let alike = branch.description.is_empty() && Types::of(&known[0].json) == Types::of(&new[0].json);
-    (alike && new.iter().all(|new| known.iter().all(|known| known.key != new.key))).then_some(known)
 }

@@ -2,8 +2,7 @@
 
 use regex_lite::Regex;
 
-use super::{Decimal, Types};
-use crate::json;
+use super::Decimal;
 
 /// A numeric keyword and its value.
 #[derive(Clone, Debug)]
@@ -91,31 +90,5 @@ pub(crate) struct Pattern {
 impl Pattern {
     pub fn admits(&self, text: &str) -> bool {
         self.regex.as_ref().is_none_or(|regex| regex.is_match(text))
-    }
-}
-
-/// One value of an enum.
-#[derive(Clone, Debug)]
-pub(crate) struct Choice {
-    pub json: String,
-    /// The value's [`canonical`] text.
-    pub key: String,
-    pub description: String,
-}
-
-/// Text that is the same for two JSON values exactly when JSON Schema calls them equal.
-pub(crate) fn canonical(text: &str) -> String {
-    match Types::of(text) {
-        Types::STRING => json::unquote(text).map_or_else(|| text.into(), |text| json::quote(&text)),
-        Types::NUMBER => Decimal::parse(text).map_or_else(|| text.into(), |number| format!("{number:?}")),
-        Types::ARRAY => json::array(&json::items(text).into_iter().map(canonical).collect::<Vec<_>>()),
-        Types::OBJECT => {
-            let member = |(key, value)| format!("{}:{}", json::quote(key), canonical(value));
-            let object = json::object(text);
-            let mut members: Vec<_> = object.members().map(member).collect();
-            members.sort();
-            format!("{{{}}}", members.join(","))
-        }
-        _ => text.into(),
     }
 }

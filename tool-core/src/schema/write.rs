@@ -3,6 +3,7 @@
 mod containers;
 mod unions;
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use serde_json::Value;
@@ -24,6 +25,7 @@ pub(crate) fn write(schema: &Schema, rules: Rules) -> Result<Written, String> {
         path: Vec::new(),
         depth: 0,
         named: Vec::new(),
+        met: HashSet::new(),
         in_definition: false,
         cycles: 0,
         respellings: 0,
@@ -63,6 +65,7 @@ struct Writer<'a> {
     depth: usize,
     /// The definitions that go under `$defs`, in the order they were first met.
     named: Vec<usize>,
+    met: HashSet<usize>,
     in_definition: bool,
     /// How many references back into a cycle, and how many maps and tuples respelled, so far.
     cycles: usize,
@@ -84,7 +87,7 @@ struct Draft {
 enum Form {
     #[default]
     Any,
-    Never,
+    Null,
     /// A type whose name can share a list with `null`.
     Scalar(&'static str),
     Typed(&'static str),
@@ -100,8 +103,13 @@ impl Writer<'_> {
     fn draft(&mut self, node: &Node) -> Result<Draft, String> {
         let mut draft = match &node.kind {
             Kind::Any => self.refuse("takes any JSON value").map(|()| Draft::default())?,
-            Kind::Never if node.nullable => Form::Never.into(),
-            Kind::Never => self.refuse("takes no value").map(|()| Form::Never.into())?,
+            Kind::Never if node.nullable => Form::Null.into(),
+            Kind::Never => {
+                self.refuse("takes no value")?;
+                let mut draft = Draft::default();
+                self.constrain(&mut draft, "not", "{}".into(), true);
+                draft
+            }
             Kind::Boolean => Form::Scalar("boolean").into(),
             Kind::Number(number) => {
                 let mut draft = Form::Scalar(if number.integer { "integer" } else { "number" }).into();
@@ -141,8 +149,7 @@ impl Writer<'_> {
         let typed = |name: &str| Object::new().with_string("type", name);
         let (mut schema, mut branches) = match draft.form {
             Form::Any => (Object::new(), Vec::new()),
-            Form::Never if draft.nullable => (typed("null"), Vec::new()),
-            Form::Never => (Object::new().with("not", "{}"), Vec::new()),
+            Form::Null => (typed("null"), Vec::new()),
             Form::Scalar(name) if draft.nullable => {
                 self.cost.unions += 1;
                 (Object::new().with("type", format!(r#"["{name}","null"]"#)), Vec::new())
@@ -244,8 +251,8 @@ impl Writer<'_> {
             }
         }
         // What it holds is written later, and may be respelled then.
-        self.respellings += usize::from(self.rules.strict);
-        if !self.named.contains(&index) {
+        self.respellings += usize::from(self.rules.strict && self.schema.respells);
+        if self.met.insert(index) {
             self.named.push(index);
         }
         let keywords = Object::new().with_string("$ref", &format!("#/$defs/{}", definition.name));

@@ -227,7 +227,8 @@ impl fmt::Debug for Tool {
     }
 }
 
-fn run_time_schema(mut document: Value) -> Result<Schema, String> {
+fn run_time_schema(document: Value) -> Result<Schema, String> {
+    let mut document = schema::shallow(document)?;
     let root = document.as_object_mut().ok_or("its schema must be a JSON object")?;
     root.entry("type").or_insert("object".into());
     // An empty `properties` and nothing else is how a tool without parameters is written.

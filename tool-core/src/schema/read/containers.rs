@@ -35,6 +35,7 @@ impl<'a> Reader<'a> {
         let is_tuple = count > 0 && size == Size { min: count, max: Some(count) };
         let named = positions.iter().enumerate().map(|(index, node)| (index.to_string(), node.clone()));
         let respelled = is_tuple.then(|| Node::record(named));
+        self.schema.respells |= is_tuple;
         Ok(Kind::Array(Box::new(Array { positions, items, size, unique, respelled })))
     }
 
@@ -45,7 +46,8 @@ impl<'a> Reader<'a> {
             patterns.entry(source).or_default().push(schema);
         }
         for (source, schemas) in patterns {
-            object.patterns.push((self.pattern(source), Arc::new(self.node(schemas)?)));
+            self.weight = self.weight.saturating_add(source.len());
+            object.patterns.push((self.pattern(source)?, Arc::new(self.node(schemas)?)));
         }
 
         let mut required = Vec::new();
@@ -79,6 +81,7 @@ impl<'a> Reader<'a> {
             object.keys = Some(self.node(parts.all("propertyNames").chain([&*STRING]))?);
         }
         object.respelled = as_pairs(&object);
+        self.schema.respells |= object.respelled.is_some();
         Ok(Kind::Object(Box::new(object)))
     }
 
@@ -89,6 +92,8 @@ impl<'a> Reader<'a> {
         parts: &Parts<'a>,
         object: &Object,
     ) -> Result<Property, String> {
+        // Each part tries each pattern on the name.
+        self.pay((name.len() + 1).saturating_mul(1 + object.patterns.len() * parts.list.len()))?;
         let own = |part: &Part<'a>| {
             let matching =
                 object.patterns.iter().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(name));
@@ -110,7 +115,7 @@ impl<'a> Reader<'a> {
         self.path.push(name);
         let node = self.node(schemas)?;
         self.path.pop();
-        self.weight = self.weight.saturating_add(2 * name.len());
+        self.weight = self.weight.saturating_add(name.len());
         let null_is_absent = self.schema.origin == Origin::Rust && node.default.as_ref().is_none_or(Value::is_null);
         Ok(Property { name: name.into(), alias: None, node: Arc::new(node), required, null_is_absent })
     }

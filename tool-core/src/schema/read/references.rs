@@ -27,6 +27,7 @@ impl<'a> Reader<'a> {
             self.schema.definitions.push(Definition { name, ..Definition::default() });
             self.usage.push(Usage::default());
             let outer = std::mem::take(&mut self.weight);
+            self.pay_for(parts, |part| part.referred)?;
             let mut node = self.shape(parts)?;
             self.annotate(&mut node, parts, true);
             self.schema.definitions[index].node = node;

@@ -71,7 +71,7 @@ impl Writer<'_> {
                     self.refuse("gives null and absence different meanings")?;
                 }
                 (draft.nullable, required) = (true, true);
-            } else if property.null_is_absent && !matches!(draft.form, Form::Never) {
+            } else if property.null_is_absent {
                 draft.nullable = false;
             }
         }

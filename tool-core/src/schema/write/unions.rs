@@ -3,6 +3,9 @@
 use super::{Draft, Form, Writer};
 use crate::schema::{Kind, Node, Object, Types, Union};
 
+/// Telling branches apart compares each with every other.
+const MAX_COMPARED: usize = 256;
+
 impl Writer<'_> {
     pub(super) fn union(&mut self, union: &Union) -> Result<Draft, String> {
         let mut branches = Vec::new();
@@ -10,7 +13,12 @@ impl Writer<'_> {
             let respellings = self.respellings;
             branches.push(self.node(branch)?);
             let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
-            if self.respellings > respellings && !others.all(|(_, other)| self.apart(branch, other)) {
+            if self.respellings == respellings {
+                continue;
+            }
+            if union.branches.len() > MAX_COMPARED {
+                self.refuse("has too many variants to tell apart once maps and tuples are respelled")?;
+            } else if !others.all(|(_, other)| self.apart(branch, other)) {
                 self.refuse("has variants that would look alike once maps and tuples are respelled")?;
             }
         }
@@ -52,11 +60,11 @@ impl Writer<'_> {
     /// Whether `a` requires a property that `b` lacks, or that has other values in `b`.
     fn rules_out(&self, a: &Object, b: &Object) -> bool {
         a.properties.iter().filter(|property| property.required).any(|property| {
-            let Some(other) = b.properties.iter().find(|other| other.name == property.name) else { return true };
+            let Some(other) = b.find(&property.name).map(|place| &b.properties[place]) else { return true };
             let (ours, theirs) = (self.schema.resolve(&property.node), self.schema.resolve(&other.node));
             match (&ours.kind, &theirs.kind) {
                 _ if self.schema.types(&property.node).meets(Types::NULL) => false,
-                (Kind::Enum(ours), Kind::Enum(theirs)) => ours.iter().all(|a| theirs.iter().all(|b| a.key != b.key)),
+                (Kind::Enum(ours), Kind::Enum(theirs)) => ours.is_disjoint(theirs),
                 _ => !self.spellings(ours).meets(self.spellings(theirs)),
             }
         })

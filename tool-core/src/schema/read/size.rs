@@ -1,0 +1,90 @@
+//! The limits on a schema's size.
+//!
+//! `$ref`, `allOf` and unions can make a short document take exponential work, so work is what is counted.
+
+use regex_lite::{Regex, RegexBuilder};
+use serde_json::Value;
+
+use super::{Reader, UNENFORCED};
+use crate::schema::parts::{Part, Parts};
+
+const MAX_WORK: usize = 10_000_000;
+/// The work for one schema object, apart from its data.
+const PART: usize = 100;
+const MAX_JSON_DEPTH: usize = 256;
+/// The memory that a compiled pattern may take, with the work for it: first for a usual one, then for any.
+const PATTERNS: [(usize, usize); 2] = [(1 << 13, 500), (1 << 21, 50_000)];
+
+/// The keywords, besides the unenforced ones, whose values are copied into the model.
+const DATA: [&str; 9] =
+    ["const", "default", "description", "enum", "examples", "format", "pattern", "required", "title"];
+
+impl Reader<'_> {
+    pub(super) fn pay(&mut self, work: usize) -> Result<(), String> {
+        self.work = self.work.saturating_add(work);
+        if self.work > MAX_WORK {
+            return Err("the schema is too large once `$ref`, `allOf` and unions are multiplied out".into());
+        }
+        Ok(())
+    }
+
+    /// Pays for one node, and for the data of the parts that are `copied` into it.
+    pub(super) fn pay_for(&mut self, parts: &Parts, copied: impl Fn(&Part) -> bool) -> Result<(), String> {
+        let keywords = parts.list.iter().filter(|part| copied(part)).flat_map(|part| part.keywords);
+        let (mut data, mut count) = (0, 0);
+        for (keyword, value) in keywords {
+            count += 1;
+            if DATA.contains(&keyword.as_str()) || UNENFORCED.contains(&keyword.as_str()) {
+                data += bytes(value);
+            }
+        }
+        self.weight = self.weight.saturating_add(30 + data);
+        self.pay(PART * parts.list.len().max(1) + parts.followed + count + data)
+    }
+
+    /// `None` for a pattern that we cannot run.
+    pub(super) fn compile(&mut self, source: &str) -> Result<Option<Regex>, String> {
+        for (memory, work) in PATTERNS {
+            self.pay(work + source.len())?;
+            match RegexBuilder::new(source).size_limit(memory).build() {
+                Err(error) if error.to_string().contains("size limit") => {}
+                result => return Ok(result.ok()),
+            }
+        }
+        Ok(None)
+    }
+}
+
+/// Roughly the length of a value's JSON text.
+fn bytes(value: &Value) -> usize {
+    match value {
+        Value::String(text) => text.len() + 3,
+        Value::Array(items) => items.iter().map(bytes).sum::<usize>() + 8,
+        Value::Object(members) => members.iter().map(|(key, value)| key.len() + bytes(value)).sum::<usize>() + 8,
+        _ => 8,
+    }
+}
+
+/// The document, if it is shallow enough for recursion. Any other is taken apart, since dropping it would recurse.
+pub(crate) fn shallow(document: Value) -> Result<Value, String> {
+    if fits(&document, MAX_JSON_DEPTH) {
+        return Ok(document);
+    }
+    let mut pending = vec![document];
+    while let Some(value) = pending.pop() {
+        match value {
+            Value::Array(items) => pending.extend(items),
+            Value::Object(members) => pending.extend(members.into_values()),
+            _ => {}
+        }
+    }
+    Err(format!("its schema is JSON nested more than {MAX_JSON_DEPTH} deep"))
+}
+
+fn fits(value: &Value, levels: usize) -> bool {
+    match value {
+        Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
+        Value::Object(members) => levels > 0 && members.values().all(|member| fits(member, levels - 1)),
+        _ => true,
+    }
+}
