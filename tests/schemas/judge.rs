@@ -63,7 +63,8 @@ pub fn broken_rules(dialect: Dialect, list: &Value) -> Vec<String> {
 }
 
 const FORMATS: &str = "date-time time date duration email hostname ipv4 ipv6 uuid";
-const EVERYWHERE: &str = "type properties required additionalProperties items enum anyOf $ref $defs title description format";
+const EVERYWHERE: &str =
+    "type properties required additionalProperties items enum anyOf $ref $defs title description format";
 const CLAUDE: &str = "const allOf definitions pattern minItems default";
 const OPENAI: &str = "const definitions pattern minItems maxItems minLength maxLength minimum maximum \
                       exclusiveMinimum exclusiveMaximum multipleOf $schema";
@@ -260,7 +261,8 @@ fn children(node: &Value, only_required: bool) -> Vec<&Value> {
 fn leads_back(root: &Value, start: &Value, only_required: bool) -> bool {
     let (mut pending, mut seen) = (vec![start], BTreeSet::new());
     while let Some(node) = pending.pop() {
-        let target = node["$ref"].as_str().filter(|target| seen.insert(*target)).and_then(|target| resolve(root, target));
+        let target =
+            node["$ref"].as_str().filter(|target| seen.insert(*target)).and_then(|target| resolve(root, target));
         let next: Vec<_> = children(node, only_required).into_iter().chain(target).collect();
         if next.iter().any(|node| std::ptr::eq(*node, start)) {
             return true;

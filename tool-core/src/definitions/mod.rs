@@ -139,7 +139,9 @@ fn strict_entry(dialect: Dialect, tool: &Entry) -> Result<Written, String> {
         return Err("code execution may call it".into());
     }
     let written = strict_schema(dialect, tool.schema)?;
-    if !fields::examples_fit(tool.fields, &written.json) {
+    // Examples that fit neither schema are left out, so they need not cost strictness.
+    let fit = |schema: &str| fields::examples_fit(tool.fields, schema);
+    if !fit(&written.json) && fit(&plain_schema(dialect, tool.schema)) {
         return Err("its `input_examples` do not fit its strict schema".into());
     }
     Ok(written)
@@ -151,13 +153,12 @@ fn entry(dialect: Dialect, tool: &Entry, strict: Result<String, String>, notes: 
     let is_strict = strict.is_ok();
     let schema = strict.unwrap_or_else(|reason| {
         notes.extend(dialect.row().strict.map(|_| Note::NotStrict { tool: tool.name.into(), reason }));
-        let schema = plain_schema(dialect, tool.schema);
-        if !fields::examples_fit(&fields, &schema) {
-            fields.remove("input_examples");
-            ignored.push("`input_examples` is left out, as an example does not fit the schema".into());
-        }
-        schema
+        plain_schema(dialect, tool.schema)
     });
+    if !fields::examples_fit(&fields, &schema) {
+        fields.remove("input_examples");
+        ignored.push("`input_examples` is left out, as an example does not fit the schema".into());
+    }
     notes.extend(ignored.into_iter().map(|reason| Note::Ignored { tool: tool.name.into(), reason }));
 
     let mut head = Object::new().with_string("name", &dialect.name(tool.name));

@@ -191,7 +191,13 @@ impl Schema {
             Kind::Enum(choices) => choices.first().map_or(Types::NONE, |choice| Types::of(&choice.json)),
             Kind::Array(_) => Types::ARRAY,
             Kind::Object(_) => Types::OBJECT,
-            Kind::Union(union) => union.branches.iter().fold(Types::NONE, |all, node| all.or(self.types(node))),
+            Kind::Union(union) => {
+                let add = |(all, nulls): (Types, usize), one: Types| {
+                    (all.or(one), nulls + usize::from(one.meets(Types::NULL)))
+                };
+                let (all, nulls) = union.branches.iter().map(|node| self.types(node)).fold((Types::NONE, 0), add);
+                if union.exclusive && nulls > 1 { Types(all.0 & !Types::NULL.0) } else { all }
+            }
             Kind::Ref(index) => self.definitions[*index].types,
         };
         if node.nullable { types.or(Types::NULL) } else { types }
@@ -212,7 +218,10 @@ impl Object {
     /// The place of the property with this name or alias.
     pub fn find(&self, key: &str) -> Option<usize> {
         if self.properties.len() <= SHORT {
-            return self.properties.iter().position(|property| property.name == key || property.alias.as_deref() == Some(key));
+            return self
+                .properties
+                .iter()
+                .position(|property| property.name == key || property.alias.as_deref() == Some(key));
         }
         let places = self.places.get_or_init(|| {
             let names = |property: &Property| property.alias.clone().into_iter().chain([property.name.clone()]);

@@ -29,6 +29,8 @@ pub(crate) fn write(schema: &Schema, rules: Rules) -> Result<Written, String> {
         in_definition: false,
         cycles: 0,
         respellings: 0,
+        null_fillers: 0,
+        null_values: 0,
     };
     let root = if schema.is_wrapped() {
         &Node::record([(WRAPPER.into(), Arc::new(schema.root.clone()))])
@@ -70,6 +72,9 @@ struct Writer<'a> {
     /// How many references back into a cycle, and how many maps and tuples respelled, so far.
     cycles: usize,
     respellings: usize,
+    /// How many properties so far where null stands for absence, and how many where it is a value.
+    null_fillers: usize,
+    null_values: usize,
 }
 
 /// A schema whose nullability and description can still change.

@@ -21,6 +21,12 @@ pub(super) fn narrow(node: Node, types: Types, choices: &[Choice]) -> Node {
 
 /// The plainest node that takes what any of `nodes` takes.
 pub(super) fn union(nodes: Vec<Node>, exclusive: bool) -> Node {
+    // Whether these take null is not known yet, and `oneOf` refuses a null that two branches take.
+    let may_take_null = |node: &Node| matches!(node.kind, Kind::Any | Kind::Ref(_) | Kind::Union(_));
+    if exclusive && nodes.len() > 1 && nodes.iter().any(may_take_null) {
+        let branches = nodes.into_iter().filter(|node| !node.is_impossible()).collect();
+        return Kind::Union(Union { branches, exclusive }).into();
+    }
     let nulls = nodes.iter().filter(|node| node.nullable).count();
     let nullable = nulls == 1 || (nulls > 1 && !exclusive);
     let merge = nodes.iter().filter(|node| matches!(node.kind, Kind::Enum(_))).count() > 1;

@@ -64,12 +64,14 @@ impl Writer<'_> {
         let cycles = self.cycles;
         let mut draft = self.draft(&property.node)?;
         let mut required = property.required;
+        let takes_null = self.schema.types(&property.node).meets(Types::NULL);
+        self.null_values += usize::from(takes_null);
         if !required {
-            let takes_null = self.schema.types(&property.node).meets(Types::NULL);
             if self.rules.all_required {
                 if takes_null && !property.null_is_absent {
                     self.refuse("gives null and absence different meanings")?;
                 }
+                self.null_fillers += usize::from(!takes_null);
                 (draft.nullable, required) = (true, true);
             } else if property.null_is_absent {
                 draft.nullable = false;

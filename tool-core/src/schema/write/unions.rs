@@ -1,4 +1,4 @@
-//! Writing unions, whose branches must stay apart once maps and tuples are respelled.
+//! Writing unions, whose branches must stay apart in their strict spellings.
 
 use super::{Draft, Form, Writer};
 use crate::schema::{Kind, Node, Object, Types, Union};
@@ -8,18 +8,24 @@ const MAX_COMPARED: usize = 256;
 
 impl Writer<'_> {
     pub(super) fn union(&mut self, union: &Union) -> Result<Draft, String> {
-        let mut branches = Vec::new();
+        let (mut branches, mut respelled, mut filled) = (Vec::new(), Vec::new(), Vec::new());
+        let null_values = self.null_values;
         for (index, branch) in union.branches.iter().enumerate() {
-            let respellings = self.respellings;
+            let (respellings, null_fillers) = (self.respellings, self.null_fillers);
             branches.push(self.node(branch)?);
+            respelled.extend((self.respellings > respellings).then_some(index));
+            filled.extend((self.null_fillers > null_fillers).then_some(index));
+        }
+        // A null that stands for absence can be mistaken only for one that is a value.
+        if self.null_values > null_values {
+            respelled.append(&mut filled);
+        }
+        for index in respelled {
             let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
-            if self.respellings == respellings {
-                continue;
-            }
             if union.branches.len() > MAX_COMPARED {
-                self.refuse("has too many variants to tell apart once maps and tuples are respelled")?;
-            } else if !others.all(|(_, other)| self.apart(branch, other)) {
-                self.refuse("has variants that would look alike once maps and tuples are respelled")?;
+                self.refuse("has too many variants to tell apart in their strict spellings")?;
+            } else if !others.all(|(_, other)| self.apart(&union.branches[index], other)) {
+                self.refuse("has variants that could look alike in their strict spellings")?;
             }
         }
         Ok(Form::Union(branches).into())

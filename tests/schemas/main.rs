@@ -1,0 +1,17 @@
+//! Tool lists and argument checking, as a user of the library sees them.
+
+mod arguments;
+mod budget;
+mod closed;
+mod fields;
+mod hostile;
+mod judge;
+mod lists;
+mod mutation;
+mod real;
+mod run_time;
+mod shapes;
+mod spelling;
+mod support;
+mod types;
+mod zoo;
