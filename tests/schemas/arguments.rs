@@ -131,6 +131,7 @@ fn broken_json_is_refused_with_its_cause_and_never_completed() {
         (r#"{"value": "#, "It ends too early"),
         ("{\"value\":\"a\nb\"}", r"Write a line break as \n"),
         (r#"{"value":"a",}"#, "line 1 column 14"),
+        ("\x0c{\"value\":\"a\"}", "line 1 column 1"),
     ];
     for (sent, cause) in cases {
         let faults = faults(Typed::<String>::new().send(sent));

@@ -31,6 +31,22 @@ fn numbers_have_no_format_and_refused_bounds_move_into_the_description() {
     assert_eq!(faults(decode::<u8>("256")), "value: expected at most 255, got 256");
 }
 
+#[test]
+fn a_string_format_is_kept_where_the_provider_knows_it_and_described_elsewhere() {
+    fn kept<T: Parameter>() -> [bool; 4] {
+        [Anthropic, OpenAiChat, Gemini, Mcp].map(|dialect| {
+            let shape = shape::<T>(dialect);
+            assert_ne!(shape["format"].is_string(), shape["description"].to_string().contains("format: "), "{shape}");
+            shape["format"].is_string()
+        })
+    }
+    assert_eq!([kept::<chrono::DateTime<chrono::Utc>>(), kept::<chrono::NaiveDate>()], [[true; 4]; 2]);
+    assert_eq!([kept::<uuid::Uuid>(), kept::<std::net::Ipv4Addr>()], [[true, true, false, true]; 2]);
+    assert_eq!(kept::<url::Url>(), [true, false, false, true]);
+    let unknown = [kept::<std::net::IpAddr>(), kept::<chrono::NaiveTime>(), kept::<chrono::NaiveDateTime>()];
+    assert_eq!(unknown, [[false, false, false, true]; 3]);
+}
+
 /// Search.
 #[tool]
 async fn search(query: Option<String>, #[arg(default = true)] exact: bool) -> String {
@@ -133,6 +149,7 @@ fn a_map_is_a_list_of_pairs_when_strict() {
         assert_eq!(shape::<BTreeMap<u32, String>>(dialect), pairs(&json!({ "type": "string", "pattern": r"^\d+$" })));
     }
     assert_eq!(shape::<HashMap<String, String>>(Mcp), json!({ "type": "object", "additionalProperties": text }));
+    assert_eq!(members(&shape::<BTreeMap<Colour, bool>>(Anthropic)["properties"]).count(), 3);
     assert_eq!(decode(r#"[{"value":true,"key":7}]"#), Ok(BTreeMap::from([(7_u32, true)])));
 }
 

@@ -216,3 +216,6 @@ pub struct Journey {
     pub to: Address,
     pub via: Option<Address>,
 }
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Empty {}

@@ -62,6 +62,7 @@ zoo! {
     string: String, BOTH => text();
     unit: (), BOTH => Just(());
     unit_struct: Unit, BOTH => Just(Unit);
+    no_fields: Empty, NEITHER => Just(Empty {});
     newtype: Metres, BOTH => any::<u16>().prop_map(Metres);
     option: Option<String>, BOTH => of(text());
     optional_enum: Option<Colour>, BOTH => of(colour());
@@ -77,7 +78,8 @@ zoo! {
     map: HashMap<String, String>, BOTH => hash_map(text(), text(), 0..4);
     number_keys: BTreeMap<u32, Point>, BOTH, parsed => btree_map(any::<u32>(), point(), 0..4);
     enum_keys: BTreeMap<Colour, u8>, BOTH => btree_map(colour(), any::<u8>(), 0..3);
-    nested_map: BTreeMap<String, BTreeMap<String, Option<u8>>>, BOTH => btree_map(text(), btree_map(text(), any::<Option<u8>>(), 0..3), 0..3);
+    nested_map: BTreeMap<String, BTreeMap<String, Option<u8>>>, BOTH =>
+        btree_map(text(), btree_map(text(), any::<Option<u8>>(), 0..3), 0..3);
     optional_map: Option<BTreeMap<String, (u8, u8)>>, BOTH => of(btree_map(text(), any::<(u8, u8)>(), 0..3));
     result: Result<u8, String>, BOTH => prop::result::maybe_ok(any::<u8>(), text());
     range: std::ops::Range<u8>, BOTH => any::<(u8, u8)>().prop_map(|(start, end)| start..end);
@@ -92,28 +94,71 @@ zoo! {
     link: url::Url, BOTH, parsed => "https://[a-z]{1,8}\\.example/[a-z0-9]{0,8}".prop_map(|url| url.parse().unwrap());
     unit_enum: Colour, BOTH => colour();
     documented_enum: Size, BOTH => prop_oneof![Just(Size::S), Just(Size::L)];
-    optional_fields: Profile, BOTH => (text(), any::<Option<u8>>(), of(point()), of(colour())).prop_map(|(name, age, home, colour)| Profile { name, age, home, colour });
+    optional_fields: Profile, BOTH =>
+        (text(), any::<Option<u8>>(), of(point()), of(colour()))
+            .prop_map(|(name, age, home, colour)| Profile { name, age, home, colour });
     defaults: Settings, BOTH => (any::<u8>(), vec(text(), 0..3)).prop_map(|(retries, tags)| Settings { retries, tags });
     null_is_not_the_default: Clearable, CLAUDE => any::<Option<u8>>().prop_map(|limit| Clearable { limit });
     skipped_field: Sparse, BOTH => of(text()).prop_map(|note| Sparse { note });
-    bounds: Bounded, BOTH => (1..=100_u32, "[a-z]{2,5}", vec(any::<bool>(), 2..=3)).prop_map(|(count, code, flags)| Bounded { count, code, flags });
-    keyword_names: Keywords, BOTH => (text(), any::<u8>(), any::<bool>(), text(), point()).prop_map(|(title, r#type, pattern, format, properties)| Keywords { title, r#type, pattern, format, properties });
-    foreign_names: Vec<Foreign>, BOTH => vec(any::<(u16, Option<bool>)>().prop_map(|(año, spaced)| Foreign { año, spaced }), 0..3);
-    externally_tagged: External, BOTH => prop_oneof![Just(External::Stop), any::<u8>().prop_map(External::Go), (any::<u8>(), text()).prop_map(|(a, b)| External::Pair(a, b)), point().prop_map(|to| External::Move { to })];
+    bounds: Bounded, BOTH =>
+        (1..=100_u32, "[a-z]{2,5}", vec(any::<bool>(), 2..=3))
+            .prop_map(|(count, code, flags)| Bounded { count, code, flags });
+    keyword_names: Keywords, BOTH =>
+        (text(), any::<u8>(), any::<bool>(), text(), point())
+            .prop_map(|(title, r#type, pattern, format, properties)| Keywords { title, r#type, pattern, format, properties });
+    foreign_names: Vec<Foreign>, BOTH =>
+        vec(any::<(u16, Option<bool>)>().prop_map(|(año, spaced)| Foreign { año, spaced }), 0..3);
+    externally_tagged: External, BOTH =>
+        prop_oneof![
+            Just(External::Stop),
+            any::<u8>().prop_map(External::Go),
+            (any::<u8>(), text()).prop_map(|(a, b)| External::Pair(a, b)),
+            point().prop_map(|to| External::Move { to }),
+        ];
     internally_tagged: Op, BOTH => op();
-    adjacently_tagged: Adjacent, BOTH => prop_oneof![Just(Adjacent::Nothing), any::<i16>().prop_map(Adjacent::One), any::<(u8, bool)>().prop_map(|(a, b)| Adjacent::Pair(a, b)), btree_map(text(), any::<u8>(), 0..3).prop_map(Adjacent::Counts)];
-    untagged: Untagged, BOTH => prop_oneof![any::<i32>().prop_map(Untagged::Number), text().prop_map(Untagged::Text), vec(any::<bool>(), 0..3).prop_map(Untagged::List), point().prop_map(Untagged::Place)];
-    map_or_list: Lookalike, NEITHER => prop_oneof![btree_map(text(), any::<u8>(), 0..2).prop_map(Lookalike::Map), vec(any::<u8>(), 0..2).prop_map(Lookalike::List)];
+    adjacently_tagged: Adjacent, BOTH =>
+        prop_oneof![
+            Just(Adjacent::Nothing),
+            any::<i16>().prop_map(Adjacent::One),
+            any::<(u8, bool)>().prop_map(|(a, b)| Adjacent::Pair(a, b)),
+            btree_map(text(), any::<u8>(), 0..3).prop_map(Adjacent::Counts),
+        ];
+    untagged: Untagged, BOTH =>
+        prop_oneof![
+            any::<i32>().prop_map(Untagged::Number),
+            text().prop_map(Untagged::Text),
+            vec(any::<bool>(), 0..3).prop_map(Untagged::List),
+            point().prop_map(Untagged::Place),
+        ];
+    map_or_list: Lookalike, NEITHER =>
+        prop_oneof![
+            btree_map(text(), any::<u8>(), 0..2).prop_map(Lookalike::Map),
+            vec(any::<u8>(), 0..2).prop_map(Lookalike::List),
+        ];
     flattened_enum: Parent, BOTH => (any::<u32>(), op()).prop_map(|(id, op)| Parent { id, op });
-    two_flattened_enums: TwoEnums, BOTH => (op(), prop_oneof![text().prop_map(Target::User), any::<u8>().prop_map(Target::Group)]).prop_map(|(op, target)| TwoEnums { op, target });
+    two_flattened_enums: TwoEnums, BOTH =>
+        (op(), prop_oneof![text().prop_map(Target::User), any::<u8>().prop_map(Target::Group)])
+            .prop_map(|(op, target)| TwoEnums { op, target });
     flattened_struct: Labelled, BOTH => (text(), point()).prop_map(|(label, point)| Labelled { label, point });
-    flattened_map: Extensible, NEITHER => (any::<u8>(), btree_map("[a-c]{1,2}", any::<bool>(), 0..3)).prop_map(|(id, rest)| Extensible { id, rest });
-    repeated_large_type: Journey, BOTH => (address(), address(), of(address())).prop_map(|(from, to, via)| Journey { from, to, via });
-    tree: Node, OPENAI => Just(Node { kids: vec![] }).prop_recursive(3, 8, 3, |kid| vec(kid, 0..3).prop_map(|kids| Node { kids }));
-    chain: Chain, OPENAI => vec(any::<u8>(), 0..4).prop_map(|links| links.into_iter().fold(Chain { link: 0, next: None }, |next, link| Chain { link, next: Some(next.into()) }));
-    expression: Expr, OPENAI => any::<i8>().prop_map(Expr::Number).prop_recursive(3, 8, 2, |part| prop_oneof![part.clone().prop_map(|a| Expr::Not(a.into())), (part.clone(), part).prop_map(|(a, b)| Expr::Add(a.into(), b.into()))]);
-    recursive_list: Nest, OPENAI => any::<u8>().prop_map(Nest::Leaf).prop_recursive(3, 8, 3, |item| vec(item, 0..3).prop_map(Nest::List));
-    recursive_map: Folder, OPENAI => Just(Folder { entries: BTreeMap::new() }).prop_recursive(3, 8, 3, |entry| btree_map(text(), entry, 0..3).prop_map(|entries| Folder { entries }));
+    flattened_map: Extensible, NEITHER =>
+        (any::<u8>(), btree_map("[a-c]{1,2}", any::<bool>(), 0..3)).prop_map(|(id, rest)| Extensible { id, rest });
+    repeated_large_type: Journey, BOTH =>
+        (address(), address(), of(address())).prop_map(|(from, to, via)| Journey { from, to, via });
+    tree: Node, OPENAI =>
+        Just(Node { kids: vec![] }).prop_recursive(3, 8, 3, |kid| vec(kid, 0..3).prop_map(|kids| Node { kids }));
+    chain: Chain, OPENAI =>
+        vec(any::<u8>(), 0..4)
+            .prop_map(|links| links.into_iter().fold(Chain { link: 0, next: None }, |next, link| Chain { link, next: Some(next.into()) }));
+    expression: Expr, OPENAI =>
+        any::<i8>().prop_map(Expr::Number).prop_recursive(3, 8, 2, |part| prop_oneof![
+            part.clone().prop_map(|a| Expr::Not(a.into())),
+            (part.clone(), part).prop_map(|(a, b)| Expr::Add(a.into(), b.into())),
+        ]);
+    recursive_list: Nest, OPENAI =>
+        any::<u8>().prop_map(Nest::Leaf).prop_recursive(3, 8, 3, |item| vec(item, 0..3).prop_map(Nest::List));
+    recursive_map: Folder, OPENAI =>
+        Just(Folder { entries: BTreeMap::new() })
+            .prop_recursive(3, 8, 3, |entry| btree_map(text(), entry, 0..3).prop_map(|entries| Folder { entries }));
     any_value: Value, NEITHER => any_json();
     any_values: Vec<Value>, NEITHER => vec(any_json(), 0..3);
     map_of_any: BTreeMap<String, Value>, NEITHER => btree_map(text(), any_json(), 0..3);

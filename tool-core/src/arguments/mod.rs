@@ -27,7 +27,7 @@ pub(crate) struct Checked<'a> {
 
 /// Checks a call's arguments, which may be nested `max_depth` deep.
 pub(crate) fn check<'a>(schema: &Schema, text: &'a str, max_depth: usize) -> Result<Checked<'a>, Faults> {
-    let text = match text.trim_ascii() {
+    let text = match text.trim_matches([' ', '\n', '\t', '\r']) {
         "" | "null" => "{}",
         text => text,
     };
