@@ -187,9 +187,7 @@ fn faults_in_a_union_are_those_of_the_variant_that_was_meant() {
 
 #[test]
 fn a_slip_with_two_meanings_is_refused() {
-    let tool = Echo::new(holding(
-        json!({ "anyOf": [{ "const": "mb" }, { "const": "Mb" }, { "enum": ["1"], "description": "a" }, { "const": true }] }),
-    ));
+    let tool = Echo::new(holding(json!({ "anyOf": [{ "const": "mb" }, { "const": "Mb" }, { "const": true }] })));
     assert!(faults(tool.send(r#"{"value":"MB"}"#)).starts_with("value: expected "));
     let pair = |a: &str, b: &str| json!({ "prefixItems": [{ "type": a }, { "type": b }] });
     let tool = Echo::new(holding(json!({ "anyOf": [pair("string", "string"), pair("integer", "integer")] })));

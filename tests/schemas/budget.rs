@@ -102,7 +102,7 @@ fn a_list_over_the_count_limit_is_noted() {
 #[test]
 fn a_schema_is_strict_for_openai_up_to_each_size_limit_and_no_further() {
     let flag = || json!({ "type": "boolean" });
-    let words = |count: usize, length: usize| json!({ "enum": (0..count).map(|n| format!("{n:0length$}")).collect::<Vec<_>>() });
+    let words = |count, width: usize| json!({ "enum": Value::from_iter((0..count).map(|n| format!("{n:0width$}"))) });
     let wide = |count: usize| json!({ "properties": (1..count).map(|n| (format!("p{n}"), flag())).collect::<Value>() });
     let deep = |levels| (1..levels).fold(flag(), |inner, _| holding(inner));
     let cases = [

@@ -81,7 +81,10 @@ fn a_string_that_holds_deep_json_is_still_a_string() {
 fn nested_unions_with_the_tag_last_are_not_exponential() {
     on_small_stack(|| {
         for keyword in ["anyOf", "oneOf"] {
-            let variant = |tag| json!({ "properties": { "next": to(0), "n": { "type": "integer" }, "tag": { "const": tag } }, "required": ["tag"] });
+            let variant = |tag| {
+                let properties = json!({ "next": to(0), "n": { "type": "integer" }, "tag": { "const": tag } });
+                json!({ "properties": properties, "required": ["tag"] })
+            };
             let mut tool = Echo::new(ladder(0, |next| next, json!({ keyword: (["a", "b", "c", "d"].map(variant)) })));
             tool.0 = tool.0.limits(|limits| limits.argument_depth = 127);
             let send = |core| tool.send(format!(r#"{{"value":{}}}"#, nest(r#"{"next":"#, core, r#","tag":"d"}"#, 120)));
@@ -205,7 +208,8 @@ type Everything = (Vec<Profile>, BTreeMap<u32, Adjacent>, BTreeSet<(u8, String)>
 
 #[test]
 fn damaged_text_never_panics_and_runs_a_tool_only_if_it_is_json() {
-    const SEED: &str = r#"{"value":{"0":[{"name":"é\n\u00e9","age":"7","home":"{\"x\":1.0,\"y\":-2e1}","colour":"RED"}],
+    const SEED: &str = r#"{"value":{"0":[{"name":"é\n\u00e9","age":"7",
+        "home":"{\"x\":1.0,\"y\":-2e1}","colour":"RED"}],
         "1":[{"key":7,"value":{"c":{"0":1,"1":true},"t":"Pair"}}],"2":[[1,"a"],{"0":1,"1":2}],
         "3":{"retries":null, "tags":null},"4":{"a_o":1,"a b":null},"5":[true,"false"],"6":{"k":[null,1.5,{}]}}}"#;
     let tool = Typed::<Everything>::new();
@@ -214,7 +218,10 @@ fn damaged_text_never_panics_and_runs_a_tool_only_if_it_is_json() {
         [SEED.to_owned(), json!(SEED).to_string(), r#"{"value":[[],{},[],{},{"año":1},1,["\n",{"a":0}]]}"#.into()];
     let pieces =
         ["", "{", "}", "[", "]", "\"", "\\", ",", ":", " ", "null", "é", "\\ud800", "\\u", "0", "-", "1e999", "\n"];
-    let piece = prop_oneof![4 => select(pieces.to_vec()).prop_map(|piece| piece.as_bytes().to_vec()), 1 => any::<[u8; 1]>().prop_map(Vec::from)];
+    let piece = prop_oneof![
+        4 => select(pieces.to_vec()).prop_map(Vec::from),
+        1 => any::<[u8; 1]>().prop_map(Vec::from),
+    ];
     let edits = prop::collection::vec((any::<Index>(), 0..4_usize, piece), 1..4);
     for_all(3000, (select(seeds.to_vec()), edits), |(seed, edits)| {
         let mut bytes = seed.into_bytes();

@@ -25,7 +25,11 @@ fn a_list_is_the_same_bytes_in_every_build() {
     let schema = json!({
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": "Arguments",
-        "properties": { "z": { "properties": { "y": flag, "x": flag }, "default": { "y": true, "x": false } }, "b": flag, "m": flag },
+        "properties": {
+            "z": { "properties": { "y": flag, "x": flag }, "default": { "y": true, "x": false } },
+            "b": flag,
+            "m": flag,
+        },
         "required": ["m"],
     });
     let cached = echo("db.get", schema).field(Anthropic, "cache_control", json!({ "type": "ephemeral", "ttl": "1h" }));

@@ -143,7 +143,10 @@ fn a_large_type_used_twice_is_written_once_and_its_ref_has_no_siblings() {
 #[test]
 fn a_map_is_a_list_of_pairs_when_strict() {
     let text = json!({ "type": "string" });
-    let pairs = |key: &Value| json!({ "type": "array", "items": record(json!({ "key": key, "value": text }), &["key", "value"]) });
+    let pairs = |key: &Value| {
+        let pair = record(json!({ "key": key, "value": text }), &["key", "value"]);
+        json!({ "type": "array", "items": pair })
+    };
     for dialect in [Anthropic, OpenAiChat] {
         assert_eq!(shape::<HashMap<String, String>>(dialect), pairs(&text));
         assert_eq!(shape::<BTreeMap<u32, String>>(dialect), pairs(&json!({ "type": "string", "pattern": r"^\d+$" })));

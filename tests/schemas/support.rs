@@ -17,7 +17,8 @@ pub const DIALECTS: [Dialect; 6] = [Anthropic, OpenAiChat, OpenAiResponses, Gemi
 /// The text of a result, or of an error.
 pub fn call(tools: &Toolset, name: &str, arguments: &str) -> Result<String, String> {
     thread_local! {
-        static RUNTIME: tokio::runtime::Runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
+        static RUNTIME: tokio::runtime::Runtime =
+            tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
     }
     let outcome = RUNTIME.with(|runtime| runtime.block_on(tools.call(name, arguments)));
     if outcome.is_error() { Err(outcome.text().into()) } else { Ok(outcome.text().into()) }

@@ -105,7 +105,9 @@ zoo! {
             .prop_map(|(count, code, flags)| Bounded { count, code, flags });
     keyword_names: Keywords, BOTH =>
         (text(), any::<u8>(), any::<bool>(), text(), point())
-            .prop_map(|(title, r#type, pattern, format, properties)| Keywords { title, r#type, pattern, format, properties });
+            .prop_map(|(title, r#type, pattern, format, properties)| {
+                Keywords { title, r#type, pattern, format, properties }
+            });
     foreign_names: Vec<Foreign>, BOTH =>
         vec(any::<(u16, Option<bool>)>().prop_map(|(año, spaced)| Foreign { año, spaced }), 0..3);
     externally_tagged: External, BOTH =>
@@ -148,7 +150,9 @@ zoo! {
         Just(Node { kids: vec![] }).prop_recursive(3, 8, 3, |kid| vec(kid, 0..3).prop_map(|kids| Node { kids }));
     chain: Chain, OPENAI =>
         vec(any::<u8>(), 0..4)
-            .prop_map(|links| links.into_iter().fold(Chain { link: 0, next: None }, |next, link| Chain { link, next: Some(next.into()) }));
+            .prop_map(|links| links.into_iter().fold(Chain { link: 0, next: None }, |next, link| {
+                Chain { link, next: Some(next.into()) }
+            }));
     expression: Expr, OPENAI =>
         any::<i8>().prop_map(Expr::Number).prop_recursive(3, 8, 2, |part| prop_oneof![
             part.clone().prop_map(|a| Expr::Not(a.into())),
