@@ -1,5 +1,17 @@
 //! Compiles every code sample in the README and the manual.
 
-#[cfg(doctest)]
-#[doc = include_str!("../docs/macro.md")]
-mod macro_page {}
+macro_rules! pages {
+    ($($name:ident: $path:literal,)*) => {$(
+        #[cfg(doctest)]
+        #[doc = include_str!($path)]
+        mod $name {}
+    )*};
+}
+
+pages! {
+    arguments: "../docs/arguments.md",
+
+    macro_page: "../docs/macro.md",
+
+    schemas: "../docs/schemas.md",
+}

@@ -117,7 +117,8 @@ impl Tool {
             }))
         };
         let name = name.into();
-        let schema = if name.is_empty() { Err("its name is empty".into()) } else { run_time_schema(schema) };
+        let schema = run_time_schema(schema)
+            .and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
         let schema =
             schema.map_err(|reason| Error::Tool(crate::text::printable(&format!("tool `{name}`: {reason}"))))?;
         Ok(Self::new(name, description.into(), schema, Arc::new(start)))
@@ -227,7 +228,8 @@ impl fmt::Debug for Tool {
     }
 }
 
-fn run_time_schema(mut document: Value) -> Result<Schema, String> {
+fn run_time_schema(document: Value) -> Result<Schema, String> {
+    let mut document = schema::shallow(document)?;
     let root = document.as_object_mut().ok_or("its schema must be a JSON object")?;
     root.entry("type").or_insert("object".into());
     // An empty `properties` and nothing else is how a tool without parameters is written.

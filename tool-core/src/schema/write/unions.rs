@@ -1,17 +1,31 @@
-//! Writing unions, whose branches must stay apart once maps and tuples are respelled.
+//! Writing unions, whose branches must stay apart in their strict spellings.
 
 use super::{Draft, Form, Writer};
 use crate::schema::{Kind, Node, Object, Types, Union};
 
+/// Telling branches apart compares each with every other.
+const MAX_COMPARED: usize = 256;
+
 impl Writer<'_> {
     pub(super) fn union(&mut self, union: &Union) -> Result<Draft, String> {
-        let mut branches = Vec::new();
+        let (mut branches, mut respelled, mut filled) = (Vec::new(), Vec::new(), Vec::new());
+        let null_values = self.null_values;
         for (index, branch) in union.branches.iter().enumerate() {
-            let respellings = self.respellings;
+            let (respellings, null_fillers) = (self.respellings, self.null_fillers);
             branches.push(self.node(branch)?);
+            respelled.extend((self.respellings > respellings).then_some(index));
+            filled.extend((self.null_fillers > null_fillers).then_some(index));
+        }
+        // A null that stands for absence can be mistaken only for one that is a value.
+        if self.null_values > null_values {
+            respelled.append(&mut filled);
+        }
+        for index in respelled {
             let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
-            if self.respellings > respellings && !others.all(|(_, other)| self.apart(branch, other)) {
-                self.refuse("has variants that would look alike once maps and tuples are respelled")?;
+            if union.branches.len() > MAX_COMPARED {
+                self.refuse("has too many variants to tell apart in their strict spellings")?;
+            } else if !others.all(|(_, other)| self.apart(&union.branches[index], other)) {
+                self.refuse("has variants that could look alike in their strict spellings")?;
             }
         }
         Ok(Form::Union(branches).into())
@@ -52,11 +66,11 @@ impl Writer<'_> {
     /// Whether `a` requires a property that `b` lacks, or that has other values in `b`.
     fn rules_out(&self, a: &Object, b: &Object) -> bool {
         a.properties.iter().filter(|property| property.required).any(|property| {
-            let Some(other) = b.properties.iter().find(|other| other.name == property.name) else { return true };
+            let Some(other) = b.find(&property.name).map(|place| &b.properties[place]) else { return true };
             let (ours, theirs) = (self.schema.resolve(&property.node), self.schema.resolve(&other.node));
             match (&ours.kind, &theirs.kind) {
                 _ if self.schema.types(&property.node).meets(Types::NULL) => false,
-                (Kind::Enum(ours), Kind::Enum(theirs)) => ours.iter().all(|a| theirs.iter().all(|b| a.key != b.key)),
+                (Kind::Enum(ours), Kind::Enum(theirs)) => ours.is_disjoint(theirs),
                 _ => !self.spellings(ours).meets(self.spellings(theirs)),
             }
         })
