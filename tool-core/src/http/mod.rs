@@ -56,7 +56,7 @@ enum Body {
 /// An attempt that failed, with the headers of its reply if it had one.
 struct Failure {
     error: Error,
-    headers: HeaderMap,
+    headers: Box<HeaderMap>,
 }
 
 impl Client {
@@ -87,7 +87,7 @@ impl Client {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
             }
-            return Err(Failure { error: self.complete(Error::Api(error), &headers), headers });
+            return Err(Failure { error: self.complete(Error::Api(error), &headers), headers: Box::new(headers) });
         }
         let says = |media_type: &str| {
             headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
@@ -166,7 +166,7 @@ fn timed_out(after: Duration) -> Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, headers: HeaderMap::new() }
+        Self { error, headers: Box::default() }
     }
 }
 

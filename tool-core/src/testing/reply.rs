@@ -74,15 +74,17 @@ impl Reply {
         }
         let mut bytes = 0;
         for piece in &self.pieces {
-            let (text, event): (_, Option<fn(String) -> Event>) = match piece {
-                Piece::Thinking(text) => (text, Some(Event::Thinking)),
-                Piece::Text(text) => (text, Some(Event::Text)),
-                Piece::Call(_, arguments) => (&arguments.to_string(), None),
+            let show = |text: &str, event: fn(String) -> Event| {
+                text.split_inclusive(' ')
+                    .filter(|_| request.is_stream())
+                    .for_each(|word| request.emit(event(word.into())));
+                text.len()
             };
-            bytes += text.len();
-            if let Some(event) = event.filter(|_| request.is_stream()) {
-                text.split_inclusive(' ').for_each(|word| request.emit(event(word.into())));
-            }
+            bytes += match piece {
+                Piece::Thinking(text) => show(text, Event::Thinking),
+                Piece::Text(text) => show(text, Event::Text),
+                Piece::Call(_, arguments) => arguments.to_string().len(),
+            };
         }
         let tokens = (request.body.len().div_ceil(4), bytes.div_ceil(4));
         let pieces = self.pieces.iter().enumerate().map(|(index, piece)| (format!("{number}_{index}"), piece));
