@@ -17,6 +17,7 @@ pub struct Order {
 #[tool(read_only)]
 pub async fn lookup_order(
     /// The order number, such as 10231.
+    #[arg(pattern = "^[0-9]{1,8}$")]
     number: &str,
 ) -> Result<Order, String> {
     match number {
