@@ -186,6 +186,19 @@ pub(crate) fn sorted(value: &Value) -> String {
     value.to_string()
 }
 
+/// An object with the value at `path` changed. A key also stands for its snake-case spelling.
+pub(crate) fn update(json: &str, path: &[&str], change: &dyn Fn(Option<&str>) -> String) -> String {
+    let mut fields = object(json);
+    if let [wanted, rest @ ..] = path {
+        let is_wanted = |key: &&str| key == wanted || key.replace('_', "").eq_ignore_ascii_case(wanted);
+        let key = fields.members().map(|(key, _)| key).find(is_wanted).unwrap_or(wanted).to_owned();
+        let old = fields.get(&key);
+        let new = if rest.is_empty() { change(old) } else { update(old.unwrap_or("{}"), rest, change) };
+        fields.set(key, new);
+    }
+    fields.finish()
+}
+
 /// An object with a `type`, as most blocks are.
 pub(crate) fn typed(name: &str) -> Object<'static> {
     Object::new().with_string("type", name)

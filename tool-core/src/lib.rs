@@ -20,7 +20,7 @@ pub use {schemars, serde, serde_json};
 
 pub use definitions::{Definitions, Dialect, Note, StrictBudget};
 pub use error::{ApiError, Error};
-pub use history::{Conversation, Fault};
+pub use history::{Budget, Conversation, Fault, History, Trimmed};
 pub use run::{
     Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
 };

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::pairing::{At, Pairing, at, pair};
-use crate::wire::{Kind, Message, Placement, Role, Rules};
+use crate::wire::{Kind, Message, Placement, Role, Rules, Wire};
 use crate::{json, text};
 
 /// Something in a history that the provider would refuse.
@@ -19,7 +19,7 @@ pub struct Fault {
     pub id: Option<String>,
     /// What is wrong.
     pub cause: &'static str,
-    /// What mends it.
+    /// What mends it, which is what [`History::repair`](crate::History::repair) does.
     pub fix: &'static str,
 }
 
@@ -30,124 +30,225 @@ impl fmt::Display for Fault {
     }
 }
 
-struct Checker<'c, 'a> {
-    rules: &'c Rules,
-    messages: &'c [Message<'a>],
-    faults: Vec<(At, Fault)>,
+/// The kinds of mending, in the order they are applied. An earlier one often makes a later one needless.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Remedy {
+    MendUnicode,
+    DropExtras,
+    DropBlock,
+    DropMessage,
+    MendCall,
+    ToText,
+    JoinTurn,
+    Rename,
+    RebuildResult,
+    PlaceResults,
+    DropThinking,
+    ToUser,
+}
+
+pub(super) struct Finding {
+    pub at: At,
+    /// Whether it concerns the message, and not one block.
+    pub is_whole: bool,
+    pub cause: &'static str,
+    pub fix: &'static str,
+    pub remedy: Remedy,
+}
+
+impl Finding {
+    /// The fault, in a history where its message has this index.
+    pub fn describe(&self, rules: &Rules, messages: &[Message], index: usize) -> Fault {
+        let block = (!self.is_whole).then(|| at(messages, self.at));
+        let within = block.and_then(|block| block.place).map(|(list, index)| format!(".{list}.{index}"));
+        let id = block.filter(|block| !block.id.is_empty()).map(|block| block.id.to_string());
+        Fault {
+            place: format!("{}.{index}{}", rules.messages_key, within.unwrap_or_default()),
+            id,
+            cause: self.cause,
+            fix: self.fix,
+        }
+    }
 }
 
 /// Every fault, in the order of the history.
-pub(crate) fn faults(rules: &Rules, messages: &[Message]) -> Vec<Fault> {
-    let mut checker = Checker { rules, messages, faults: Vec::new() };
-    let pairing = pair(rules, messages);
+pub(super) fn faults(wire: &dyn Wire, messages: &[Message]) -> Vec<Fault> {
+    describe(wire.rules(), messages, &findings(wire, messages, &pair(wire.rules(), messages)))
+}
+
+pub(super) fn describe(rules: &Rules, messages: &[Message], findings: &[Finding]) -> Vec<Fault> {
+    findings.iter().map(|finding| finding.describe(rules, messages, finding.at.0)).collect()
+}
+
+pub(super) fn findings(wire: &dyn Wire, messages: &[Message], pairing: &Pairing) -> Vec<Finding> {
+    let mut checker = Checker { wire, messages, findings: Vec::new() };
     (0..messages.len()).for_each(|index| checker.message(index));
-    checker.pairs(&pairing);
-    checker.server_calls(&pairing);
-    checker.faults.sort_by_key(|(at, _)| *at);
-    checker.faults.into_iter().map(|(_, fault)| fault).collect()
+    checker.endings();
+    checker.ids(pairing);
+    checker.pairs(pairing);
+    checker.server_calls(pairing);
+    checker.findings.sort_by_key(|finding| finding.at);
+    checker.findings
+}
+
+struct Checker<'c, 'a> {
+    wire: &'c dyn Wire,
+    messages: &'c [Message<'a>],
+    findings: Vec<Finding>,
 }
 
 impl Checker<'_, '_> {
     fn message(&mut self, index: usize) {
-        let (rules, message) = (self.rules, &self.messages[index]);
-        let role_at =
-            |index: Option<usize>| index.and_then(|index| self.messages.get(index)).map(|message| message.role);
-        let (previous, next) = (role_at(index.checked_sub(1)), role_at(Some(index + 1)));
-        let ends_in_thinking = message.blocks.last().is_some_and(|block| block.kind == Kind::Thinking);
-        let has_call = message.blocks.iter().any(|block| block.kind == Kind::Call);
-        let rules_for_message = [
-            (message.blocks.is_empty(), "the message is empty", "remove it"),
-            (
-                json::well_formed(message.json) != message.json,
+        let message = &self.messages[index];
+        if message.blocks.is_empty() {
+            self.add_whole(index, "the message is empty", "remove it", Remedy::DropMessage);
+        }
+        if matches!(json::well_formed(message.json), std::borrow::Cow::Owned(_)) {
+            self.add_whole(
+                index,
                 "a string holds half of a surrogate pair",
                 "replace it with U+FFFD",
-            ),
-            (
-                rules.binds_thinking && ends_in_thinking && next != Some(Role::Assistant),
-                "the turn ends in thinking",
-                "remove that thinking",
-            ),
-            (
-                rules.placement == Placement::Later && ends_in_thinking && next != Some(Role::Assistant),
-                "reasoning is not followed by the item that it led to",
-                "remove the reasoning",
-            ),
-            (
-                rules.binds_thinking
-                    && message.role == Role::System
-                    && (previous.is_none() || next == Some(Role::User)),
-                "a system message comes first, or before a user message",
-                "make it a user message, or move it to the `system` field",
-            ),
-            (
-                rules.pairs_by_name && has_call && message.role == Role::Assistant && previous != Some(Role::User),
-                "a turn with calls does not directly follow a user turn",
-                "join it to the model turn before it, or put a user turn there",
-            ),
-        ];
-        for (_, cause, fix) in rules_for_message.into_iter().filter(|(broken, ..)| *broken) {
-            self.faults
-                .push(((index, 0), Fault { place: format!("{}.{index}", rules.messages_key), id: None, cause, fix }));
+                Remedy::MendUnicode,
+            );
+        }
+        if message.has_extras {
+            self.add_whole(
+                index,
+                "the message has a field that only a reply may have",
+                "remove the field",
+                Remedy::DropExtras,
+            );
+        }
+        let is_assistant = message.role == Role::Assistant;
+        let follows_user = index > 0 && self.messages[index - 1].role == Role::User;
+        if self.wire.rules().pairs_by_name
+            && is_assistant
+            && !follows_user
+            && message.blocks.iter().any(|block| block.kind == Kind::Call)
+        {
+            let fix = if index == 0 { "put a user turn before it" } else { "join it to the turn before it" };
+            self.add_whole(index, "a turn with calls does not directly follow a user turn", fix, Remedy::JoinTurn);
         }
         for (place, block) in message.blocks.iter().enumerate() {
-            match block.kind {
-                Kind::Blank => self.add((index, place), "a text block is blank", "remove it"),
-                Kind::Call if message.role != Role::Assistant => {
-                    self.add((index, place), "a call is not in an assistant turn", "turn it into text")
+            let at = (index, place);
+            match (block.kind, block.defect) {
+                (Kind::Blank, _) => self.add(at, "a text block is blank", "remove it", Remedy::DropBlock),
+                (Kind::Call, _) if !is_assistant => {
+                    self.add(at, "a call is not in an assistant's turn", "turn it into text", Remedy::ToText)
                 }
-                _ => block
-                    .defect
-                    .into_iter()
-                    .for_each(|cause| self.add((index, place), cause, "rewrite it in the form that the API takes")),
+                (Kind::Call, Some(cause)) => {
+                    self.add(at, cause, "rewrite its arguments in that form", Remedy::MendCall)
+                }
+                _ => {}
             }
+        }
+    }
+
+    /// The rules about what has to follow a block or a message.
+    fn endings(&mut self) {
+        let rules = self.wire.rules();
+        let needs_sequel = rules.binds_thinking || rules.placement == Placement::Later;
+        // Whether the assistant's turn goes on with more than thinking, and whether a user speaks next.
+        let (mut goes_on, mut user_is_next) = (false, false);
+        for (index, message) in self.messages.iter().enumerate().rev() {
+            goes_on &= message.role == Role::Assistant;
+            for (place, block) in message.blocks.iter().enumerate().rev().filter(|_| message.role == Role::Assistant) {
+                goes_on |= !matches!(block.kind, Kind::Thinking | Kind::Blank);
+                if needs_sequel && !goes_on && block.kind == Kind::Thinking {
+                    self.add(
+                        (index, place),
+                        "thinking is the last thing in its turn",
+                        "remove it",
+                        Remedy::DropThinking,
+                    );
+                }
+            }
+            if message.role != Role::System {
+                user_is_next = message.role == Role::User;
+            } else if rules.binds_thinking && (index == 0 || user_is_next) {
+                self.add_whole(
+                    index,
+                    "a system message comes first, or before a user message",
+                    "make it a user message",
+                    Remedy::ToUser,
+                );
+            }
+        }
+    }
+
+    /// Of the calls that share an id, the first whose result is in place keeps it.
+    fn ids(&mut self, pairing: &Pairing) {
+        let (rules, mut ids) = (self.wire.rules(), HashSet::with_capacity(pairing.pairs.len()));
+        let pairs = |is_in_place| pairing.pairs.iter().filter(move |pair| pair.is_in_place == is_in_place);
+        for pair in pairs(true).chain(pairs(false)).filter(|_| !rules.pairs_by_name) {
+            let id = &at(self.messages, pair.call).id;
+            let cause = if !rules.takes_id(id) {
+                "a call's id is blank, too long or has characters that this API refuses"
+            } else if !ids.insert((id, if rules.unique_ids { 0 } else { pair.turn })) {
+                "another call has the same id"
+            } else {
+                continue;
+            };
+            self.add(pair.call, cause, "rename it here and in its result", Remedy::Rename);
         }
     }
 
     fn pairs(&mut self, pairing: &Pairing) {
-        let (rules, mut ids) = (self.rules, HashSet::new());
         for pair in &pairing.pairs {
-            let id = &*at(self.messages, pair.call).id;
-            if !(rules.takes_id(id) || rules.pairs_by_name) {
-                self.add(
-                    pair.call,
-                    "a call's id is blank, too long or has characters that this API refuses",
-                    "rename it here and in its result",
-                );
-            } else if !id.is_empty() && !ids.insert((id, if rules.unique_ids { 0 } else { pair.turn })) {
-                self.add(pair.call, "an earlier call has the same id", "rename it here and in its result");
-            }
+            let call = at(self.messages, pair.call);
             match pair.result {
-                None => self.add(pair.call, "a call has no result", "add an error result directly after this turn"),
+                None => self.add(
+                    pair.call,
+                    "a call has no result",
+                    "add an error result directly after its turn",
+                    Remedy::PlaceResults,
+                ),
                 Some(result) if !pair.is_in_place => {
-                    self.add(result, "a result is not directly after its call", "move it there, before anything else");
+                    self.add(
+                        result,
+                        "a result is not directly after its call",
+                        "move it there, before anything else",
+                        Remedy::PlaceResults,
+                    );
                 }
                 Some(_) => {}
             }
-            pair.repeats
-                .iter()
-                .for_each(|repeat| self.add(*repeat, "a call has more than one result", "join them into one"));
+            for place in pair.result.iter().chain(&pair.updates) {
+                let result = at(self.messages, *place);
+                if let Some(cause) = result.defect.or_else(|| self.wire.mismatch(call, result)) {
+                    self.add(*place, cause, "write it again as text, with any files after it", Remedy::RebuildResult);
+                }
+            }
+            for repeat in &pair.repeats {
+                self.add(*repeat, "a call has more than one result", "join them into one", Remedy::RebuildResult);
+            }
         }
-        pairing.orphans.iter().for_each(|orphan| self.add(*orphan, "a result answers no call", "turn it into text"));
+        pairing
+            .orphans
+            .iter()
+            .for_each(|orphan| self.add(*orphan, "a result answers no call", "turn it into text", Remedy::ToText));
     }
 
     /// A server call may stay open at the end of a history, with nothing after it but results.
     fn server_calls(&mut self, pairing: &Pairing) {
-        let speaks = |message: &Message| {
-            message.role == Role::User && message.blocks.iter().any(|block| !block.kind.is_result())
-        };
-        let last_words = self.messages.iter().rposition(speaks);
+        let last_words = self.messages.iter().rposition(Message::is_users_own);
         for (call, _) in
             pairing.server_calls.iter().filter(|(call, result)| result.is_none() && last_words > Some(call.0))
         {
-            self.add(*call, "a server tool's call has no result, and the conversation goes on", "turn it into text");
+            self.add(
+                *call,
+                "a server tool's call has no result, and the user goes on",
+                "turn it into text",
+                Remedy::ToText,
+            );
         }
     }
 
-    fn add(&mut self, place: At, cause: &'static str, fix: &'static str) {
-        let block = at(self.messages, place);
-        let within = block.place.map(|(list, index)| format!(".{list}.{index}")).unwrap_or_default();
-        let id = (!block.id.is_empty()).then(|| block.id.to_string());
-        self.faults
-            .push((place, Fault { place: format!("{}.{}{within}", self.rules.messages_key, place.0), id, cause, fix }));
+    fn add(&mut self, at: At, cause: &'static str, fix: &'static str, remedy: Remedy) {
+        self.findings.push(Finding { at, is_whole: false, cause, fix, remedy });
+    }
+
+    fn add_whole(&mut self, index: usize, cause: &'static str, fix: &'static str, remedy: Remedy) {
+        self.findings.push(Finding { at: (index, 0), is_whole: true, cause, fix, remedy });
     }
 }

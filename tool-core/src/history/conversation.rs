@@ -5,7 +5,8 @@ use std::collections::HashSet;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::{Fault, check, read, rounds, split};
+use super::trim::{self, Framing};
+use super::{Budget, Fault, check, edit, read, rounds, split};
 use crate::json;
 use crate::wire::{self, Kind, Message, Role};
 use crate::{Api, Content, Error};
@@ -48,9 +49,10 @@ impl Conversation {
     /// # Errors
     ///
     /// [`Error::Conversation`] if it is not such an array, or the provider would refuse it.
+    /// [`History`](crate::History) repairs one that it would.
     pub fn from_json(api: Api, json: &str) -> Result<Self, Error> {
         let messages = read(api, split(json)?)?;
-        refuse(&check::faults(api.wire().rules(), &messages))?;
+        refuse(&check::faults(api.wire(), &messages))?;
         let mut conversation = Self::new(api);
         conversation.text.reserve(json.len());
         messages.iter().for_each(|message| conversation.push(message));
@@ -114,6 +116,20 @@ impl Conversation {
         removed
     }
 
+    /// Removes the oldest rounds until it fits `budget`, as [`History::trim`](crate::History::trim) does,
+    /// and returns their messages.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Conversation`] if what has to stay is over the budget. Nothing is removed then.
+    pub fn trim(&mut self, budget: &Budget) -> Result<Vec<String>, Error> {
+        let cut = trim::to_fit(self.api, &self.messages().collect::<Vec<_>>(), budget, Framing::COMPACT)?;
+        Ok(cut.map_or_else(Vec::new, |cut| {
+            self.replace(&cut.kept);
+            cut.trimmed.removed
+        }))
+    }
+
     fn add_user(&mut self, blocks: &[String]) -> Result<(), Error> {
         let fail = |reason: &str| Err(Error::Conversation(reason.into()));
         if !self.open_server_calls.is_empty() {
@@ -133,7 +149,7 @@ impl Conversation {
         {
             return fail("a user's message cannot hold a call, a result or thinking");
         }
-        refuse(&check::faults(self.api.wire().rules(), &message))?;
+        refuse(&check::faults(self.api.wire(), &message))?;
         self.push(&message[0]);
         Ok(())
     }
@@ -147,19 +163,29 @@ impl Conversation {
 
     /// Removes all thinking. Returns whether there was any.
     pub(crate) fn drop_thinking(&mut self) -> bool {
-        let (wire, mut kept) = (self.api.wire(), Self::new(self.api));
-        for message in read(self.api, self.messages()).unwrap_or_default() {
-            let blocks: Vec<_> =
-                message.blocks.iter().filter(|block| block.kind != Kind::Thinking).map(|block| &*block.json).collect();
-            if blocks.len() == message.blocks.len() {
-                kept.push(&message);
-            } else if !blocks.is_empty() {
-                let json = json::object(message.json).with(wire.rules().blocks_key, json::array(&blocks)).finish();
-                wire.parse(&json).iter().for_each(|message| kept.push(message));
-            }
-        }
-        kept.awaits_model = self.awaits_model;
-        std::mem::replace(self, kept).text.len() != self.text.len()
+        let (rules, size) = (self.api.wire().rules(), self.text.len());
+        let messages = read(self.api, self.messages()).unwrap_or_default();
+        let kept: Vec<_> = messages
+            .iter()
+            .filter_map(|message| Some(edit::without_thinking(rules, message, 0)?.into_owned()))
+            .collect();
+        self.replace(&kept);
+        self.text.len() != size
+    }
+
+    /// Removes old rounds until at most `target` of the budget's units are left, or only what has to stay.
+    pub(crate) fn shrink(&mut self, budget: &Budget, target: usize) -> Vec<String> {
+        let cut = trim::trim(self.api, &self.messages().collect::<Vec<_>>(), budget, target, Framing::COMPACT);
+        let Ok(Some(cut)) = cut else { return Vec::new() };
+        self.replace(&cut.kept);
+        cut.trimmed.removed
+    }
+
+    /// Takes other messages for the same state of the conversation.
+    fn replace(&mut self, messages: &[String]) {
+        let mut edited = Self::new(self.api);
+        messages.iter().filter_map(|json| self.api.wire().parse(json).ok()).for_each(|message| edited.push(&message));
+        *self = Self { awaits_model: self.awaits_model, ..edited };
     }
 
     pub(crate) fn joined(&self) -> &str {

@@ -2,8 +2,14 @@
 
 mod check;
 mod conversation;
+mod detect;
+mod document;
+mod edit;
+mod foreign;
 mod pairing;
+mod repair;
 mod rounds;
+mod trim;
 
 use serde_json::value::RawValue;
 
@@ -12,6 +18,8 @@ use crate::{Api, Error};
 
 pub use check::Fault;
 pub use conversation::Conversation;
+pub use foreign::History;
+pub use trim::{Budget, Trimmed};
 
 /// The items of a JSON array.
 fn split(json: &str) -> Result<Vec<&str>, Error> {
@@ -33,6 +41,7 @@ fn read<'a>(api: Api, messages: impl IntoIterator<Item = &'a str>) -> Result<Vec
 }
 
 /// Every fault in a JSON array of messages.
+#[cfg(feature = "testing")]
 pub(crate) fn check(api: Api, json: &str) -> Result<Vec<Fault>, Error> {
-    Ok(check::faults(api.wire().rules(), &read(api, split(json)?)?))
+    Ok(check::faults(api.wire(), &read(api, split(json)?)?))
 }

@@ -99,6 +99,10 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
 }
 
 impl Pair {
+    pub fn results(&self) -> impl Iterator<Item = At> {
+        self.result.iter().chain(&self.updates).chain(&self.repeats).copied()
+    }
+
     fn new(call: At, turn: usize) -> Self {
         Self {
             call,
@@ -122,6 +126,12 @@ impl Pair {
 }
 
 impl Pairing {
+    /// Where the provider holds earlier turns, a result may answer a call that is not here.
+    pub fn with_past(mut self, has_past: bool) -> Self {
+        self.orphans.retain(|_| !has_past);
+        self
+    }
+
     /// Gives calls without a result the results that came before any call with their id.
     fn adopt_strays(&mut self, rules: &Rules, messages: &[Message]) {
         let mut strays: HashMap<&str, VecDeque<At>> = HashMap::new();

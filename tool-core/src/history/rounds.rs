@@ -18,7 +18,7 @@ pub(super) fn starts(rules: &Rules, messages: &[Message]) -> Vec<usize> {
     let (mut starts, mut held) = (Vec::new(), None);
     for (index, message) in messages.iter().enumerate() {
         let goes_on = index > 0 && message.role == Role::Assistant && messages[index - 1].role == Role::Assistant;
-        if held < Some(index) && !goes_on {
+        if held < Some(index) && !goes_on && (index == 0 || message.role != Role::Tool) {
             starts.push(index);
         }
         held = held.max(Some(reach[index]));

@@ -100,6 +100,9 @@ impl ClientBuilder {
     /// [`Error::Setting`] if there is no key, or the base URL or a header is not valid.
     pub fn build(self) -> Result<Client, Error> {
         let Self { api, row, retries, timeout, idle_timeout, max_reply_bytes, .. } = self;
+        if api == Api::Bedrock {
+            return Err(Error::Setting("there is no client for Bedrock; implement `Model` over the AWS SDK".into()));
+        }
         let ((name, before), key) = self.find_key()?;
         let key = key.trim();
         let mut headers = HeaderMap::new();

@@ -69,7 +69,8 @@ const GEMINI: Row = Row {
 
 pub(super) fn row(api: Api) -> &'static Row {
     match api {
-        Api::Anthropic => &ANTHROPIC,
+        // A client for Bedrock is never built.
+        Api::Anthropic | Api::Bedrock => &ANTHROPIC,
         Api::OpenAiChat => &CHAT,
         Api::OpenAiResponses => &Row { paths: ["responses"; 2], ..CHAT },
         Api::Gemini => &GEMINI,

@@ -93,6 +93,7 @@ impl Reply {
             Api::OpenAiChat => self.chat(pieces, tokens),
             Api::OpenAiResponses => self.responses(pieces, tokens),
             Api::Gemini => self.gemini(pieces, tokens),
+            Api::Bedrock => self.bedrock(pieces, tokens),
         };
         Ok(body.to_string())
     }
@@ -157,6 +158,23 @@ impl Reply {
             "status": self.reason(["incomplete", "completed", "completed"]),
             "incomplete_details": self.is_cut.then(|| json!({ "reason": "max_output_tokens" })),
             "usage": { "input_tokens": input, "output_tokens": output },
+        })
+    }
+
+    fn bedrock<'a>(&self, pieces: impl Pieces<'a>, (input, output): Tokens) -> Value {
+        let content = pieces.map(|(id, piece)| match piece {
+            Piece::Thinking(text) => {
+                json!({ "reasoningContent": { "reasoningText": { "text": text, "signature": id } } })
+            }
+            Piece::Text(text) => json!({ "text": text }),
+            Piece::Call(name, input) => {
+                json!({ "toolUse": { "toolUseId": format!("tooluse_{id}"), "name": name, "input": input } })
+            }
+        });
+        json!({
+            "output": { "message": { "role": "assistant", "content": content.collect::<Value>() } },
+            "stopReason": self.reason(["max_tokens", "tool_use", "end_turn"]),
+            "usage": { "inputTokens": input, "outputTokens": output },
         })
     }
 

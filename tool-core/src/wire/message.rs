@@ -27,6 +27,15 @@ pub(crate) struct Rules {
     /// The media types that it takes, and the most base64 for an image.
     pub media_types: &'static [&'static str],
     pub max_image: usize,
+    /// The keys that lead to a call's id, to a result's, and to a call's arguments.
+    pub call_id: &'static [&'static str],
+    pub result_id: &'static [&'static str],
+    pub arguments: &'static [&'static str],
+    /// What only this API's histories have: a key of the `body`, of a `message` or of a `block`,
+    /// a message's `role`, or the `type` of either.
+    pub signs: &'static [&'static str],
+    /// The fields of a reply that a message in a request must not have.
+    pub reply_only: &'static [&'static str],
 }
 
 /// Where the results of a turn go.
@@ -41,6 +50,12 @@ pub(crate) enum Placement {
 }
 
 impl Rules {
+    /// Whether a message is refused for having this member. An empty list of calls is one such.
+    pub fn is_extra(&self, (key, json): (&str, &str)) -> bool {
+        self.reply_only.contains(&key)
+            && (key != "tool_calls" || (json.starts_with('[') && json.trim_matches(['[', ']']).trim().is_empty()))
+    }
+
     pub fn takes_id(&self, id: &str) -> bool {
         let length = self.max_id_length;
         self.id_characters.map_or(!id.trim().is_empty() && id.len() <= length, |extra| text::is_name(id, extra, length))
@@ -52,7 +67,7 @@ pub(crate) enum Role {
     System,
     User,
     Assistant,
-    /// A message that is one result and nothing else.
+    /// A message that is one result and nothing else, or that holds the files of results.
     Tool,
 }
 
@@ -60,6 +75,8 @@ pub(crate) struct Message<'a> {
     pub json: &'a str,
     pub role: Role,
     pub blocks: Vec<Block<'a>>,
+    /// Whether it has a field that [`Rules::is_extra`].
+    pub has_extras: bool,
 }
 
 #[derive(Clone)]
@@ -93,6 +110,11 @@ pub(crate) enum Kind {
 }
 
 impl Message<'_> {
+    /// Whether it holds something that the user wrote.
+    pub fn is_users_own(&self) -> bool {
+        self.role == Role::User && self.blocks.iter().any(|block| !block.kind.is_result())
+    }
+
     /// Whether it can be part of an assistant's turn.
     pub fn is_reply(&self) -> bool {
         self.role == Role::Assistant
@@ -126,6 +148,25 @@ impl<'a> Block<'a> {
             Ok(Self { place: Some((key, index)), ..read(&block, json) })
         };
         json::items(list).into_iter().enumerate().map(block).collect()
+    }
+}
+
+/// What a result says: its text, and the blocks that a user's message can hold as they are.
+pub(crate) struct Unpacked {
+    pub text: String,
+    pub files: Vec<String>,
+    pub is_error: bool,
+}
+
+impl Unpacked {
+    /// Reads content that is a string or a list of blocks. Anything else is kept as its JSON text.
+    pub(super) fn new(content: Option<&str>, is_error: bool, is_file: impl Fn(&Object) -> bool) -> Self {
+        let pieces = content.map(|content| if content.starts_with('[') { json::items(content) } else { vec![content] });
+        let (files, texts): (Vec<_>, Vec<_>) =
+            pieces.into_iter().flatten().partition(|piece| is_file(&json::object(piece)));
+        let text = |piece| json::unquote(json::object(piece).source("text").unwrap_or(piece)).unwrap_or(piece.into());
+        let texts: Vec<_> = texts.into_iter().map(text).filter(|text| !text.trim().is_empty()).collect();
+        Self { text: texts.join("\n"), files: files.into_iter().map(String::from).collect(), is_error }
     }
 }
 

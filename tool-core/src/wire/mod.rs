@@ -1,6 +1,7 @@
 //! Each API's requests, replies, streams and message shapes. Nothing here does I/O.
 
 mod anthropic;
+mod bedrock;
 mod chat;
 mod delta;
 mod error;
@@ -22,7 +23,7 @@ use crate::{Dialect, Error, Outcome};
 pub(crate) use delta::{Assemble, Delta};
 pub(crate) use error::Refusal;
 pub(crate) use media::blocks as content_blocks;
-pub(crate) use message::{Block, Kind, Message, Placement, Role, Rules};
+pub(crate) use message::{Block, Kind, Message, Placement, Role, Rules, Unpacked};
 pub use reply::Usage;
 pub(crate) use reply::{CallIds, Reply, Stop, reply_body};
 pub use request::ToolChoice;
@@ -44,6 +45,9 @@ pub enum Api {
     /// Gemini's `generateContent`.
     #[serde(rename = "gemini")]
     Gemini,
+    /// Bedrock Converse, without streaming. `http::Client` does not speak it, as it needs AWS's signatures.
+    #[serde(rename = "bedrock")]
+    Bedrock,
 }
 
 /// All that differs between APIs. Arguments and results named for JSON are its text.
@@ -52,6 +56,11 @@ pub(crate) trait Wire: Sync {
 
     /// A request's fields, without its messages and its tool list.
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a>;
+
+    /// What a request asks for that this API cannot do, if anything.
+    fn cannot_say(&self, _spec: &Spec) -> Option<&'static str> {
+        None
+    }
 
     /// A message that stands before the conversation in each request.
     fn preamble(&self, _settings: &Settings) -> Option<String> {
@@ -76,14 +85,23 @@ pub(crate) trait Wire: Sync {
 
     /// The result for a stored call. What the result itself cannot hold goes into `after`, as user blocks.
     fn result(&self, call: &Object, outcome: &Outcome, after: &mut Vec<String>) -> String;
+
+    /// What a stored result says.
+    fn unpack(&self, result: &Object) -> Unpacked;
+
+    /// A rule that a result breaks because of what its call asks for.
+    fn mismatch(&self, _call: &Block, _result: &Block) -> Option<&'static str> {
+        None
+    }
 }
 
 impl Api {
-    const ALL: [(Self, &str); 4] = [
+    pub(crate) const ALL: [(Self, &str); 5] = [
         (Self::Anthropic, "anthropic"),
         (Self::OpenAiChat, "openai-chat"),
         (Self::OpenAiResponses, "openai-responses"),
         (Self::Gemini, "gemini"),
+        (Self::Bedrock, "bedrock"),
     ];
 
     /// The form of its tool list.
@@ -97,6 +115,7 @@ impl Api {
             Self::OpenAiChat => &chat::Chat,
             Self::OpenAiResponses => &responses::Responses,
             Self::Gemini => &gemini::Gemini,
+            Self::Bedrock => &bedrock::Bedrock,
         }
     }
 }

@@ -71,6 +71,9 @@ impl Spec<'_> {
 /// The body for `messages`, which are joined by commas.
 pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<String, Error> {
     let key = wire.rules().messages_key;
+    if let Some(what) = wire.cannot_say(spec) {
+        return Err(Error::Setting(format!("this API is not supported with {what}")));
+    }
     let mut request = wire.request(spec);
     for (name, value) in spec.settings.fields.members() {
         if [key, "tools", "stream"].contains(&name) {
@@ -88,7 +91,8 @@ pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<Strin
     if let Some((name, value)) = spec.carried {
         request.set(name, value);
     }
-    if let Some((tools, _)) = &spec.tools {
+    // Bedrock's list is inside `toolConfig`.
+    if let Some((tools, _)) = spec.tools.as_ref().filter(|_| !request.object("toolConfig").has("tools")) {
         request.push("tools", tools.as_json());
     }
     let head = request.finish();

@@ -4,7 +4,9 @@ mod reply;
 mod stream;
 
 use super::message::is_blank;
-use super::{Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Wire, media};
+use super::{
+    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Unpacked, Wire, media,
+};
 use crate::json::{self, Object, typed};
 use crate::{Dialect, Error, Outcome};
 
@@ -23,6 +25,19 @@ const RULES: Rules = Rules {
     binds_thinking: true,
     media_types: media::ALL_TYPES,
     max_image: 5_000_000,
+    call_id: &["id"],
+    result_id: &["tool_use_id"],
+    arguments: &["input"],
+    signs: &[
+        "type tool_use",
+        "type server_tool_use",
+        "type redacted_thinking",
+        "block tool_use_id",
+        "block signature",
+        "block source",
+        "message stop_reason",
+    ],
+    reply_only: &["id", "type", "model", "stop_reason", "stop_sequence", "stop_details", "usage", "container"],
 };
 
 impl Wire for Anthropic {
@@ -87,7 +102,7 @@ impl Wire for Anthropic {
             }
             _ => Block::list(message, "content", block)?,
         };
-        Ok(Message { json, role, blocks })
+        Ok(Message { json, role, blocks, has_extras: message.members().any(|member| RULES.is_extra(member)) })
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -120,6 +135,22 @@ impl Wire for Anthropic {
             result.push("toolset_name", toolset);
         }
         result.finish()
+    }
+
+    fn unpack(&self, result: &Object) -> Unpacked {
+        let is_error = result.get("is_error") == Some("true") || result.is("status", "failed");
+        Unpacked::new(result.get("content"), is_error, |block| block.has("source"))
+    }
+
+    fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
+        if !call.json.contains("toolset_name") && !call.json.contains("code_execution") {
+            return None;
+        }
+        let (call, result) = (json::object(&call.json), json::object(&result.json));
+        if call.has("toolset_name") && call.string("toolset_name") != result.string("toolset_name") {
+            return Some("a result does not repeat its call's `toolset_name`");
+        }
+        (is_from_code(&call) && !self.unpack(&result).files.is_empty()).then_some("a result for code holds a file")
     }
 }
 

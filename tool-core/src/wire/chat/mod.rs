@@ -5,7 +5,7 @@ mod stream;
 
 use super::message::is_blank;
 use super::{
-    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Settings, Spec, ToolChoice, Wire,
+    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Settings, Spec, ToolChoice, Unpacked, Wire,
     flagged_text, media,
 };
 use crate::json::{self, Object, typed};
@@ -26,7 +26,21 @@ pub(super) const RULES: Rules = Rules {
     binds_thinking: false,
     media_types: media::ALL_TYPES,
     max_image: media::MAX_MEDIA,
+    call_id: &["id"],
+    result_id: &["tool_call_id"],
+    arguments: &["function", "arguments"],
+    signs: &[
+        "message tool_calls",
+        "message tool_call_id",
+        "message refusal",
+        "message reasoning_content",
+        "type image_url",
+    ],
+    reply_only: &["tool_calls"],
 };
+
+/// How the user message that carries a result's files begins.
+const FILES: &str = "The files from tool call";
 
 impl Wire for Chat {
     fn rules(&self) -> &'static Rules {
@@ -85,7 +99,12 @@ impl Wire for Chat {
             "tool" => {
                 let result = Block { id: message.word("tool_call_id"), ..Block::new(Kind::Result, json) };
                 let defect = (!message.has("content")).then_some("a result has no `content`");
-                return Ok(Message { json, role: Role::Tool, blocks: vec![Block { defect, ..result }] });
+                return Ok(Message {
+                    json,
+                    role: Role::Tool,
+                    blocks: vec![Block { defect, ..result }],
+                    has_extras: false,
+                });
             }
             _ => return Err("its role is not `user`, `assistant`, `tool`, `system` or `developer`"),
         };
@@ -100,7 +119,9 @@ impl Wire for Chat {
         if blocks.is_empty() && ["refusal", "audio", "function_call"].iter().any(|key| !is_blank(message.get(key))) {
             blocks.push(Block::new(Kind::Other, json));
         }
-        Ok(Message { json, role, blocks })
+        let holds_files = blocks.len() > 1 && json::object(&blocks[0].json).word("text").starts_with(FILES);
+        let role = if role == Role::User && holds_files { Role::Tool } else { role };
+        Ok(Message { json, role, blocks, has_extras: message.members().any(|member| RULES.is_extra(member)) })
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -124,7 +145,7 @@ impl Wire for Chat {
         let (mut text, files) = media::split(self, &flagged_text(outcome), outcome.content());
         if !files.is_empty() {
             text = crate::schema::join(&text, "(Its files follow in the next user message.)");
-            after.push(self.text_block(&format!("The files from tool call {id}:")));
+            after.push(self.text_block(&format!("{FILES} {id}:")));
             after.extend(files);
         }
         Object::new()
@@ -132,6 +153,10 @@ impl Wire for Chat {
             .with_string("tool_call_id", &id)
             .with_string("content", &text)
             .finish()
+    }
+
+    fn unpack(&self, result: &Object) -> Unpacked {
+        Unpacked::new(result.get("content"), false, |part| part.has("image_url") || part.has("file"))
     }
 }
 

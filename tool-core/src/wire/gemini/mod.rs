@@ -3,7 +3,9 @@
 mod reply;
 mod stream;
 
-use super::{Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Wire, media};
+use super::{
+    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Unpacked, Wire, media,
+};
 use crate::json::{self, Object};
 use crate::{Dialect, Error, Outcome};
 
@@ -22,6 +24,11 @@ const RULES: Rules = Rules {
     binds_thinking: false,
     media_types: &["image/png", "image/jpeg", "image/webp", "application/pdf"],
     max_image: media::MAX_MEDIA,
+    call_id: &["functionCall", "id"],
+    result_id: &["functionResponse", "id"],
+    arguments: &["functionCall", "args"],
+    signs: &["body contents", "message parts"],
+    reply_only: &[],
 };
 
 impl Wire for Gemini {
@@ -80,7 +87,7 @@ impl Wire for Gemini {
             "model" => Role::Assistant,
             _ => return Err("its role is not `user` or `model`"),
         };
-        Ok(Message { json, role, blocks: Block::list(message, "parts", part)? })
+        Ok(Message { json, role, blocks: Block::list(message, "parts", part)?, has_extras: false })
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -108,6 +115,16 @@ impl Wire for Gemini {
             result.push("parts", json::array(&files));
         }
         Object::new().with(RESPONSE[0], result.finish()).finish()
+    }
+
+    fn unpack(&self, part: &Object) -> Unpacked {
+        let result = json::object(member(part, RESPONSE).unwrap_or_default());
+        let response = result.object("response");
+        let only =
+            response.members().next().filter(|(key, _)| response.len() == 1 && ["output", "error"].contains(key));
+        let said = only.map(|(_, json)| json).or(result.get("response")).unwrap_or_default();
+        let files = result.items("parts").into_iter().map(String::from).collect();
+        Unpacked { text: json::unquote(said).unwrap_or(said.into()).into(), files, is_error: response.has("error") }
     }
 }
 

@@ -4,7 +4,8 @@ mod reply;
 mod stream;
 
 use super::{
-    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, Wire, chat, flagged_text, media,
+    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, Unpacked, Wire, chat, flagged_text,
+    media,
 };
 use crate::json::{self, Object, typed};
 use crate::{Dialect, Error, Outcome};
@@ -16,6 +17,18 @@ const RULES: Rules = Rules {
     messages_key: "input",
     placement: Placement::Later,
     max_id_length: 64,
+    call_id: &["call_id"],
+    result_id: &["call_id"],
+    arguments: &["arguments"],
+    signs: &[
+        "body input",
+        "message call_id",
+        "type reasoning",
+        "type input_text",
+        "type output_text",
+        "type input_image",
+    ],
+    reply_only: &[],
     ..chat::RULES
 };
 
@@ -61,7 +74,7 @@ impl Wire for Responses {
                     "assistant" => Role::Assistant,
                     _ => Role::System,
                 };
-                return Ok(Message { json, role, blocks: chat::content(item, self)? });
+                return Ok(Message { json, role, blocks: chat::content(item, self)?, has_extras: false });
             }
             ("" | "message", _) if item.has("role") || !item.has("id") => {
                 return Err("it has no `type`, and its role is not `user`, `assistant`, `system` or `developer`");
@@ -82,7 +95,7 @@ impl Wire for Responses {
             _ => None,
         };
         let block = Block { id: item.word("call_id"), name: item.word("name"), defect, ..Block::new(kind, json) };
-        Ok(Message { json, role, blocks: vec![block] })
+        Ok(Message { json, role, blocks: vec![block], has_extras: false })
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -108,5 +121,11 @@ impl Wire for Responses {
         };
         let result = typed(&format!("{}_output", call.word("type"))).with_string("call_id", &call.word("call_id"));
         result.with("output", output).finish()
+    }
+
+    fn unpack(&self, result: &Object) -> Unpacked {
+        Unpacked::new(result.get("output"), false, |part| {
+            part.is("type", "input_image") || part.is("type", "input_file")
+        })
     }
 }

@@ -1,0 +1,79 @@
+//! What is a fault, where it is said to be, and what is not a fault.
+
+use serde_json::json;
+use tool_core::{Api, Conversation, History};
+
+use crate::shapes::{APIS, history, messages, of};
+
+#[test]
+fn a_missing_result_is_placed_as_each_provider_would_place_it() {
+    let places =
+        ["messages.1.content.1", "messages.1.tool_calls.1", "input.2", "contents.1.parts.1", "messages.1.content.1"];
+    for (api, place) in APIS.into_iter().zip(places) {
+        let history = history(api, "U[go] A[use:a,use:b] U[res:a,stop]");
+        let [fault] = history.check() else { panic!("{api}: {:?}", history.check()) };
+        assert_eq!((&*fault.place, fault.cause), (place, "a call has no result"));
+        assert_eq!(fault.id.as_deref(), (api != Api::Gemini).then_some("b"));
+    }
+}
+
+#[test]
+fn every_fault_is_listed_in_order_with_its_fix() {
+    let history = history(Api::Anthropic, "U[res:x] A[use:a] U[next] A[]");
+    let faults: Vec<_> = history.check().iter().map(ToString::to_string).collect();
+    assert_eq!(
+        faults,
+        [
+            "messages.0.content.0: a result answers no call (id `x`). Fix: turn it into text.",
+            "messages.1.content.0: a call has no result (id `a`). Fix: add an error result directly after its turn.",
+            "messages.3: the message is empty. Fix: remove it.",
+        ]
+    );
+}
+
+#[test]
+fn server_tools_and_unknown_blocks_pass() {
+    for notation in [
+        "U[go] A[server:s,found:s,done]",
+        "U[go] A[server:s]",
+        "U[go] A[server:s,use:a] U[res:a] A[found:s,done] U[more]",
+    ] {
+        assert_eq!(history(Api::Anthropic, notation).check(), [], "{notation}");
+    }
+    let unknown = [json!({ "role": "user", "content": [{ "type": "hologram", "data": 1 }], "new_field": true })];
+    assert_eq!(of(Api::Anthropic, &unknown).check(), []);
+    assert_eq!(history(Api::Anthropic, "U[go] A[server:s] U[stop]").check()[0].place, "messages.1.content.0");
+}
+
+#[test]
+fn a_running_call_takes_more_results_until_one_is_final() {
+    let mut running = messages(Api::Anthropic, "U[go] A[use:a] U[res:a] A[waiting] U[res:a] A[done] U[res:a]");
+    running[2]["content"][0]["status"] = "running".into();
+    running[4]["content"][0]["status"] = "completed".into();
+    assert_eq!(of(Api::Anthropic, &running[..6]).check(), []);
+    assert_eq!(of(Api::Anthropic, &running).check()[0].cause, "a call has more than one result");
+}
+
+#[test]
+fn an_id_may_come_again_in_a_later_turn_where_the_provider_allows_it() {
+    for api in APIS {
+        let faults = history(api, "U[go] A[use:c0] U[res:c0] A[use:c0] U[res:c0]").check().len();
+        assert_eq!(faults, usize::from(matches!(api, Api::Anthropic | Api::Bedrock)), "{api}");
+    }
+}
+
+#[test]
+fn responses_may_answer_a_call_that_the_provider_holds() {
+    let input = messages(Api::OpenAiResponses, "U[res:a]");
+    let faults = |body: serde_json::Value| History::detect(&body.to_string()).unwrap().check().len();
+    assert_eq!(faults(json!({ "previous_response_id": "resp_1", "input": input })), 0);
+    assert_eq!(faults(json!({ "input": input })), 1);
+}
+
+#[test]
+fn loading_a_conversation_checks_it() {
+    for api in APIS {
+        let error = Conversation::from_json(api, &history(api, "U[go] A[use:a] U[next]").to_string()).unwrap_err();
+        assert!(error.to_string().contains("a call has no result"), "{error}");
+    }
+}

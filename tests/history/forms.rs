@@ -1,0 +1,83 @@
+//! The forms that histories are saved in, and telling their API.
+
+use serde_json::{Value, json};
+use tool_core::{Api, Error, History};
+
+use crate::shapes::{APIS, history, messages};
+
+const BROKEN: &str = "U[go] A[use:a] U[next]";
+
+#[test]
+fn each_api_is_told_from_its_shapes() {
+    for api in APIS {
+        for notation in [BROKEN, "U[res:x]"] {
+            assert_eq!(History::detect(&history(api, notation).to_string()).unwrap().api(), api);
+        }
+    }
+}
+
+#[test]
+fn the_api_is_asked_for_only_when_it_matters() {
+    let detect = |value: Value| History::detect(&value.to_string());
+    assert_eq!(detect(json!([{ "role": "user", "content": "hi" }])).unwrap().check(), []);
+    assert_eq!(
+        detect(json!([{ "role": "system", "content": "x" }, { "role": "user", "content": "hi" }])).unwrap().check(),
+        []
+    );
+    let blank = json!([{ "role": "user", "content": "hi" }, { "role": "assistant", "content": "" }]);
+    assert!(matches!(detect(blank.clone()), Err(Error::Setting(_))));
+    assert_eq!(detect(json!({ "system": "x", "messages": blank })).unwrap().api(), Api::Anthropic);
+    let mixed = [messages(Api::Anthropic, BROKEN), messages(Api::OpenAiChat, BROKEN)].concat();
+    assert!(detect(json!(mixed)).unwrap_err().to_string().ends_with("anthropic and openai-chat"));
+}
+
+#[test]
+fn a_request_keeps_every_other_field_and_untouched_message_byte_for_byte() {
+    let head = "{\n  \"model\": \"m\", \"big\": 1.10e400,\n  \"messages\": [\n    { \"role\" : \"user\", \"content\": \"caf\\u00e9\" },\n    ";
+    let tail = "\n  ],\n  \"a\": null\n}\n";
+    let call = messages(Api::Anthropic, "A[use:a]").remove(0);
+    let mut history = History::detect(&format!("{head}{call}{tail}")).unwrap();
+    history.repair().unwrap();
+    assert_eq!(history.to_string(), format!("{head}{call},\n    {}{tail}", history.messages()[2]));
+}
+
+#[test]
+fn json_lines_come_back_as_json_lines_however_they_were_saved() {
+    let lines: Vec<_> = messages(Api::OpenAiChat, BROKEN).iter().map(Value::to_string).collect();
+    for (start, between) in [("", "\n"), ("\u{feff}", "\r\n"), ("\n", "\n\n")] {
+        let mut history = History::detect(&format!("{start}{}{between}", lines.join(between))).unwrap();
+        history.repair().unwrap();
+        let text = history.to_string();
+        let roles = text
+            .lines()
+            .filter(|line| !line.is_empty())
+            .map(|line| serde_json::from_str::<Value>(line).unwrap()["role"].clone());
+        assert_eq!(roles.collect::<Vec<_>>(), ["user", "assistant", "tool", "user"]);
+    }
+}
+
+#[test]
+fn unusable_input_is_refused_with_its_line_and_column() {
+    let cases = [
+        ("", "line 1 column 1"),
+        ("[\n{\"role\": \"user\",}]", "line 2 column 17"),
+        ("[\n  {\"role\": \"user\", \"content\": \"a\"},\n  7]", "line 3 column 3"),
+        ("{\"role\":\"user\",\"content\":\"a\"}\n{\"role\":\"robot\"}", "line 2 column 1"),
+        ("{\"messages\": 3}", "line 1 column 14"),
+    ];
+    for (text, place) in cases {
+        let error = History::detect(text).unwrap_err().to_string();
+        assert!(error.ends_with(place), "{text}: {error}");
+    }
+}
+
+#[test]
+fn deep_nesting_overflows_no_stack() {
+    let deep = format!(
+        r#"[{{"role":"user","content":[{{"type":"tool_result","tool_use_id":"x","content":{}{}}}]}}]"#,
+        "[".repeat(200_000),
+        "]".repeat(200_000)
+    );
+    let mut history = History::detect(&deep).unwrap();
+    assert_eq!(history.repair().unwrap().len(), 1);
+}

@@ -1,0 +1,1 @@
+//! Trimming during a run.

@@ -1,0 +1,147 @@
+//! Checks, repairs and trims an LLM conversation from a shell.
+
+use std::io::{self, Read, Write};
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::{Args, Parser};
+use tool_core::serde_json::json;
+use tool_core::{Api, Budget, Error, Fault, History};
+
+/// Check, repair or trim an LLM conversation that a provider refuses.
+#[derive(Parser)]
+#[command(name = "tool-history", version, after_help = "Exit codes: 0 fine, 1 faults found, 2 unusable input.")]
+enum Command {
+    /// List what the provider would refuse, and how to mend it.
+    Check {
+        #[command(flatten)]
+        input: Input,
+        /// Print the faults as JSON.
+        #[arg(long)]
+        json: bool,
+    },
+    /// Write the mended history to standard output, and each change to standard error.
+    Repair(Input),
+    /// Repair, then remove the oldest rounds. The history goes to standard output.
+    Trim {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        size: Size,
+    },
+}
+
+#[derive(Args)]
+struct Input {
+    /// A JSON array of messages, a request body, or JSON Lines of messages. `-` is standard input.
+    file: PathBuf,
+    /// anthropic, openai-chat, openai-responses, gemini or bedrock. Without it, the messages' shapes decide.
+    #[arg(long)]
+    api: Option<Api>,
+}
+
+#[derive(Args)]
+#[group(required = true, multiple = false)]
+struct Size {
+    /// Keep at most this many messages.
+    #[arg(long, value_name = "N")]
+    keep_messages: Option<usize>,
+    /// Keep at most this many bytes of messages.
+    #[arg(long, value_name = "N")]
+    max_bytes: Option<usize>,
+}
+
+type Failure = Box<dyn std::error::Error>;
+
+fn main() -> ExitCode {
+    run(Command::parse()).unwrap_or_else(|error| {
+        let _ = writeln!(io::stderr(), "tool-history: {error}");
+        ExitCode::from(2)
+    })
+}
+
+fn run(command: Command) -> Result<ExitCode, Failure> {
+    let (history, changes) = match command {
+        Command::Check { input, json } => return check(&input.read()?, json),
+        Command::Repair(input) => {
+            let mut history = input.read()?;
+            let changes = history.repair()?.iter().map(mended).collect();
+            (history, changes)
+        }
+        Command::Trim { input, size } => {
+            let mut history = input.read()?;
+            let budget =
+                size.keep_messages.map_or(Budget::bytes(size.max_bytes.unwrap_or(usize::MAX)), Budget::messages);
+            let trimmed = history.trim(&budget)?;
+            let mut changes: Vec<_> = trimmed.mended.iter().map(mended).collect();
+            let removed =
+                [(trimmed.removed.len(), "old message"), (trimmed.thinking_removed, "invalidated thinking block")];
+            changes.extend(
+                removed
+                    .iter()
+                    .filter(|(number, _)| *number > 0)
+                    .map(|(number, what)| format!("removed {}", count(*number, what))),
+            );
+            (history, changes)
+        }
+    };
+    print(&history.to_string())?;
+    writeln!(io::stderr(), "{}", if changes.is_empty() { "nothing to change".into() } else { changes.join("\n") })?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn check(history: &History, as_json: bool) -> Result<ExitCode, Failure> {
+    let (faults, messages) = (history.check(), count(history.messages().len(), "message"));
+    if as_json {
+        print(&format!("{:#}\n", json!({ "api": history.api(), "faults": faults })))?;
+    } else if faults.is_empty() {
+        print(&format!("No faults in {messages}.\n"))?;
+    } else {
+        let lines: String = faults.iter().map(|fault| format!("{fault}\n")).collect();
+        let advice = "`tool-history repair FILE > NEW_FILE` makes these fixes";
+        print(&format!("{lines}\n{} in {messages} ({}). {advice}.\n", count(faults.len(), "fault"), history.api()))?;
+    }
+    Ok(ExitCode::from(u8::from(!faults.is_empty())))
+}
+
+impl Input {
+    fn read(&self) -> Result<History, Failure> {
+        let mut bytes = Vec::new();
+        let (name, read) = match self.file.to_str() {
+            Some("-") => ("standard input".into(), io::stdin().read_to_end(&mut bytes)),
+            _ => (
+                self.file.display().to_string(),
+                std::fs::File::open(&self.file).and_then(|mut file| file.read_to_end(&mut bytes)),
+            ),
+        };
+        let name = name.replace(char::is_control, "\u{fffd}");
+        read.map_err(|error| format!("{name}: {error}"))?;
+        let text = std::str::from_utf8(&bytes).map_err(|error| {
+            let lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
+            let (line, column) = (lines.clone().count(), lines.last().map_or(0, <[u8]>::len) + 1);
+            format!("{name}: not UTF-8 at line {line} column {column}; save it as UTF-8")
+        })?;
+        match self.api.map_or_else(|| History::detect(text), |api| History::parse(api, text)) {
+            Ok(history) => Ok(history),
+            Err(Error::Setting(reason)) => Err(format!("{name}: {reason}; name one with --api").into()),
+            Err(error) => Err(format!("{name}: {error}").into()),
+        }
+    }
+}
+
+/// A reader that stops early, as `head` does, is no failure.
+fn print(text: &str) -> io::Result<()> {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}
+
+fn mended(fault: &Fault) -> String {
+    format!("mended {fault}")
+}
+
+fn count(number: usize, what: &str) -> String {
+    format!("{number} {what}{}", if number == 1 { "" } else { "s" })
+}
