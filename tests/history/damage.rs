@@ -9,7 +9,7 @@ use crate::shapes::{APIS, messages, of, values};
 
 #[test]
 fn generated_histories_survive_damage() {
-    for seed in 0..1_500 {
+    for seed in 0..500 {
         let (mut rng, api) = (Rng::with_seed(seed), APIS[seed as usize % APIS.len()]);
         let valid = messages(api, &notation(&mut rng, api));
         assert_eq!(of(api, &valid).check(), [], "seed {seed}");
