@@ -47,9 +47,12 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     /// Runs to the end. With no model, that is the end of the open turn.
     pub async fn drive(mut self, model: Option<&dyn Model>) -> Report {
-        let name = model.map(Model::name);
-        let span =
-            tracing::info_span!("invoke_agent", gen_ai.operation.name = "invoke_agent", gen_ai.request.model = name);
+        let span = tracing::info_span!(
+            "invoke_agent",
+            gen_ai.operation.name = "invoke_agent",
+            gen_ai.provider.name = self.machine.conversation().api().wire().rules().provider,
+            gen_ai.request.model = model.map(Model::name),
+        );
         let steps = async {
             loop {
                 poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
@@ -62,16 +65,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                     Step::Ask(index) => self.start(index, Self::ask).await,
                     Step::Run(index) => self.start(index, Self::run).await,
                     Step::Answered(index) => self.forget(index),
-                    Step::Wait => {
-                        poll_fn(|cx| {
-                            if self.poll_tasks(cx, 0) || self.poll_signals(cx) {
-                                Poll::Ready(())
-                            } else {
-                                Poll::Pending
-                            }
-                        })
-                        .await
-                    }
+                    Step::Wait => poll_fn(|cx| self.poll_any(cx)).await,
                     Step::Stop(report) => return report,
                 }
             }
@@ -175,6 +169,19 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         {
             self.options.listener.emit(|| Event::CallFinished { call: slot.shown(), outcome: outcome.clone() });
         }
+    }
+
+    /// Ready once a signal has come or a task has ended.
+    fn poll_any(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
+        // Signals come first, so that a cancelled approver does not take an answer that nobody will use.
+        if self.poll_signals(cx) || self.poll_tasks(cx, 0) {
+            return Poll::Ready(());
+        }
+        // The tasks share one budget of tokio's. They take turns to go first, since a busy one spends it all.
+        if !self.tasks.is_empty() {
+            self.tasks.rotate_left(1);
+        }
+        Poll::Pending
     }
 
     /// Stops the run if its signal has come or its time is up. Returns whether it did so now.

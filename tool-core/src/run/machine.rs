@@ -5,11 +5,13 @@
 //! `stop` at any time, and goes on until `Stop`. Dropping the machine stores an open turn, with
 //! every call answered.
 
+mod exchange;
+
 use super::turn::{Action, Policy, Slot, Stage, Turn};
 use super::{Decision, End, Pause, Report, Retry};
 use crate::tool::job::Writes;
-use crate::wire::{self, Kind, Refusal, Reply, Settings, Spec, Stop};
-use crate::{Call, Conversation, Error, Note, Outcome, ToolChoice, Toolset, Usage};
+use crate::wire::Settings;
+use crate::{Conversation, Outcome, Toolset, Usage};
 
 /// All that a run is told before it starts.
 #[derive(Clone, Debug)]
@@ -67,6 +69,8 @@ pub(super) struct Machine<'a> {
     continues: bool,
     /// Whether the last request had a strict tool.
     sent_strict: bool,
+    /// Whether this run has already fallen back to tools that are not strict.
+    relaxed: bool,
 }
 
 impl Plan {
@@ -77,7 +81,17 @@ impl Plan {
 
 impl<'a> Machine<'a> {
     pub fn new(plan: &'a Plan, conversation: &'a mut Conversation, progress: Progress, turn: Option<Turn>) -> Self {
-        Self { conversation, plan, progress, turn, end: None, partial: None, continues: false, sent_strict: false }
+        Self {
+            conversation,
+            plan,
+            progress,
+            turn,
+            end: None,
+            partial: None,
+            continues: false,
+            sent_strict: false,
+            relaxed: false,
+        }
     }
 
     pub fn conversation(&self) -> &Conversation {
@@ -106,9 +120,10 @@ impl<'a> Machine<'a> {
                     continue;
                 }
                 Action::Pause => {
-                    self.end = self.turn.take().map(|turn| {
-                        End::Paused(Pause::new(self.conversation, self.progress.clone(), turn, limits.turn_bytes))
-                    });
+                    self.end = self
+                        .turn
+                        .take()
+                        .map(|turn| End::Paused(Pause::new(self.conversation, self.progress.clone(), turn, limits)));
                     continue;
                 }
                 Action::Close => {
@@ -132,102 +147,6 @@ impl<'a> Machine<'a> {
         Step::Stop(Report { end, text: std::mem::take(&mut self.progress.text), usage, turns })
     }
 
-    /// The body of the next request, unless the provider is known to refuse it.
-    pub fn request(&mut self, model: &str) -> Result<String, Error> {
-        let (api, Plan { tools, settings, output, .. }) = (self.conversation.api(), self.plan);
-        if !self.conversation.awaits_model() {
-            return Err(Error::Conversation("the model has nothing to answer; add a user's message first".into()));
-        }
-        let list = tools.definitions_to_send(api.dialect());
-        if let Some(note) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
-            return Err(Error::Tool(note.to_string()));
-        }
-        self.sent_strict =
-            list.notes().iter().filter(|note| matches!(note, Note::NotStrict { .. })).count() < tools.iter().len();
-        let choice = match &settings.tool_choice {
-            ToolChoice::Any | ToolChoice::Tool(_) if self.progress.turns > 0 => ToolChoice::Auto,
-            ToolChoice::Tool(name) => ToolChoice::Tool(tools.listed_name(name, api.dialect())?),
-            choice => choice.clone(),
-        };
-        let tools = (!list.is_empty()).then_some((&list, choice));
-        let spec = Spec { settings, model, tools, output: output.as_ref(), carried: self.progress.carried.as_ref() };
-        wire::body(api.wire(), &spec, self.conversation.joined())
-    }
-
-    pub fn replied(&mut self, body: Result<String, Error>) -> Replied {
-        let wire = self.conversation.api().wire();
-        let body = body.and_then(|body| match &self.partial {
-            Some(partial) => wire.join_replies(partial, &body),
-            None => Ok(body),
-        });
-        match body.and_then(|body| Ok((wire.read_reply(&body, self.conversation.call_ids())?, body))) {
-            Ok((reply, body)) => self.take(reply, body),
-            Err(error) => self.recover(error),
-        }
-    }
-
-    fn take(&mut self, reply: Reply, body: String) -> Replied {
-        let Reply { messages, calls, text, stop, usage, carried } = reply;
-        let wire = self.conversation.api().wire();
-        let read = match messages.iter().map(|json| wire.parse(json)).collect::<Result<Vec<_>, _>>() {
-            Ok(read) if read.iter().all(|message| message.is_reply()) => read,
-            _ => return self.recover(Error::Reply("it holds something that is not an assistant's turn".into())),
-        };
-        let ids = read.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
-        let ids: Vec<_> = ids.map(|call| call.id.to_string()).collect();
-        if ids.len() != calls.len() {
-            return self.recover(Error::Reply("its calls cannot be told apart".into()));
-        }
-
-        let progress = &mut self.progress;
-        let known = if self.partial.is_some() { progress.text.len() } else { 0 };
-        let fresh = text.len().saturating_sub(known);
-        progress.text = if self.continues { std::mem::take(&mut progress.text) + &text } else { text };
-        (progress.turns, progress.carried) = (progress.turns + 1, carried);
-        progress.usage += usage;
-        self.continues = stop == Stop::Paused && calls.is_empty();
-        self.partial = (stop == Stop::Partial).then_some(body);
-
-        let is_stored = !matches!(stop, Stop::Partial | Stop::Refused(_) | Stop::Rejected(_));
-        if is_stored && calls.is_empty() {
-            self.conversation.add_round(&read, &[], self.continues);
-        } else if is_stored {
-            let slots = ids.into_iter().zip(calls).enumerate().map(|(index, (id, (name, arguments)))| {
-                let key = format!("{}-{}-{index}", self.progress.key, self.progress.turns);
-                let tool = self.plan.tools.get(&name);
-                let read_only = tool.is_none_or(|tool| tool.is_read_only());
-                Slot::new(Call { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only })
-            });
-            self.turn = Some(Turn::new(messages, slots.collect()));
-        }
-        let cut = "Not run: the reply was cut off, so this call may be incomplete.";
-        match stop {
-            Stop::Finished if self.turn.is_none() => self.stop(End::Done),
-            Stop::Finished | Stop::Paused | Stop::Partial => {}
-            Stop::MaxTokens => self.stop_saying(End::MaxTokens, cut),
-            Stop::ContextFull => self.stop_saying(End::ContextFull, cut),
-            Stop::Unknown(reason) | Stop::Rejected(reason) => self.stop_saying(End::Stopped(reason), cut),
-            Stop::Refused(reason) => self.stop(End::Refused(reason)),
-        }
-        Replied::Read(usage, fresh)
-    }
-
-    /// Each remedy changes the request for good, so none is tried twice.
-    fn recover(&mut self, error: Error) -> Replied {
-        match if let Error::Api(error) = &error { error.refusal() } else { None } {
-            Some(Refusal::TooComplex) if self.sent_strict => {
-                self.plan.tools.relax(self.conversation.api().dialect());
-                return Replied::Again(Retry::NotStrict);
-            }
-            Some(Refusal::ThinkingBound) if self.conversation.drop_thinking() => {
-                return Replied::Again(Retry::ThinkingRemoved);
-            }
-            Some(Refusal::ContextFull) => self.stop(End::ContextFull),
-            _ => self.stop(End::Failed(error)),
-        }
-        Replied::Failed
-    }
-
     /// Takes a call's checked arguments and whether it needs an approval, or its refusal.
     /// Returns whether it now waits for a decision.
     pub fn admitted(&mut self, index: usize, admission: Result<(&str, bool), Outcome>) -> bool {
@@ -239,19 +158,22 @@ impl<'a> Machine<'a> {
         match admission {
             Ok((arguments, needs_approval)) => {
                 slot.checked = Some(arguments.into());
-                slot.stage = if needs_approval && !slot.approved { Stage::Undecided } else { Stage::Ready };
-                return slot.stage == Stage::Undecided;
+                slot.needs_approval |= needs_approval;
             }
             // It is judged again in its turn, when the calls before it have had their effect.
-            Err(_) if is_ahead => slot.stage = Stage::Ready,
-            Err(refusal) => self.answered(index, refusal),
+            Err(_) if is_ahead => {}
+            Err(refusal) => {
+                self.answered(index, refusal);
+                return false;
+            }
         }
-        false
+        slot.stage = if slot.needs_approval && !slot.approved { Stage::Undecided } else { Stage::Ready };
+        slot.stage == Stage::Undecided
     }
 
     pub fn decided(&mut self, index: usize, decision: Decision) {
         if let Some(turn) = self.turn.as_mut().filter(|turn| turn.slots[index].stage == Stage::Asking) {
-            turn.decide(index, decision, Stage::Ready);
+            turn.decide(index, decision, Stage::Ready, self.plan.tools.current_limits().error_bytes);
         }
     }
 

@@ -7,7 +7,7 @@ use std::fmt;
 use super::Decision;
 use super::machine::Progress;
 use super::turn::{Stage, Turn};
-use crate::{Api, Call, Conversation, Error, Toolset, json, text};
+use crate::{Api, Call, Conversation, Error, Limits, Toolset, json, text};
 
 /// A run that waits for approvals.
 ///
@@ -26,6 +26,7 @@ struct Paused {
     progress: Progress,
     turn: Turn,
     turn_bytes: usize,
+    error_bytes: usize,
 }
 
 /// A pause was used with a conversation that is not, or no longer, the one that was paused.
@@ -33,14 +34,15 @@ struct Paused {
 pub struct StalePause(pub Pause);
 
 impl Pause {
-    pub(super) fn new(conversation: &Conversation, progress: Progress, mut turn: Turn, turn_bytes: usize) -> Self {
+    pub(super) fn new(conversation: &Conversation, progress: Progress, mut turn: Turn, limits: &Limits) -> Self {
         turn.slots.iter_mut().filter(|slot| slot.stage == Stage::Ready).for_each(|slot| slot.stage = Stage::Waiting);
         Self(Box::new(Paused {
             api: conversation.api(),
             conversation: fingerprint(conversation),
             progress,
             turn,
-            turn_bytes,
+            turn_bytes: limits.turn_bytes,
+            error_bytes: limits.error_bytes,
         }))
     }
 
@@ -59,7 +61,7 @@ impl Pause {
         let index = index
             .ok_or_else(|| Error::Conversation(format!("no call with the key `{}` is waiting", key.escape_debug())))?;
         // Hooks see an approved call again, in the process and with the values that resume it.
-        self.0.turn.decide(index, decision, Stage::Waiting);
+        self.0.turn.decide(index, decision, Stage::Waiting, self.0.error_bytes);
         Ok(())
     }
 

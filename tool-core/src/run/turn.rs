@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use crate::json;
 use crate::tool::job::Writes;
 use crate::wire::Kind;
-use crate::{Call, Conversation, Decision, Limits, Outcome};
+use crate::{Call, Conversation, Decision, Outcome};
 
 pub(super) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
 const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
@@ -31,6 +31,8 @@ pub(super) struct Slot {
     pub call: Call,
     /// The arguments that the tool gets, once they are checked.
     pub checked: Option<String>,
+    /// Once set it stays, whatever a hook says when the call is admitted again.
+    pub needs_approval: bool,
     pub approved: bool,
     pub denied: bool,
     pub stage: Stage,
@@ -71,7 +73,7 @@ pub(super) struct Policy<'a> {
 
 impl Slot {
     pub fn new(call: Call) -> Self {
-        Self { call, checked: None, approved: false, denied: false, stage: Stage::Waiting }
+        Self { call, checked: None, needs_approval: false, approved: false, denied: false, stage: Stage::Waiting }
     }
 
     /// The call as the application sees it.
@@ -114,6 +116,8 @@ impl Turn {
                 Stage::Waiting => return Action::Admit(index),
                 Stage::Undecided if policy.has_approver => return Action::Ask(index),
                 Stage::Undecided if running > 0 => return Action::Wait,
+                // A stored pause could not know when that write ends, and would let the next one start.
+                Stage::Undecided if policy.writes.any_running() => return Action::Skip(index, WRITE_RUNNING),
                 Stage::Undecided => return self.look_ahead(index),
                 Stage::Ready if after_denial && !slot.approved => return Action::Skip(index, AFTER_DENIAL),
                 Stage::Ready => return Action::Run(index),
@@ -138,7 +142,7 @@ impl Turn {
     }
 
     /// Applies a decision. An approved call goes on from `next`.
-    pub fn decide(&mut self, index: usize, decision: Decision, next: Stage) {
+    pub fn decide(&mut self, index: usize, decision: Decision, next: Stage, error_bytes: usize) {
         let slot = &mut self.slots[index];
         match decision {
             Decision::Approve => (slot.approved, slot.stage) = (true, next),
@@ -146,7 +150,7 @@ impl Turn {
                 slot.denied = true;
                 let mut denial =
                     Outcome::error(format!("Denied: this call was not approved, and did not run. {reason}").trim_end());
-                denial.cut(Limits::default().error_bytes);
+                denial.cut(error_bytes);
                 self.answer(index, denial);
             }
         }

@@ -67,6 +67,8 @@ impl Toolset {
     ) -> Result<Admitted<'t, 'a>, Outcome> {
         let span = span(name, context.as_ref());
         let refuse = |outcome| self.close(outcome, &span);
+        // Faults in rewritten arguments would quote what a hook put in, which the model must not see.
+        let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
         let tool = self.get(name).ok_or_else(|| refuse(self.unknown(name)))?;
         let (mut arguments, mut job) = self.prepare(tool, arguments, &mut context).map_err(refuse)?;
         let mut needs_approval = tool.confirm;
@@ -81,14 +83,11 @@ impl Toolset {
                 }
             }
             if call.arguments != arguments {
-                // The faults would quote what the hook put in, which the model must not see.
-                let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
                 let (checked, decoded) = self.prepare(tool, &call.arguments, &mut context).map_err(hide)?;
                 (arguments, job) = (checked.into_owned().into(), decoded);
             }
         }
         if let Some(approved) = approved.filter(|approved| *approved != arguments) {
-            let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
             (arguments, job) = self.prepare(tool, approved, &mut context).map_err(hide)?;
         }
         Ok(Admitted { tool, job, context, span, arguments, needs_approval })

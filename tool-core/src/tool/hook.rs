@@ -62,6 +62,8 @@ pub enum Verdict {
 #[async_trait]
 pub trait Hook: Send + Sync + 'static {
     /// Runs once the arguments are checked, and before any approval. Changed arguments are checked again.
+    ///
+    /// It runs again for a call that waited in a [pause](crate::Pause), when that is resumed.
     async fn before(&self, _call: &mut Call, _context: &Context) -> Verdict {
         Verdict::Allow
     }

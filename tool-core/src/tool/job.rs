@@ -8,6 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
+use tokio::task::unconstrained;
 use tracing::{Instrument, Span};
 
 use super::{Context, Outcome};
@@ -78,7 +79,8 @@ impl Job {
             // Most tools are done at once, so the timer is set only now.
             if job.runtime.is_none() {
                 job.runtime = Handle::try_current().ok();
-                timer = job.runtime.as_ref().map(|_| Box::pin(tokio::time::sleep(job.terms.timeout)));
+                // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
+                timer = job.runtime.as_ref().map(|_| Box::pin(unconstrained(tokio::time::sleep(job.terms.timeout))));
             }
             timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(cx)).map(|()| {
                 let limit = job.terms.timeout;
@@ -103,6 +105,8 @@ impl Drop for Started<'_> {
                 drop(running);
             };
             runtime.spawn(finish.instrument(self.terms.span.clone()));
+        } else if guard(PANICKED, || drop(future)).is_err() {
+            tracing::warn!("a tool panicked as it was dropped");
         }
     }
 }
@@ -114,7 +118,8 @@ fn on_blocking_pool(function: Box<dyn FnOnce() -> Outcome + Send>, span: Span) -
         };
         let task =
             runtime.spawn_blocking(move || guard(PANICKED, || span.in_scope(function)).unwrap_or_else(|panic| panic));
-        task.await.unwrap_or_else(|error| Outcome::error(PANICKED).because(error))
+        // A run that is being dropped polls only once more, and must get a result that is there.
+        unconstrained(task).await.unwrap_or_else(|error| Outcome::error(PANICKED).because(error))
     })
 }
 

@@ -95,12 +95,15 @@ impl Outcome {
         }
         let old = if self.is_cut() { notice(self.missing).len() } else { 0 };
         let body = self.text().get(old..).unwrap_or_default();
-        let whole = self.missing + body.len();
+        let whole = self.missing.saturating_add(body.len());
         let kept = text::prefix(body, limit.saturating_sub(notice(whole).len()));
         let missing = whole - kept.len();
         let notice = notice(missing);
         (self.content.text, self.missing) = (format!("{notice}{kept}"), missing);
-        self.content.media.iter_mut().for_each(|media| media.at = media.at.saturating_sub(old) + notice.len());
+        self.content
+            .media
+            .iter_mut()
+            .for_each(|media| media.at = media.at.saturating_sub(old).saturating_add(notice.len()));
     }
 }
 

@@ -23,6 +23,7 @@ struct Stored {
     text: String,
     carried: Option<(String, String)>,
     turn_bytes: usize,
+    error_bytes: usize,
     /// As strings, so that no store reorders or reformats them.
     messages: Vec<String>,
     calls: Vec<StoredCall>,
@@ -72,9 +73,9 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::E
 
 impl Serialize for Pause {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Paused { api, conversation, progress, turn, turn_bytes } = &*self.0;
+        let Paused { api, conversation, progress, turn, turn_bytes, error_bytes } = &*self.0;
         let Progress { key, turns, usage, text, carried, .. } = progress.clone();
-        let (api, conversation, turn_bytes) = (*api, conversation.clone(), *turn_bytes);
+        let (api, conversation, turn_bytes, error_bytes) = (*api, conversation.clone(), *turn_bytes, *error_bytes);
         let (messages, calls) = (turn.messages.clone(), turn.slots.iter().map(StoredCall::from).collect());
         Stored {
             version: VERSION,
@@ -86,6 +87,7 @@ impl Serialize for Pause {
             text,
             carried,
             turn_bytes,
+            error_bytes,
             messages,
             calls,
             unannounced: turn.unannounced.clone().into(),
@@ -105,6 +107,7 @@ impl<'de> Deserialize<'de> for Pause {
             text,
             carried,
             turn_bytes,
+            error_bytes,
             messages,
             calls,
             unannounced,
@@ -131,7 +134,7 @@ impl<'de> Deserialize<'de> for Pause {
         let mut turn = Turn::new(messages, slots.ok_or_else(|| damaged("a call lacks what its state needs"))?);
         turn.unannounced = unannounced.into();
         let progress = Progress { key, turns, usage, text, carried, ..Progress::default() };
-        Ok(Self(Box::new(Paused { api, conversation, progress, turn, turn_bytes })))
+        Ok(Self(Box::new(Paused { api, conversation, progress, turn, turn_bytes, error_bytes })))
     }
 }
 
@@ -168,6 +171,7 @@ impl StoredCall {
             }
         };
         let call = Call { id, key, name, arguments, read_only };
-        Some(Slot { call, checked, approved: state == State::Approved, denied: state == State::Denied, stage })
+        let (approved, denied) = (state == State::Approved, state == State::Denied);
+        Some(Slot { call, checked, needs_approval: state == State::Undecided, approved, denied, stage })
     }
 }
