@@ -1,0 +1,60 @@
+//! What the listener is told, and in which order.
+
+use std::future::ready;
+
+use tool_core::testing::Reply;
+use tool_core::{Api, Context, Decision, Event, tool, tools};
+
+use crate::approvals::decided;
+use crate::support::{Log, Scene, calls, paused};
+
+/// Report progress, and give the call's key.
+#[tool(confirm)]
+fn export(context: &Context) -> String {
+    context.progress("half");
+    context.key().into()
+}
+
+fn listener(log: &Log) -> impl Fn(Event) + use<> {
+    let log = log.clone();
+    move |event| {
+        log.push(match event {
+            Event::Text(text) => format!("'{text}'"),
+            Event::Usage(_) => "usage".into(),
+            Event::ApprovalNeeded(call) => format!("ask:{}", call.name()),
+            Event::CallStarted(call) => format!("start:{}", call.name()),
+            Event::Progress { key, message } => format!("{message}:{key}"),
+            Event::CallFinished { call, .. } => format!("end:{}", call.name()),
+            event => format!("{event:?}"),
+        });
+    }
+}
+
+#[tokio::test]
+async fn events_follow_the_run() {
+    for (stream, text) in [(false, "'One moment.'"), (true, "'One ' 'moment.'")] {
+        let (log, reply) = (Log::default(), calls("export, nothing").text("One moment."));
+        let mut scene = Scene::new(tools![export], reply).set(|runner| runner.stream(stream));
+        scene.run().on_event(listener(&log)).approver(|_| ready(Decision::Approve)).await.into_text().unwrap();
+        let key = &scene.sent()[0].text;
+        let calls = format!("ask:export start:export half:{key} end:export end:nothing");
+        assert_eq!(log.joined(), format!("{text} usage {calls} 'Bye.' usage"));
+    }
+}
+
+#[tokio::test]
+async fn each_call_finishes_once_across_a_pause() {
+    let ((mut scene, _), log) = (Scene::logged(&["read a 0, pay b 0, write c 0"]), Log::default());
+    let pause = paused(scene.run().on_event(listener(&log)).await);
+    scene.resume(decided(pause, [Decision::Deny(String::new())])).on_event(listener(&log)).await.into_text().unwrap();
+    assert_eq!(log.joined(), "usage start:read end:read ask:pay end:pay end:write 'Bye.' usage");
+}
+
+#[tokio::test]
+async fn keys_differ_between_calls_turns_and_runs() {
+    let replies = [calls("export, export"), calls("export"), Reply::error(529, "Overloaded"), calls("export")];
+    let mut scene = Scene::on(Api::Gemini, tools![export], replies);
+    scene.run().approver(|_| ready(Decision::Approve)).await.into_text().unwrap_err();
+    scene.run().approver(|_| ready(Decision::Approve)).await.into_text().unwrap();
+    assert_eq!(scene.sent().into_iter().map(|pair| pair.text).collect::<std::collections::HashSet<_>>().len(), 4);
+}

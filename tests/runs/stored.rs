@@ -1,0 +1,109 @@
+//! Pauses that are stored, and opened elsewhere.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+use tool_core::{Api, Decision, Pause};
+
+use crate::approvals::decided;
+use crate::support::{APIS, Log, SECRET, Scene, User, assert_results, calls, paused};
+
+const PAUSE: &str = include_str!("../fixtures/pause-v1.json");
+const CONVERSATION: &str = include_str!("../fixtures/pause-v1-conversation.json");
+/// Holds the conversation and the pause for the second process.
+const HANDOVER: &str = "RUNS_TEST_HANDOVER";
+
+fn opened(conversation: &str) -> (Scene, Log) {
+    let (scene, log) = Scene::logged(&[]);
+    (Scene { conversation: serde_json::from_str(conversation).unwrap(), ..scene }, log)
+}
+
+#[tokio::test]
+async fn a_pause_is_resumed_in_a_second_process() {
+    if let Ok(stored) = std::env::var(HANDOVER) {
+        let (conversation, pause, key): (String, Pause, String) = serde_json::from_str(&stored).unwrap();
+        let (mut scene, log) = opened(&conversation);
+        assert_eq!(pause.waiting()[0].key(), key);
+        let pause = decided(pause, [Decision::Approve, Decision::Deny("No.".into())]);
+        scene.resume(pause).with(User("Bo")).await.into_text().unwrap();
+        assert_results(&scene.sent(), &["did a for Ana", "did b for Bo", "!Denied"]);
+        return println!("effects: {}.", log.joined());
+    }
+    let log = Log::default();
+    let mut scene = Scene::new(log.tools(), calls("write a 0, pay b 0, pay c 0"));
+    let pause = paused(scene.run().with(User("Ana")).await);
+    let stored = json!([json!(scene.conversation).to_string(), pause, pause.waiting()[0].key()]);
+    let child = Command::new(std::env::current_exe().unwrap())
+        .args(["--exact", "stored::a_pause_is_resumed_in_a_second_process", "--nocapture"])
+        .env(HANDOVER, stored.to_string())
+        .output()
+        .unwrap();
+    assert!(child.status.success() && String::from_utf8_lossy(&child.stdout).contains("effects: +b -b."), "{child:?}");
+    assert_eq!(log.joined(), "+a -a");
+}
+
+#[tokio::test]
+async fn a_stored_pause_holds_no_secret_and_survives_a_store_that_reformats() {
+    for api in APIS {
+        let log = Log::default();
+        let mut scene = Scene::on(api, log.tools(), [calls("fail, explode, pay a 0").thinking("Hm.")]);
+        let stored = format!("{:#}", json!(paused(scene.run().await)));
+        assert!(!stored.contains(SECRET));
+        scene.conversation = serde_json::from_str(&format!("{:#}", json!(scene.conversation))).unwrap();
+        let pause = decided(serde_json::from_str(&stored).unwrap(), [Decision::Approve]);
+        scene.resume(pause).await.into_text().unwrap();
+        assert_results(&scene.sent(), &["!The database is down.", "!The tool failed unexpectedly", "did a"]);
+
+        let again = serde_json::from_str(&stored).unwrap();
+        assert!(scene.runner.resume(&mut scene.conversation, again).is_err());
+        assert_eq!(log.joined(), "+a -a");
+    }
+}
+
+#[tokio::test]
+async fn version_1_is_read_written_and_resumed() {
+    let (mut scene, log) = opened(CONVERSATION);
+    let pause: Pause = serde_json::from_str(PAUSE).unwrap();
+    assert_eq!(json!(pause), serde_json::from_str::<Value>(PAUSE).unwrap());
+    assert_eq!(scene.resume(decided(pause, [Decision::Approve])).await.turns, 2);
+    assert_results(&scene.sent(), &["did a", "did b", "did c", "did d", "!Denied"]);
+    assert_eq!(log.joined(), "+b -b +c -c +d -d");
+}
+
+#[test]
+fn another_version_or_a_damaged_pause_is_an_error() {
+    for (place, value, message) in [
+        ("/version", json!(2), "format version 2"),
+        ("/api", json!(Api::Gemini), "damaged"),
+        ("/messages/0", json!("{"), "damaged"),
+        ("/calls", json!([]), "damaged"),
+        ("/calls/1/id", json!("other"), "damaged"),
+        ("/calls/0/result", Value::Null, "damaged"),
+        ("/calls/1/checked", Value::Null, "damaged"),
+        ("/carried", json!(["container", "{"]), "damaged"),
+    ] {
+        let mut stored: Value = serde_json::from_str(PAUSE).unwrap();
+        *stored.pointer_mut(place).unwrap() = value;
+        let error = serde_json::from_value::<Pause>(stored).unwrap_err().to_string();
+        assert!(error.contains(message), "{place}: {error}");
+    }
+}
+
+#[tokio::test]
+async fn wild_numbers_in_a_pause_cause_no_panic() {
+    let mut stored: Value = serde_json::from_str(PAUSE).unwrap();
+    let media = json!([{ "at": usize::MAX, "media_type": "image/png", "base64": "iVBORw0KGg\"" }]);
+    stored["calls"][0]["result"] =
+        json!({ "text": "é".repeat(900), "media": media, "is_error": false, "missing": usize::MAX });
+    (stored["turn_bytes"], stored["turns"], stored["unannounced"]) = (json!(900), json!(u32::MAX), json!([99, 1]));
+    for abandons in [true, false] {
+        let (mut scene, _) = opened(CONVERSATION);
+        let pause = decided(serde_json::from_value(stored.clone()).unwrap(), [Decision::Approve]);
+        if abandons {
+            pause.abandon(&mut scene.conversation).unwrap()
+        } else {
+            drop(scene.resume(pause).await)
+        }
+        assert_eq!(scene.finish().await.len(), 5);
+    }
+}
