@@ -14,4 +14,8 @@ pages! {
     macro_page: "../docs/macro.md",
 
     schemas: "../docs/schemas.md",
+
+    runs: "../docs/runs.md",
+
+    approvals: "../docs/approvals.md",
 }
