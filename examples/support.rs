@@ -3,7 +3,7 @@
 mod shop;
 
 use std::collections::{HashSet, VecDeque};
-use std::io::{IsTerminal, Write};
+use std::io::{BufRead, IsTerminal, Write};
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -64,7 +64,8 @@ impl Keyboard {
     fn new() -> Self {
         let (sender, lines) = mpsc::unbounded_channel();
         std::thread::spawn(move || {
-            std::io::stdin().lines().map_while(Result::ok).try_for_each(|line| sender.send(line))
+            let mut lines = std::io::stdin().lock().split(b'\n').map_while(Result::ok);
+            lines.try_for_each(|line| sender.send(String::from_utf8_lossy(&line).trim_end().to_owned()))
         });
         Self { lines, kept: VecDeque::new() }
     }
