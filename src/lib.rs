@@ -11,6 +11,7 @@ macro_rules! pages {
 pages! {
     arguments: "../docs/arguments.md",
 
+    history: "../docs/tool-use-ids-were-found-without-tool-result-blocks.md",
     macro_page: "../docs/macro.md",
 
     schemas: "../docs/schemas.md",

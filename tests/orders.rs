@@ -36,7 +36,10 @@ fn a_missing_key_is_a_plain_failure_that_names_the_variable() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", server.local_addr().unwrap());
     let (succeeded, _, error) = orders(&["--api", "anthropic"], &[("ANTHROPIC_BASE_URL", &url)]);
-    assert_eq!((succeeded, &*error), (false, "error: there is no API key: set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN\n"));
+    assert_eq!(
+        (succeeded, &*error),
+        (false, "error: there is no API key: set ANTHROPIC_API_KEY or ANTHROPIC_AUTH_TOKEN\n")
+    );
 }
 
 #[test]
@@ -44,12 +47,19 @@ fn a_missing_key_is_a_plain_failure_that_names_the_variable() {
 fn a_real_model_calls_the_tool_gets_the_error_and_answers() {
     let url = std::env::var("LOCAL_MODEL_URL").unwrap();
     let openai = format!("{url}/v1");
-    let variables = [("ANTHROPIC_BASE_URL", &*url), ("ANTHROPIC_API_KEY", "x"), ("OPENAI_BASE_URL", &openai), ("OPENAI_API_KEY", "x")];
+    let variables = [
+        ("ANTHROPIC_BASE_URL", &*url),
+        ("ANTHROPIC_API_KEY", "x"),
+        ("OPENAI_BASE_URL", &openai),
+        ("OPENAI_API_KEY", "x"),
+    ];
     for api in ["anthropic", "openai-chat", "openai-responses"] {
         for stream in [&[][..], &["--stream"]] {
-            let (succeeded, output, error) = orders(&[&["--api", api, "Where is my order 99999?"], stream].concat(), &variables);
+            let (succeeded, output, error) =
+                orders(&[&["--api", api, "Where is my order 99999?"], stream].concat(), &variables);
             println!("{api} {stream:?}\n{output}{error}");
-            let (before, after) = output.rsplit_once("error result: There is no order 99999.\n").expect("an error result");
+            let (before, after) =
+                output.rsplit_once("error result: There is no order 99999.\n").expect("an error result");
             assert!(succeeded && before.contains("call: lookup_order(") && after.starts_with("assistant: "));
         }
     }

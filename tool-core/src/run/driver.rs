@@ -61,6 +61,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                         Some(model) => self.send(model).await,
                         None => self.machine.stop(End::Done),
                     },
+                    Step::Trimmed(removed) => self.options.listener.emit(|| Event::Trimmed(removed)),
                     Step::Admit(index) => self.start(index, Self::admit).await,
                     Step::Ask(index) => self.start(index, Self::ask).await,
                     Step::Run(index) => self.start(index, Self::run).await,

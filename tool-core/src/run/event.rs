@@ -17,6 +17,8 @@ pub enum Event {
     Usage(Usage),
     /// A request is about to be sent again. No tool runs again because of it.
     Retry(Retry),
+    /// These messages have been [trimmed](crate::Runner::trim) from the conversation.
+    Trimmed(Vec<String>),
     /// A call is waiting for a decision.
     ApprovalNeeded(Call),
     /// A tool has started.
@@ -53,6 +55,8 @@ pub enum Retry {
     NotStrict,
     /// Signed thinking no longer matched the tools or the system prompt, and has been removed for good.
     ThinkingRemoved,
+    /// The prompt was too long, and the conversation is trimmed.
+    TooLong,
 }
 
 #[derive(Clone, Default)]

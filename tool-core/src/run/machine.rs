@@ -6,12 +6,13 @@
 //! every call answered.
 
 mod exchange;
+mod trimming;
 
 use super::turn::{Action, Policy, Slot, Stage, Turn};
 use super::{Decision, End, Pause, Report, Retry};
 use crate::tool::job::Writes;
 use crate::wire::Settings;
-use crate::{Conversation, Outcome, Toolset, Usage};
+use crate::{Budget, Conversation, Outcome, Toolset, Usage};
 
 /// All that a run is told before it starts.
 #[derive(Clone, Debug)]
@@ -20,6 +21,7 @@ pub(super) struct Plan {
     pub settings: Settings,
     pub max_turns: u32,
     pub token_budget: Option<u64>,
+    pub trim: Option<Budget>,
     /// The schema that the reply must fit, and whether it is strict.
     pub output: Option<(String, bool)>,
 }
@@ -34,11 +36,17 @@ pub(super) struct Progress {
     pub text: String,
     /// A field that the last reply asked to have sent back.
     pub carried: Option<(String, String)>,
+    /// A reply that the next one completes.
+    pub partial: Option<String>,
+    /// Whether the last reply was stored to be continued, so that the next one's text joins its own.
+    pub continues: bool,
     pub writes: Writes,
 }
 
 pub(super) enum Step {
     Send,
+    /// These messages have been removed from the conversation.
+    Trimmed(Vec<String>),
     Admit(usize),
     Ask(usize),
     Run(usize),
@@ -63,19 +71,16 @@ pub(super) struct Machine<'a> {
     pub progress: Progress,
     turn: Option<Turn>,
     end: Option<End>,
-    /// A reply that the next one completes.
-    partial: Option<String>,
-    /// Whether the last reply was stored to be continued, so that the next one's text joins its own.
-    continues: bool,
     /// Whether the last request had a strict tool.
     sent_strict: bool,
     /// Whether this run has already fallen back to tools that are not strict.
     relaxed: bool,
+    trimming: trimming::Trimming,
 }
 
 impl Plan {
     pub fn new(tools: Toolset) -> Self {
-        Self { tools, settings: Settings::default(), max_turns: 50, token_budget: None, output: None }
+        Self { tools, settings: Settings::default(), max_turns: 50, token_budget: None, trim: None, output: None }
     }
 }
 
@@ -87,10 +92,9 @@ impl<'a> Machine<'a> {
             progress,
             turn,
             end: None,
-            partial: None,
-            continues: false,
             sent_strict: false,
             relaxed: false,
+            trimming: trimming::Trimming::default(),
         }
     }
 
@@ -142,7 +146,7 @@ impl<'a> Machine<'a> {
             Some(end) => end,
             None if turns >= self.plan.max_turns => End::TurnLimit,
             None if self.plan.token_budget.is_some_and(|budget| usage.total() >= budget) => End::TokenBudget,
-            None => return Step::Send,
+            None => return self.trim().map_or(Step::Send, Step::Trimmed),
         };
         Step::Stop(Report { end, text: std::mem::take(&mut self.progress.text), usage, turns })
     }

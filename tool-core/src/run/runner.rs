@@ -10,7 +10,7 @@ use super::driver::Driver;
 use super::machine::{Machine, Plan, Progress};
 use super::{Model, Pause, Run, StalePause};
 use crate::tool::random_key;
-use crate::{Conversation, ToolChoice, Toolset, json};
+use crate::{Budget, Conversation, ToolChoice, Toolset, json};
 
 /// Runs conversations on a model with tools. It holds no conversation, so one runner can serve many at once.
 #[derive(Clone)]
@@ -89,6 +89,16 @@ impl Runner {
     #[must_use]
     pub fn time_budget(mut self, time: Duration) -> Self {
         self.time_budget = Some(time);
+        self
+    }
+
+    /// Keeps the conversation within `budget` by removing its oldest rounds, for good. It is off by default.
+    ///
+    /// A conversation over the budget is cut to half of it. One that the provider finds too long is
+    /// cut to half of its size and sent once more. [`History::trim`](crate::History::trim) says what stays.
+    #[must_use]
+    pub fn trim(mut self, budget: Budget) -> Self {
+        self.plan.trim = Some(budget);
         self
     }
 

@@ -30,7 +30,7 @@ impl Machine<'_> {
 
     pub fn replied(&mut self, body: Result<String, Error>) -> Replied {
         let wire = self.conversation.api().wire();
-        let body = body.and_then(|body| match &self.partial {
+        let body = body.and_then(|body| match &self.progress.partial {
             Some(partial) => wire.join_replies(partial, &body),
             None => Ok(body),
         });
@@ -53,18 +53,19 @@ impl Machine<'_> {
             return self.recover(Error::Reply("its calls cannot be told apart".into()));
         }
 
+        self.trimming.was_refused = false;
         let progress = &mut self.progress;
-        let known = if self.partial.is_some() { progress.text.len() } else { 0 };
+        let known = if progress.partial.is_some() { progress.text.len() } else { 0 };
         let fresh = text.len().saturating_sub(known);
-        progress.text = if self.continues { std::mem::take(&mut progress.text) + &text } else { text };
+        progress.text = if progress.continues { std::mem::take(&mut progress.text) + &text } else { text };
         (progress.turns, progress.carried) = (progress.turns + 1, carried);
         progress.usage += usage;
-        self.continues = stop == Stop::Paused && calls.is_empty();
-        self.partial = (stop == Stop::Partial).then_some(body);
+        self.progress.continues = stop == Stop::Paused && calls.is_empty();
+        self.progress.partial = (stop == Stop::Partial).then_some(body);
 
         let is_stored = !matches!(stop, Stop::Partial | Stop::Refused(_) | Stop::Rejected(_));
         if is_stored && calls.is_empty() {
-            self.conversation.add_round(&read, &[], self.continues);
+            self.conversation.add_round(&read, &[], self.progress.continues);
         } else if is_stored {
             let slots = ids.into_iter().zip(calls).enumerate().map(|(index, (id, (name, arguments)))| {
                 let key = format!("{}-{}-{index}", self.progress.key, self.progress.turns);
@@ -95,8 +96,10 @@ impl Machine<'_> {
                 return Replied::Again(Retry::NotStrict);
             }
             Some(Refusal::ThinkingBound) if self.conversation.drop_thinking() => {
+                self.trimming.measure_again();
                 return Replied::Again(Retry::ThinkingRemoved);
             }
+            Some(Refusal::ContextFull) if self.halve() => return Replied::Again(Retry::TooLong),
             Some(Refusal::ContextFull) => self.stop(End::ContextFull),
             _ => self.stop(End::Failed(error)),
         }
