@@ -3,6 +3,7 @@
 mod shop;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -10,7 +11,7 @@ use clap::Parser;
 use serde_json::{Value, json};
 use shop::{lookup_order, plain};
 use tool_core::testing::{Reply, ScriptedModel};
-use tool_core::{Api, Error, Event, Runner, tools};
+use tool_core::{Api, Error, Event, Journal, Runner, tools};
 
 /// Ask a shop assistant about orders.
 #[derive(Parser)]
@@ -20,6 +21,9 @@ struct Options {
     /// Stream the replies.
     #[arg(long)]
     stream: bool,
+    /// Keep the conversation in this file, and go on from where it stopped.
+    #[arg(long, value_name = "FILE")]
+    journal: Option<PathBuf>,
     #[arg(default_value = "Cadê meu pedido 10231? E o 99999?")]
     question: String,
 }
@@ -39,11 +43,14 @@ async fn ask(options: Options) -> Result<(), Error> {
     let model = options.choice.model(|| ScriptedModel::new(Api::Anthropic).otherwise(clerk))?;
     let runner = Runner::new(model, tools![lookup_order]).system(shop::SYSTEM).stream(options.stream);
     let mut conversation = runner.conversation();
-    conversation.user(&options.question)?;
-
     println!("user: {}", plain(&options.question));
+    let mut journal = options.journal.map(|file| Journal::open(file, conversation.clone())).transpose()?;
+    let run = match &mut journal {
+        Some(journal) => journal.run(&runner, &options.question)?,
+        None => conversation.user(&options.question).map(|()| runner.run(&mut conversation))?,
+    };
     let speaking = AtomicBool::new(false);
-    runner.run(&mut conversation).on_event(move |event| show(event, &speaking)).await.into_text()?;
+    run.on_event(move |event| show(event, &speaking)).await.into_text()?;
     Ok(())
 }
 
@@ -63,9 +70,12 @@ fn show(event: Event, speaking: &AtomicBool) {
     }
 }
 
-/// The script: look up each number in the question, then say in Portuguese what came back.
+/// The script: look up each number in the latest question, then say in Portuguese what came back.
 fn clerk(request: &Value) -> Reply {
-    let messages = &request["messages"];
+    let messages = request["messages"].as_array().map_or(&[][..], Vec::as_slice);
+    let asked =
+        messages.iter().rposition(|message| message["role"] == "user" && message["content"][0]["type"] == "text");
+    let messages = json!(messages[asked.unwrap_or(0)..]);
     let numbers: Vec<_> = shop::numbers(messages[0]["content"][0]["text"].as_str().unwrap_or_default()).collect();
     if numbers.is_empty() {
         return Reply::new().text("Qual é o número do pedido?");

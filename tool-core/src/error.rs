@@ -22,6 +22,8 @@ pub enum Error {
     Transport(BoxError),
     /// The reply is not what this API sends, ended early, or is too large.
     Reply(String),
+    /// A journal cannot be opened or written, or was given input that it cannot take now.
+    Journal(String),
     /// A run ended before the model had finished.
     Unfinished(String),
 }
@@ -43,9 +45,11 @@ pub struct ApiError {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Tool(message) | Self::Conversation(message) | Self::Setting(message) | Self::Unfinished(message) => {
-                formatter.write_str(message)
-            }
+            Self::Tool(message)
+            | Self::Journal(message)
+            | Self::Conversation(message)
+            | Self::Setting(message)
+            | Self::Unfinished(message) => formatter.write_str(message),
             Self::Api(ApiError { status, message, request_id, .. }) => {
                 write!(formatter, "the provider answered {status}: {}", crate::text::printable(message))?;
                 request_id.iter().try_for_each(|id| write!(formatter, " (request {})", id.escape_debug()))

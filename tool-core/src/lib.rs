@@ -6,6 +6,8 @@ mod error;
 mod history;
 #[cfg(feature = "http")]
 pub mod http;
+#[cfg(feature = "journal")]
+mod journal;
 mod json;
 mod run;
 mod schema;
@@ -21,6 +23,8 @@ pub use {schemars, serde, serde_json};
 pub use definitions::{Definitions, Dialect, Note, StrictBudget};
 pub use error::{ApiError, Error};
 pub use history::{Budget, Conversation, Fault, History, Trimmed};
+#[cfg(feature = "journal")]
+pub use journal::Journal;
 pub use run::{
     Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
 };

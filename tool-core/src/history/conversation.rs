@@ -154,6 +154,15 @@ impl Conversation {
         Ok(())
     }
 
+    /// Adds messages that were stored, if they are valid by themselves.
+    #[cfg(feature = "journal")]
+    pub(crate) fn add_stored(&mut self, messages: &[&str], goes_on: bool) -> Result<(), Error> {
+        let messages = read(self.api, messages.iter().copied())?;
+        refuse(&check::faults(self.api.wire(), &messages))?;
+        self.add_round(&messages, &[], goes_on);
+        Ok(())
+    }
+
     /// Adds an assistant's turn with the messages that answer it.
     pub(crate) fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
         turn.iter().for_each(|message| self.push(message));

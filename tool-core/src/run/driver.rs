@@ -12,8 +12,9 @@ use tracing::field::Empty;
 
 use super::machine::{Machine, Replied, Step};
 use super::options::{BoxFuture, Options};
-use super::turn::Stage;
-use super::{Decision, End, Event, Model, Report, Request};
+use super::recorder::{Happened, Recorder};
+use super::turn::{NOT_STARTED, Stage};
+use super::{Decision, End, Event, Model, Report, Request, Retry};
 use crate::tool::Admitted;
 use crate::{Context, Error, Outcome};
 
@@ -37,12 +38,21 @@ pub(super) struct Driver<'a, 'o> {
     machine: Machine<'a>,
     options: Options<'o>,
     deadline: Option<BoxFuture<'static, ()>>,
+    pub recorder: Option<&'a mut dyn Recorder>,
 }
 
 impl<'a, 'o: 'a> Driver<'a, 'o> {
     pub fn new(machine: Machine<'a>, options: Options<'o>, time_budget: Option<Duration>) -> Self {
         let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)) as BoxFuture<_>);
-        Self { tasks: Vec::new(), admitted: HashMap::new(), contexts: HashMap::new(), machine, options, deadline }
+        Self {
+            tasks: Vec::new(),
+            admitted: HashMap::new(),
+            contexts: HashMap::new(),
+            machine,
+            options,
+            deadline,
+            recorder: None,
+        }
     }
 
     /// Runs to the end. With no model, that is the end of the open turn.
@@ -61,13 +71,22 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                         Some(model) => self.send(model).await,
                         None => self.machine.stop(End::Done),
                     },
-                    Step::Trimmed(removed) => self.options.listener.emit(|| Event::Trimmed(removed)),
+                    Step::Trimmed(removed) => {
+                        self.record(Happened::Edit);
+                        self.options.listener.emit(|| Event::Trimmed(removed));
+                    }
                     Step::Admit(index) => self.start(index, Self::admit).await,
                     Step::Ask(index) => self.start(index, Self::ask).await,
-                    Step::Run(index) => self.start(index, Self::run).await,
+                    Step::Run(index) => match self.record_start(index).await {
+                        Ok(()) => self.start(index, Self::run).await,
+                        Err(error) => {
+                            self.machine.stop(End::Failed(error));
+                            self.machine.answered(index, Outcome::error(NOT_STARTED));
+                        }
+                    },
                     Step::Answered(index) => self.forget(index),
                     Step::Wait => poll_fn(|cx| self.poll_any(cx)).await,
-                    Step::Stop(report) => return report,
+                    Step::Stop(report) => return self.record_end(report).await,
                 }
             }
         };
@@ -105,8 +124,10 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
             poll => poll.map(Some),
         });
         let Some(reply) = reply.await else { return };
+        let before = self.machine.conversation().len();
         match self.machine.replied(reply) {
             Replied::Read(usage, length) => {
+                self.record(Happened::Reply(before));
                 span.record("gen_ai.usage.input_tokens", usage.input_tokens)
                     .record("gen_ai.usage.output_tokens", usage.output_tokens);
                 if length > 0 && !shown.load(Ordering::Relaxed) {
@@ -116,6 +137,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                 listener.emit(|| Event::Usage(usage));
             }
             Replied::Again(retry) => {
+                if retry == Retry::ThinkingRemoved {
+                    self.record(Happened::Edit);
+                }
                 tracing::warn!(?retry, "the provider refused the request, which is changed and sent again");
                 listener.emit(|| Event::Retry(retry));
             }
@@ -128,7 +152,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         let first = self.tasks.len();
         match make(self, index) {
             Some(future) => self.tasks.push(Task { index, future }),
-            None => self.machine.answered(index, Outcome::error(super::turn::NOT_STARTED)),
+            None => self.machine.answered(index, Outcome::error(NOT_STARTED)),
         }
         poll_fn(|cx| Poll::Ready(self.poll_tasks(cx, first))).await;
     }
@@ -161,7 +185,27 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         Some(Box::pin(async move { Ended::Call(tools.execute(*admitted, writes.as_ref()).await) }))
     }
 
+    /// A write starts only once it is on record that it does.
+    async fn record_start(&mut self, index: usize) -> Result<(), Error> {
+        self.record(Happened::Call(index));
+        let is_write = self.machine.slot(index).is_some_and(|slot| !slot.call.read_only);
+        match &mut self.recorder {
+            Some(recorder) if is_write => recorder.sync().await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn record_end(&mut self, report: Report) -> Report {
+        self.record(Happened::End(&report.end));
+        let Some(recorder) = &mut self.recorder else { return report };
+        match recorder.sync().await {
+            Ok(()) => report,
+            Err(error) => Report { end: End::Failed(error), ..report },
+        }
+    }
+
     fn forget(&mut self, index: usize) {
+        self.record(Happened::Call(index));
         self.tasks.retain(|task| task.index != index);
         self.admitted.remove(&index);
         self.contexts.remove(&index);
@@ -205,6 +249,12 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 }
 
 impl Driver<'_, '_> {
+    fn record(&mut self, happened: Happened) {
+        if let Some(recorder) = &mut self.recorder {
+            recorder.record(&self.machine, happened);
+        }
+    }
+
     /// Polls the tasks from number `first` on, and reports those that end. Returns whether any did.
     fn poll_tasks(&mut self, cx: &mut task::Context<'_>, first: usize) -> bool {
         let (count, mut position) = (self.tasks.len(), first);
@@ -220,10 +270,14 @@ impl Driver<'_, '_> {
                     self.admitted.insert(index, admitted);
                     if let Some(slot) = self.machine.slot(index).filter(|_| is_undecided) {
                         self.options.listener.emit(|| Event::ApprovalNeeded(slot.shown()));
+                        self.record(Happened::Call(index));
                     }
                 }
                 Ended::Admission(Err(refusal)) => drop(self.machine.admitted(index, Err(refusal))),
-                Ended::Question(decision) => self.machine.decided(index, decision),
+                Ended::Question(decision) => {
+                    self.machine.decided(index, decision);
+                    self.record(Happened::Call(index));
+                }
                 Ended::Call(outcome) => self.machine.answered(index, outcome),
             }
         }
@@ -241,6 +295,9 @@ impl Drop for Driver<'_, '_> {
     fn drop(&mut self) {
         if !self.tasks.is_empty() && !std::thread::panicking() && tokio::runtime::Handle::try_current().is_ok() {
             self.collect_finished(&mut task::Context::from_waker(Waker::noop()));
+        }
+        while let Some(index) = self.machine.turn.as_mut().and_then(|turn| turn.unannounced.pop_front()) {
+            self.record(Happened::Call(index));
         }
     }
 }

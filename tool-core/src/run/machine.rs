@@ -16,7 +16,7 @@ use crate::{Budget, Conversation, Outcome, Toolset, Usage};
 
 /// All that a run is told before it starts.
 #[derive(Clone, Debug)]
-pub(super) struct Plan {
+pub(crate) struct Plan {
     pub tools: Toolset,
     pub settings: Settings,
     pub max_turns: u32,
@@ -28,7 +28,7 @@ pub(super) struct Plan {
 
 /// What a run has done so far.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Progress {
+pub(crate) struct Progress {
     /// The start of every call's key.
     pub key: String,
     pub turns: u32,
@@ -43,7 +43,7 @@ pub(super) struct Progress {
     pub writes: Writes,
 }
 
-pub(super) enum Step {
+pub(crate) enum Step {
     Send,
     /// These messages have been removed from the conversation.
     Trimmed(Vec<String>),
@@ -58,19 +58,20 @@ pub(super) enum Step {
 }
 
 /// What came of a request.
-pub(super) enum Replied {
+pub(crate) enum Replied {
     /// A reply, with its usage and the length of its text, which ends the run's text.
     Read(Usage, usize),
     Again(Retry),
     Failed,
 }
 
-pub(super) struct Machine<'a> {
+pub(crate) struct Machine<'a> {
     conversation: &'a mut Conversation,
     pub plan: &'a Plan,
     pub progress: Progress,
-    turn: Option<Turn>,
-    end: Option<End>,
+    pub turn: Option<Turn>,
+    /// Why the run is to end, once that is known.
+    pub end: Option<End>,
     /// Whether the last request had a strict tool.
     sent_strict: bool,
     /// Whether this run has already fallen back to tools that are not strict.

@@ -9,7 +9,7 @@ use super::event::{Event, Listener};
 use crate::Call;
 use crate::tool::Values;
 
-pub(super) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// An answer to a call that needs an approval.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -48,7 +48,7 @@ impl Pause {
 
     /// The calls that have no decision yet, with the arguments that their tools will get.
     pub fn waiting(&self) -> Vec<Call> {
-        self.0.turn.slots.iter().filter(|slot| slot.stage == Stage::Undecided).map(|slot| slot.shown()).collect()
+        self.0.turn.waiting()
     }
 
     /// Decides the call with this [key](Call::key).
@@ -57,9 +57,7 @@ impl Pause {
     ///
     /// [`Error::Conversation`] if no call with this key is waiting.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
-        let index = self.0.turn.slots.iter().position(|slot| slot.stage == Stage::Undecided && slot.call.key == key);
-        let index = index
-            .ok_or_else(|| Error::Conversation(format!("no call with the key `{}` is waiting", key.escape_debug())))?;
+        let index = self.0.turn.find_waiting(key)?;
         // Hooks see an approved call again, in the process and with the values that resume it.
         self.0.turn.decide(index, decision, Stage::Waiting, self.0.error_bytes);
         Ok(())
@@ -78,12 +76,7 @@ impl Pause {
 
     pub(super) fn reopen(self, conversation: &Conversation, tools: &Toolset) -> Result<(Progress, Turn), StalePause> {
         let Paused { progress, mut turn, .. } = self.of(conversation)?;
-        for slot in &mut turn.slots {
-            slot.call.read_only = tools.get(&slot.call.name).is_none_or(|tool| tool.is_read_only());
-            if slot.stage == Stage::Undecided {
-                slot.stage = Stage::Waiting;
-            }
-        }
+        turn.reopen(tools);
         Ok((progress, turn))
     }
 
@@ -94,7 +87,7 @@ impl Pause {
 }
 
 /// The same for conversations that differ only in layout and the order of keys, which stores change.
-fn fingerprint(conversation: &Conversation) -> String {
+pub(crate) fn fingerprint(conversation: &Conversation) -> String {
     let hash =
         |json: &str| text::hash(&serde_json::from_str(json).map_or_else(|_| json.into(), |value| json::sorted(&value)));
     let hashes: Vec<_> = conversation.messages().map(|json| hash(json).to_string()).collect();

@@ -122,6 +122,26 @@ impl Runner {
         Ok(self.drive(Machine::new(&self.plan, conversation, progress, Some(turn))))
     }
 
+    /// Runs a stored state on a copy of its conversation, so that what is recorded stays the only truth.
+    #[cfg(feature = "journal")]
+    pub(crate) fn run_recorded<'a>(
+        &'a self,
+        mut conversation: Conversation,
+        progress: Progress,
+        mut turn: Option<super::turn::Turn>,
+        end: Option<crate::End>,
+        recorder: &'a mut dyn super::recorder::Recorder,
+    ) -> Run<'a> {
+        Run::new(move |options| async move {
+            turn.iter_mut().for_each(|turn| turn.reopen(&self.plan.tools));
+            let mut machine = Machine::new(&self.plan, &mut conversation, progress, turn);
+            end.into_iter().for_each(|end| machine.stop(end));
+            let mut driver = Driver::new(machine, options, self.time_budget);
+            driver.recorder = Some(recorder);
+            driver.drive(Some(&*self.model)).await
+        })
+    }
+
     fn drive<'a>(&'a self, machine: Machine<'a>) -> Run<'a> {
         Run::new(|options| async { Driver::new(machine, options, self.time_budget).drive(Some(&*self.model)).await })
     }

@@ -5,15 +5,15 @@ use std::collections::VecDeque;
 use crate::json;
 use crate::tool::job::Writes;
 use crate::wire::Kind;
-use crate::{Call, Conversation, Decision, Outcome};
+use crate::{Api, Call, Conversation, Decision, Error, Outcome, Toolset};
 
-pub(super) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
+pub(crate) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
 const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
 const AFTER_DENIAL: &str = "Not started: an earlier call in this turn was denied.";
 const WRITE_RUNNING: &str = "Not started: an earlier call that makes changes timed out and is still running.";
 
-#[derive(Debug)]
-pub(super) struct Turn {
+#[derive(Clone, Debug)]
+pub(crate) struct Turn {
     /// The assistant's messages.
     pub messages: Vec<String>,
     pub slots: Vec<Slot>,
@@ -25,8 +25,8 @@ pub(super) struct Turn {
     denial: Option<usize>,
 }
 
-#[derive(Debug)]
-pub(super) struct Slot {
+#[derive(Clone, Debug)]
+pub(crate) struct Slot {
     /// With the name and arguments that the model sent.
     pub call: Call,
     /// The arguments that the tool gets, once they are checked.
@@ -35,11 +35,13 @@ pub(super) struct Slot {
     pub needs_approval: bool,
     pub approved: bool,
     pub denied: bool,
+    /// Whether an earlier process started it and did not see it end.
+    pub was_started: bool,
     pub stage: Stage,
 }
 
-#[derive(Debug, PartialEq)]
-pub(super) enum Stage {
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Stage {
     Waiting,
     Admitting,
     Undecided,
@@ -51,7 +53,7 @@ pub(super) enum Stage {
 
 /// What to do about a turn.
 #[derive(Debug, PartialEq)]
-pub(super) enum Action {
+pub(crate) enum Action {
     /// Check this call's arguments and ask the hooks.
     Admit(usize),
     /// Ask the approver.
@@ -65,7 +67,7 @@ pub(super) enum Action {
     Close,
 }
 
-pub(super) struct Policy<'a> {
+pub(crate) struct Policy<'a> {
     pub calls_at_once: usize,
     pub has_approver: bool,
     pub writes: &'a Writes,
@@ -73,7 +75,15 @@ pub(super) struct Policy<'a> {
 
 impl Slot {
     pub fn new(call: Call) -> Self {
-        Self { call, checked: None, needs_approval: false, approved: false, denied: false, stage: Stage::Waiting }
+        Self {
+            call,
+            checked: None,
+            needs_approval: false,
+            approved: false,
+            denied: false,
+            was_started: false,
+            stage: Stage::Waiting,
+        }
     }
 
     /// The call as the application sees it.
@@ -89,13 +99,50 @@ impl Slot {
 
     /// What it is answered with if the run ends now.
     pub fn last_word(&self) -> &'static str {
-        if self.stage == Stage::Running { INTERRUPTED } else { NOT_STARTED }
+        if self.stage == Stage::Running || self.was_started { INTERRUPTED } else { NOT_STARTED }
     }
 }
 
 impl Turn {
     pub fn new(messages: Vec<String>, slots: Vec<Slot>) -> Self {
         Self { messages, slots, unannounced: VecDeque::new(), first: 0, denial: None }
+    }
+
+    /// A turn that was stored, if its calls are those of its messages.
+    pub fn restore(api: Api, messages: Vec<String>, slots: Vec<Slot>) -> Result<Self, &'static str> {
+        let read = messages.iter().map(|json| api.wire().parse(json)).collect::<Result<Vec<_>, _>>()?;
+        let calls = read.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
+        let is_whole = calls.map(|call| &*call.id).eq(slots.iter().map(|slot| &*slot.call.id));
+        if slots.is_empty() || !is_whole || !read.iter().all(|message| message.is_reply()) {
+            return Err("its calls are not those of its turn");
+        }
+        Ok(Self::new(messages, slots))
+    }
+
+    /// Makes a stored turn ready to go on with these tools. A call that was running runs again only if that is safe.
+    pub fn reopen(&mut self, tools: &Toolset) {
+        for index in 0..self.slots.len() {
+            let slot = &mut self.slots[index];
+            let tool = tools.get(&slot.call.name);
+            slot.call.read_only = tool.is_none_or(|tool| tool.is_read_only());
+            slot.was_started = slot.stage == Stage::Running;
+            if slot.was_started && !tool.is_some_and(|tool| tool.is_read_only() || tool.is_idempotent()) {
+                self.answer(index, Outcome::error(INTERRUPTED));
+            } else if !slot.is_answered() {
+                slot.stage = Stage::Waiting;
+            }
+        }
+    }
+
+    /// The calls that have no decision yet.
+    pub fn waiting(&self) -> Vec<Call> {
+        self.slots.iter().filter(|slot| slot.stage == Stage::Undecided).map(Slot::shown).collect()
+    }
+
+    /// The place of the waiting call with this key.
+    pub fn find_waiting(&self, key: &str) -> Result<usize, Error> {
+        let index = self.slots.iter().position(|slot| slot.stage == Stage::Undecided && slot.call.key == key);
+        index.ok_or_else(|| Error::Conversation(format!("no call with the key `{}` is waiting", key.escape_debug())))
     }
 
     /// Calls start in the model's order, and only neighbours that are all `read_only` overlap.
@@ -137,7 +184,11 @@ impl Turn {
     }
 
     pub fn answer(&mut self, index: usize, outcome: Outcome) {
-        self.slots[index].stage = Stage::Answered(outcome);
+        let slot = &mut self.slots[index];
+        // A call that was to run again, and does not, may still have run the first time.
+        let outcome =
+            if slot.was_started && slot.stage != Stage::Running { Outcome::error(INTERRUPTED) } else { outcome };
+        slot.stage = Stage::Answered(outcome);
         self.unannounced.push_back(index);
     }
 

@@ -1,11 +1,13 @@
 //! The application's say in each call.
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use super::{Context, Outcome};
 
 /// One call to a tool, as hooks, approvers and events see it.
-#[derive(Clone, Debug, PartialEq, Eq)]
+// Journals store it, so a change to its fields needs a new version of their format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Call {
     pub(crate) id: String,
     pub(crate) key: String,

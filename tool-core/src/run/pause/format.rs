@@ -4,10 +4,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
 use super::{Pause, Paused};
 use crate::run::machine::Progress;
+use crate::run::stored::StoredResult;
 use crate::run::turn::{Slot, Stage, Turn};
-use crate::tool::Media;
-use crate::wire::Kind;
-use crate::{Api, Call, Content, Outcome, Usage, json};
+use crate::{Api, Call, Usage, json};
 
 const VERSION: u32 = 1;
 
@@ -51,15 +50,6 @@ enum State {
     Approved,
     Denied,
     Answered,
-}
-
-/// An outcome without its causes, which may hold secrets.
-#[derive(Serialize, Deserialize)]
-struct StoredResult {
-    text: String,
-    media: Vec<Media>,
-    is_error: bool,
-    missing: usize,
 }
 
 fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
@@ -114,24 +104,12 @@ impl<'de> Deserialize<'de> for Pause {
             ..
         } = Stored::deserialize(deserializer)?;
         let damaged = |what: &str| de::Error::custom(format!("this pause is damaged: {what}"));
-        let read =
-            messages.iter().map(|json| api.wire().parse(json)).collect::<Result<Vec<_>, _>>().map_err(damaged)?;
-        let ids = read
-            .iter()
-            .flat_map(|message| &message.blocks)
-            .filter(|block| block.kind == Kind::Call)
-            .map(|call| &*call.id);
-        if calls.is_empty()
-            || !read.iter().all(|message| message.is_reply())
-            || !ids.eq(calls.iter().map(|call| &*call.id))
-        {
-            return Err(damaged("its calls are not those of its turn"));
-        }
         if carried.as_ref().is_some_and(|(_, value)| json::validate(value).is_err()) {
             return Err(damaged("`carried` is not JSON"));
         }
         let slots = calls.into_iter().map(StoredCall::into_slot).collect::<Option<_>>();
-        let mut turn = Turn::new(messages, slots.ok_or_else(|| damaged("a call lacks what its state needs"))?);
+        let slots = slots.ok_or_else(|| damaged("a call lacks what its state needs"))?;
+        let mut turn = Turn::restore(api, messages, slots).map_err(damaged)?;
         turn.unannounced = unannounced.into();
         let progress = Progress { key, turns, usage, text, carried, ..Progress::default() };
         Ok(Self(Box::new(Paused { api, conversation, progress, turn, turn_bytes, error_bytes })))
@@ -142,11 +120,7 @@ impl From<&Slot> for StoredCall {
     fn from(slot: &Slot) -> Self {
         let (state, result) = match &slot.stage {
             Stage::Answered(outcome) => {
-                let Outcome { content: Content { text, media }, is_error, missing, .. } = outcome.clone();
-                (
-                    if slot.denied { State::Denied } else { State::Answered },
-                    Some(StoredResult { text, media, is_error, missing }),
-                )
+                (if slot.denied { State::Denied } else { State::Answered }, Some(outcome.into()))
             }
             Stage::Undecided => (State::Undecided, None),
             _ => (if slot.approved { State::Approved } else { State::NotStarted }, None),
@@ -164,14 +138,10 @@ impl StoredCall {
             State::NotStarted => Stage::Waiting,
             State::Approved => checked.as_ref().map(|_| Stage::Waiting)?,
             State::Undecided => checked.as_ref().map(|_| Stage::Undecided)?,
-            State::Denied | State::Answered => {
-                let StoredResult { text, media, is_error, missing } = result?;
-                let outcome = if is_error { Outcome::error(text) } else { Outcome::success(Content { text, media }) };
-                Stage::Answered(Outcome { missing, ..outcome })
-            }
+            State::Denied | State::Answered => Stage::Answered(result?.into()),
         };
         let call = Call { id, key, name, arguments, read_only };
         let (approved, denied) = (state == State::Approved, state == State::Denied);
-        Some(Slot { call, checked, needs_approval: state == State::Undecided, approved, denied, stage })
+        Some(Slot { checked, needs_approval: state == State::Undecided, approved, denied, stage, ..Slot::new(call) })
     }
 }

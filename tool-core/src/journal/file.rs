@@ -1,0 +1,147 @@
+//! A journal's file: its lock, its lines and their checksums.
+
+use std::fs::{File, OpenOptions, TryLockError};
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::record::{Record, VERSION};
+use crate::json::Object;
+use crate::{Error, text};
+
+const LINE_START: &[u8] = br#"{"version":"#;
+
+pub(super) struct Log {
+    path: PathBuf,
+    file: Arc<File>,
+    /// Where the last whole line ends, and whether the file is known to end there too.
+    length: u64,
+    is_clean: bool,
+    /// The last line's checksum, which the next one's covers.
+    sum: String,
+    /// Lines that could not be written yet.
+    unwritten: String,
+}
+
+impl Log {
+    /// Locks the file and hands each record to `apply`. It changes nothing in a file that exists.
+    pub fn open(path: &Path, mut apply: impl FnMut(Record) -> Result<(), String>) -> Result<Self, Error> {
+        let mut options = OpenOptions::new();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.read(true).write(true).create(true).truncate(false).open(path);
+        let file = Arc::new(file.map_err(|error| failure(path, &error))?);
+        file.try_lock().map_err(|error| match error {
+            TryLockError::WouldBlock => failure(path, &"it is open in another process, or in another `Journal`"),
+            TryLockError::Error(error) => failure(path, &error),
+        })?;
+        if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+            return Err(failure(path, &"it is not a regular file"));
+        }
+
+        let mut log = Self {
+            path: path.into(),
+            file: Arc::clone(&file),
+            length: 0,
+            is_clean: false,
+            sum: String::new(),
+            unwritten: String::new(),
+        };
+        let (mut reader, mut line) = (BufReader::new(&*file), Vec::new());
+        for number in 1.. {
+            line.clear();
+            if reader.read_until(b'\n', &mut line).map_err(|error| failure(path, &error))? == 0 {
+                break;
+            }
+            let is_ended = line.ends_with(b"\n");
+            match log.read(&line) {
+                Ok(record) => record
+                    .map_or(Ok(()), &mut apply)
+                    .map_err(|cause| failure(path, &format!("line {number} is damaged: {cause}")))?,
+                Err(_) if !is_ended && is_torn(&line, number) => break,
+                Err(cause) => return Err(failure(path, &format!("line {number} {cause}"))),
+            }
+            log.length += line.len() as u64;
+            log.unwritten = if is_ended { "" } else { "\n" }.into();
+        }
+        Ok(log)
+    }
+
+    /// The record on a line, or none on a blank one.
+    fn read(&mut self, line: &[u8]) -> Result<Option<Record>, String> {
+        let damaged = |cause: &dyn std::fmt::Display| format!("is damaged, or is not a journal's: {cause}");
+        let line = std::str::from_utf8(line).map_err(|error| damaged(&error))?.trim_start_matches('\u{feff}').trim();
+        if line.is_empty() {
+            return Ok(None);
+        }
+        let fields = Object::parse(line).map_err(|_| damaged(&"it is not a JSON object"))?;
+        let record = fields.get("record").unwrap_or_default();
+        let sum = self.next_sum(record);
+        match fields.count("version") {
+            version if version > VERSION.into() => {
+                Err(format!("has format version {version}, and this release reads version {VERSION}"))
+            }
+            version if version != u64::from(VERSION) || !fields.is("sum", &sum) => {
+                Err(damaged(&"its checksum is wrong, so it was changed or a line before it is missing"))
+            }
+            _ => serde_json::from_str(record).inspect(|_| self.sum = sum).map(Some).map_err(|error| damaged(&error)),
+        }
+    }
+
+    fn next_sum(&self, record: &str) -> String {
+        format!("{:016x}", text::hash(&format!("{}{record}", self.sum)))
+    }
+
+    /// Adds a line. One that cannot be written is kept for the next try, and [`sync`](Self::sync) reports it.
+    pub fn append(&mut self, record: &str) {
+        self.sum = self.next_sum(record);
+        self.unwritten += &format!("{{\"version\":{VERSION},\"sum\":\"{}\",\"record\":{record}}}\n", self.sum);
+        if let Err(error) = self.write() {
+            tracing::warn!(%error, "the journal cannot be written");
+        }
+    }
+
+    fn write(&mut self) -> io::Result<()> {
+        if !std::mem::take(&mut self.is_clean) {
+            #[cfg(unix)]
+            self.file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+            self.file.set_len(self.length)?;
+            self.file.seek(SeekFrom::End(0))?;
+        }
+        self.file.write_all(self.unwritten.as_bytes())?;
+        self.length += std::mem::take(&mut self.unwritten).len() as u64;
+        self.is_clean = true;
+        Ok(())
+    }
+
+    /// Writes what is left, and returns the blocking work that puts it on the disk.
+    pub fn sync(&mut self) -> impl FnOnce() -> Result<(), Error> + Send + 'static {
+        let (written, file, path) = (self.write(), Arc::downgrade(&self.file), self.path.clone());
+        move || {
+            written
+                .and_then(|()| file.upgrade().map_or(Ok(()), |file| file.sync_data()))
+                .map_err(|error| failure(&path, &error))
+        }
+    }
+
+    /// Puts a new file's name on the disk.
+    pub fn sync_folder(&self) -> Result<(), Error> {
+        let folder = self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let synced = if cfg!(unix) { File::open(folder).and_then(|folder| folder.sync_all()) } else { Ok(()) };
+        synced.map_err(|error| self.failure(&error))
+    }
+
+    pub fn failure(&self, cause: &dyn std::fmt::Display) -> Error {
+        failure(&self.path, cause)
+    }
+}
+
+/// Whether a last line without its line break is one of ours that was cut short.
+fn is_torn(line: &[u8], number: usize) -> bool {
+    let is_whole = serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
+    !is_whole && (number > 1 || line.starts_with(LINE_START) || LINE_START.starts_with(line))
+}
+
+fn failure(path: &Path, cause: &dyn std::fmt::Display) -> Error {
+    Error::Journal(text::printable(&format!("journal {}: {cause}", path.display())))
+}

@@ -1,0 +1,156 @@
+//! Runs that survive a crash, on one machine.
+
+mod file;
+mod record;
+mod recording;
+mod state;
+
+use std::fmt;
+use std::path::Path;
+
+use crate::run::fingerprint;
+use crate::run::turn::Stage;
+use crate::tool::random_key;
+use crate::{Call, Content, Conversation, Decision, Error, Limits, Run, Runner, text};
+use file::Log;
+use record::{Record, raw};
+use state::State;
+
+/// A conversation kept in a file, whose runs go on from where a crash stopped them. Needs the feature `journal`.
+///
+/// The file is locked for as long as the journal lives.
+///
+/// ```no_run
+/// use tool_core::{Error, Journal, Runner};
+///
+/// async fn refund(runner: &Runner) -> Result<String, Error> {
+///     let mut journal = Journal::open("ticket-7.jsonl", runner.conversation())?;
+///     journal.run(runner, "Refund order 10231.")?.await.into_text()
+/// }
+/// ```
+pub struct Journal {
+    log: Log,
+    state: State,
+    /// A record that did not fit the state, which stops the run as a full disk does.
+    refused: Option<Error>,
+}
+
+impl Journal {
+    /// Opens a journal, or makes one that starts from `start`. For one that exists, `start` may be empty.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Journal`] if the file is damaged, of a newer format, already open, or began with another
+    /// conversation. The file is not changed then.
+    pub fn open(path: impl AsRef<Path>, start: Conversation) -> Result<Self, Error> {
+        let mut state: Option<State> = None;
+        let mut log = Log::open(path.as_ref(), |record| match &mut state {
+            Some(state) => state.apply(record),
+            None => State::new(&record).map(|new| state = Some(new)),
+        })?;
+        let Some(state) = state else {
+            let first = Record::Start { api: start.api(), messages: raw(&start.to_json()) };
+            let state = State::new(&first).map_err(|cause| log.failure(&cause))?;
+            log.append(&serde_json::to_string(&first).map_err(|error| log.failure(&error))?);
+            log.sync()().and_then(|()| log.sync_folder())?;
+            return Ok(Self { log, state, refused: None });
+        };
+        match state.conversation.api() {
+            api if api != start.api() => Err(log.failure(&format!("it is for {api}, and not for {}", start.api()))),
+            _ if !start.is_empty() && state.start != fingerprint(&start) => {
+                Err(log.failure(&"it began with another conversation"))
+            }
+            _ => Ok(Self { log, state, refused: None }),
+        }
+    }
+
+    /// Adds `input` as a user's message and runs the conversation, or resumes the unfinished run that has this input.
+    ///
+    /// A run stays unfinished if the process dies, its future is dropped, it pauses, or it ends with
+    /// [`End::Failed`](crate::End::Failed). After a finished run even the same input starts a new one, so a
+    /// program that restarts looks at [`finished_runs`](Self::finished_runs) first.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Journal`] if an unfinished run has other input, and the errors of [`Conversation::user`].
+    pub fn run<'a>(&'a mut self, runner: &'a Runner, input: impl Into<Content>) -> Result<Run<'a>, Error> {
+        let content = input.into();
+        let input = format!(
+            "{:016x}",
+            text::hash(&serde_json::to_string(&(&content.text, &content.media)).unwrap_or_default())
+        );
+        let mut conversation = self.state.conversation.clone();
+        if self.state.run.is_none() {
+            conversation.user(content)?;
+            let message = raw(conversation.messages().next_back().unwrap_or_default());
+            self.add(Record::User { key: random_key(), input: input.clone(), message })?;
+        }
+        let Some(run) = self.state.run.as_ref().filter(|run| run.input == input) else {
+            return Err(self
+                .log
+                .failure(&"its last run is unfinished; give the same input to resume it, or abandon it"));
+        };
+        Ok(runner.run_recorded(conversation, run.progress.clone(), run.turn.clone(), run.end(), self))
+    }
+
+    /// The conversation so far, without a turn whose calls are not all answered.
+    pub fn conversation(&self) -> &Conversation {
+        &self.state.conversation
+    }
+
+    /// How many runs have finished.
+    pub fn finished_runs(&self) -> usize {
+        self.state.finished_runs
+    }
+
+    /// Whether the last run is unfinished.
+    pub fn is_unfinished(&self) -> bool {
+        self.state.run.is_some()
+    }
+
+    /// The calls that wait for a decision, with the arguments that their tools will get.
+    pub fn waiting(&self) -> Vec<Call> {
+        self.state.run.iter().flat_map(|run| &run.turn).flat_map(|turn| turn.waiting()).collect()
+    }
+
+    /// Records a decision for the waiting call with this [key](Call::key). [`run`](Self::run) then goes on from it.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Conversation`] if no such call is waiting, and [`Error::Journal`] if the file cannot be written.
+    pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
+        let turn = self.state.run.as_ref().and_then(|run| run.turn.clone());
+        let mut turn = turn.ok_or_else(|| Error::Conversation("no call is waiting".into()))?;
+        let index = turn.find_waiting(key)?;
+        turn.decide(index, decision, Stage::Ready, Limits::default().error_bytes);
+        recording::of_call(index, &turn.slots[index]).map_or(Ok(()), |record| self.add(record))?;
+        self.log.sync()()
+    }
+
+    /// Finishes an unfinished run where it stands. Its results are kept, and its other calls are answered as
+    /// not started or as having an unknown outcome.
+    ///
+    /// # Errors
+    ///
+    /// [`Error::Journal`] if the file cannot be written.
+    pub fn abandon(&mut self) -> Result<(), Error> {
+        if self.is_unfinished() {
+            self.add(Record::End { reason: "the run was abandoned".into() })?;
+        }
+        self.log.sync()()
+    }
+
+    /// Only what can be read back is written.
+    fn add(&mut self, record: Record) -> Result<(), Error> {
+        let json = serde_json::to_string(&record).map_err(|error| self.log.failure(&error))?;
+        self.state.apply(record).map_err(|cause| self.log.failure(&format!("a record was refused: {cause}")))?;
+        self.log.append(&json);
+        Ok(())
+    }
+}
+
+impl fmt::Debug for Journal {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.debug_struct("Journal").field("finished_runs", &self.finished_runs()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,77 @@
+//! From what happens in a run to records.
+
+use super::Journal;
+use super::record::{Record, Reply, raw};
+use crate::run::BoxFuture;
+use crate::run::machine::{Machine, Progress};
+use crate::run::recorder::{Happened, Recorder};
+use crate::run::turn::{Slot, Stage};
+use crate::{End, Error};
+
+impl Recorder for Journal {
+    fn record(&mut self, machine: &Machine, happened: Happened) {
+        let record = match happened {
+            Happened::Reply(before) => Some(Record::Reply(of_reply(machine, before))),
+            Happened::Edit => Some(Record::Edit { messages: raw(&machine.conversation().to_json()) }),
+            Happened::Call(index) => {
+                machine.slot(index).filter(|slot| self.is_news(index, slot)).and_then(|slot| of_call(index, slot))
+            }
+            Happened::End(End::Paused(_) | End::Failed(_)) => None,
+            Happened::End(end) => Some(Record::End { reason: end.to_string() }),
+        };
+        if let Some(Err(error)) = record.map(|record| self.add(record)) {
+            self.refused.get_or_insert(error);
+        }
+    }
+
+    fn sync(&mut self) -> BoxFuture<'_, Result<(), Error>> {
+        Box::pin(async {
+            self.refused.take().map_or(Ok(()), Err)?;
+            let sync = self.log.sync();
+            let Ok(runtime) = tokio::runtime::Handle::try_current() else { return sync() };
+            runtime.spawn_blocking(sync).await.map_err(|error| self.log.failure(&error))?
+        })
+    }
+}
+
+impl Journal {
+    /// Whether a call's stage differs from the one on record. A resumed run passes through some again.
+    fn is_news(&self, index: usize, slot: &Slot) -> bool {
+        let known = self.state.run.as_ref().and_then(|run| run.turn.as_ref()?.slots.get(index));
+        let is_same = |known: &Slot| {
+            known.stage == slot.stage && (slot.stage != Stage::Undecided || known.checked == slot.checked)
+        };
+        known.is_some_and(|known| !known.is_answered() && !is_same(known))
+    }
+}
+
+pub(super) fn of_call(call: usize, slot: &Slot) -> Option<Record> {
+    match &slot.stage {
+        Stage::Undecided => Some(Record::Waiting { call, arguments: slot.shown().arguments }),
+        Stage::Ready => Some(Record::Approved { call }),
+        Stage::Running => Some(Record::Started { call }),
+        Stage::Answered(outcome) if slot.denied => Some(Record::Denied { call, result: outcome.into() }),
+        Stage::Answered(outcome) => Some(Record::Result { call, result: outcome.into() }),
+        Stage::Waiting | Stage::Admitting | Stage::Asking => None,
+    }
+}
+
+fn of_reply(machine: &Machine, before: usize) -> Reply {
+    let conversation = machine.conversation();
+    let messages = match &machine.turn {
+        Some(turn) => turn.messages.iter().map(|json| raw(json)).collect(),
+        None => conversation.messages().rev().take(conversation.len() - before).rev().map(raw).collect(),
+    };
+    let Progress { text, usage, carried, partial, continues, .. } = machine.progress.clone();
+    Reply {
+        messages,
+        calls: machine.turn.iter().flat_map(|turn| &turn.slots).map(|slot| slot.call.clone()).collect(),
+        text,
+        usage,
+        stop: machine.end.as_ref().map(Into::into),
+        continues,
+        carried,
+        partial,
+        turn_bytes: machine.plan.tools.current_limits().turn_bytes,
+    }
+}
