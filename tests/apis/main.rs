@@ -1,0 +1,19 @@
+//! The four APIs, as a server on loopback and the scripted model see them.
+
+mod answer;
+mod client;
+mod conversation;
+mod environment;
+mod extract;
+mod judge;
+mod media;
+mod recordings;
+mod replies;
+mod requests;
+mod retries;
+mod rig;
+mod scripted;
+mod server;
+mod shapes;
+mod stops;
+mod streams;
