@@ -10,6 +10,7 @@ use sse_stream::SseByteStream;
 use tokio::time::timeout;
 
 use super::{Settings, timed_out, transport};
+use crate::wire::reply_body;
 use crate::{Error, Stream};
 
 type Chunks = Pin<Box<dyn stream::Stream<Item = Result<Bytes, Error>> + Send>>;
@@ -48,7 +49,9 @@ pub(super) async fn assemble(response: Response, mut stream: Stream<'_>, setting
         error => Error::Reply(error.to_string()),
     };
     while let Some(event) = events.next().await {
-        if stream.push(event.map_err(unwrap)?.data.as_deref().unwrap_or_default())? {
+        let data = event.map_err(unwrap)?.data.unwrap_or_default();
+        // An error is made again without the keys, since it may quote only half of one.
+        if stream.push(&data).map_err(|error| reply_body(&settings.hide(&data)).err().unwrap_or(error))? {
             // Reading to the end, if it is near, lets the connection be used again.
             let _ = timeout(Duration::from_millis(20), events.next()).await;
             break;

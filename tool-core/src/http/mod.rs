@@ -5,6 +5,7 @@ mod builder;
 mod providers;
 mod retry;
 
+use std::collections::HashSet;
 use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
@@ -82,7 +83,7 @@ impl Client {
         let (status, headers) = (response.status(), response.headers().clone());
         if !status.is_success() {
             let (body, _) = body::read(response, MAX_ERROR_BYTES).await;
-            let mut error = ApiError::from_body(status.as_u16(), &self.hide(&body));
+            let mut error = ApiError::from_body(status.as_u16(), &settings.hide(&body));
             if status.is_redirection() {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
@@ -100,21 +101,32 @@ impl Client {
         Ok((headers, Body::Whole(body)))
     }
 
+    /// The body, if a run can read it. Its error is made here, where the keys and the request's id are known.
+    fn readable(&self, body: String) -> Result<String, Error> {
+        let read = |body: &str| self.0.api.wire().read_reply(body, &HashSet::new()).map(drop);
+        // An error quotes the body cut short, and half a key could no longer be found in it.
+        read(&body).map_err(|error| read(&self.0.hide(&body)).err().unwrap_or(error))?;
+        Ok(body)
+    }
+
     /// Adds the request's id to an error, and takes any key out of it.
     fn complete(&self, error: Error, headers: &HeaderMap) -> Error {
+        let hide = |text: String| self.0.hide(&text);
         match error {
-            Error::Api(mut error) => {
+            Error::Api(ApiError { status, message, code, request_id }) => {
                 let id = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok());
-                error.request_id = id.map(String::from).or(error.request_id);
-                Error::Api(ApiError { message: self.hide(&error.message), ..error })
+                let request_id = id.map(String::from).or(request_id).map(hide);
+                Error::Api(ApiError { status, message: hide(message), code: code.map(hide), request_id })
             }
-            Error::Reply(message) => Error::Reply(self.hide(&message)),
+            Error::Reply(message) => Error::Reply(hide(message)),
             error => error,
         }
     }
+}
 
+impl Settings {
     fn hide(&self, text: &str) -> String {
-        self.0.secrets.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
+        self.secrets.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
     }
 }
 
@@ -149,9 +161,7 @@ impl Model for Client {
             Body::Whole(body) => Ok(body),
             Body::Stream(response) => body::assemble(response, request.stream(), &self.0).await,
         };
-        reply
-            .and_then(|body| crate::wire::reply_body(&body).map(drop).map(|()| body))
-            .map_err(|error| self.complete(error, &headers))
+        reply.and_then(|body| self.readable(body)).map_err(|error| self.complete(error, &headers))
     }
 }
 

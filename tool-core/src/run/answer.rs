@@ -37,7 +37,9 @@ impl Toolset {
         Run::new(move |mut options| async move {
             let json = json.map_err(|error| Error::Reply(error.to_string()))?;
             let json = json::unquote(&json).unwrap_or((&json).into());
-            let body = api.wire().envelop(json.trim()).unwrap_or_else(|| json.into());
+            // An error has a `type`, as a bare item of Responses has.
+            let is_error = json::object(&json).is("type", "error");
+            let body = api.wire().envelop(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
 
             let mut conversation = Conversation::new(api);
             let mut machine =

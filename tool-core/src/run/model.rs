@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use async_trait::async_trait;
 
 use super::event::{Event, Listener};
-use crate::json;
 use crate::wire::{Assemble, Delta, reply_body};
 use crate::{Api, Error};
 
@@ -79,7 +78,12 @@ impl<'a> Request<'a> {
 
     /// Starts putting a streamed reply together.
     pub fn stream(&self) -> Stream<'a> {
-        Stream { assembler: self.api.wire().assembler(), listener: self.listener, shown: self.shown }
+        Stream {
+            assembler: self.api.wire().assembler(),
+            listener: self.listener,
+            shown: self.shown,
+            held: String::new(),
+        }
     }
 
     /// Tells the run's listener of something, such as a retry.
@@ -104,6 +108,8 @@ pub struct Stream<'a> {
     assembler: Box<dyn Assemble>,
     listener: &'a Listener,
     shown: &'a AtomicBool,
+    /// The start of a character that the next piece completes.
+    held: String,
 }
 
 impl Stream<'_> {
@@ -115,17 +121,17 @@ impl Stream<'_> {
     pub fn push(&mut self, data: &str) -> Result<bool, Error> {
         let event = match data.trim() {
             "" => return Ok(false),
-            "[DONE]" => return Ok(true),
+            "[DONE]" => {
+                self.assembler.mark_end();
+                return Ok(true);
+            }
             data => reply_body(data)?,
         };
         self.assembler.push(&event, &mut |delta| {
-            let (json, event): (_, fn(String) -> Event) = match delta {
-                Delta::Text(json) => (json, Event::Text),
-                Delta::Thinking(json) => (json, Event::Thinking),
-            };
-            if json.len() > 2 && json.starts_with('"') {
-                self.shown.fetch_or(matches!(delta, Delta::Text(_)), Ordering::Relaxed);
-                self.listener.emit(|| event(json::unquote(&json::well_formed(json)).unwrap_or_default().into()));
+            let (text, is_text) = (delta.decode(&mut self.held), matches!(delta, Delta::Text(_)));
+            if !text.is_empty() {
+                self.shown.fetch_or(is_text, Ordering::Relaxed);
+                self.listener.emit(|| if is_text { Event::Text(text) } else { Event::Thinking(text) });
             }
         })
     }

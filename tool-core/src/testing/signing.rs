@@ -30,7 +30,10 @@ impl Signer {
 /// The signer for the next reply, or the provider's message for the first signature that does not hold.
 pub(super) fn verify(request: &Object) -> Result<Signer, String> {
     let mut signer = Signer::default();
-    signer.absorb(request.get("system").unwrap_or("null"));
+    match request.get("system").unwrap_or("null") {
+        blocks if blocks.starts_with('[') => json::items(blocks).into_iter().for_each(|block| signer.absorb(block)),
+        text => signer.absorb(text),
+    }
     let tools =
         request.items("tools").into_iter().filter(|tool| json::object(tool).get("defer_loading") != Some("true"));
     tools.for_each(|tool| signer.absorb(tool));

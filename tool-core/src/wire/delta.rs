@@ -10,10 +10,31 @@ pub(crate) enum Delta<'a> {
     Thinking(&'a str),
 }
 
+impl Delta<'_> {
+    /// Its text. Half a surrogate pair at its end waits in `held` for the next piece.
+    pub fn decode(self, held: &mut String) -> String {
+        let (Self::Text(json) | Self::Thinking(json)) = self;
+        let Some(content) = json.strip_prefix('"').and_then(|json| json.strip_suffix('"')) else {
+            return String::new();
+        };
+        let mut content = std::mem::take(held) + content;
+        let last = content.len().saturating_sub(6);
+        let unit = content.get(last..).and_then(|escape| u16::from_str_radix(escape.strip_prefix("\\u")?, 16).ok());
+        // Mending tells an escape from text that only looks like one.
+        if matches!(unit, Some(0xD800..0xDC00)) && json::well_formed(&content).ends_with("fffd") {
+            *held = content.split_off(last);
+        }
+        json::unquote(&json::well_formed(&format!("\"{content}\""))).unwrap_or_default().into()
+    }
+}
+
 /// Turns a stream's events into the body that the same reply would have had without streaming.
 pub(crate) trait Assemble: Send {
     /// Takes one event. Returns true when it is the last.
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error>;
+
+    /// Takes the `[DONE]` with which some servers end a stream.
+    fn mark_end(&mut self) {}
 
     /// `None` if the stream has not reached its end.
     fn finish(&mut self) -> Option<String>;
@@ -71,10 +92,6 @@ impl Growing {
             Some(Self::Whole(json)) if json != "null" => json.trim_matches('"'),
             _ => "",
         }
-    }
-
-    pub fn ends_with(&self, last: char) -> bool {
-        matches!(self, Self::Text(text) if text.trim_end().ends_with(last))
     }
 
     fn member(&mut self, key: &str) -> Option<&mut Self> {

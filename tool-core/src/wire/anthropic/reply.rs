@@ -9,14 +9,14 @@ use crate::wire::{CallIds, Kind, Reply, Stop};
 use crate::{Error, Usage};
 
 pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
-    let mut reply = Reply { stop: stop(body), usage: usage(&body.object("usage")), ..Reply::default() };
     let mut blocks = objects(body, "content")?;
+    let has_calls = blocks.iter().any(|block| kind(block) == Kind::Call);
+    let mut reply = Reply { stop: stop(body, has_calls), usage: usage(&body.object("usage")), ..Reply::default() };
     let texts = blocks.iter().filter(|block| block.is("type", "text"));
     reply.text = texts.filter_map(|block| block.string("text")).collect();
 
     // A server call may stay open only while the turn goes on.
-    let goes_on = reply.stop == Stop::Paused
-        || (reply.stop == Stop::Finished && blocks.iter().any(|block| kind(block) == Kind::Call));
+    let goes_on = reply.stop == Stop::Paused || (reply.stop == Stop::Finished && has_calls);
     let answered: HashSet<_> = blocks.iter().filter_map(|block| block.get("tool_use_id")).map(String::from).collect();
     blocks.retain(|block| match kind(block) {
         Kind::Blank => false,
@@ -40,11 +40,13 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     Ok(reply)
 }
 
-fn stop(body: &Object) -> Stop {
+/// Calls run on `tool_use` alone: under any other reason they may be cut short.
+fn stop(body: &Object, has_calls: bool) -> Stop {
     let reason = body.string("stop_reason").unwrap_or("null".into());
     match &*reason {
-        "tool_use" | "end_turn" | "stop_sequence" => Stop::Finished,
-        "pause_turn" | "compaction" => Stop::Paused,
+        "tool_use" => Stop::Finished,
+        "end_turn" | "stop_sequence" if !has_calls => Stop::Finished,
+        "pause_turn" | "compaction" if !has_calls => Stop::Paused,
         "max_tokens" => Stop::MaxTokens,
         "model_context_window_exceeded" => Stop::ContextFull,
         "refusal" => Stop::Refused(body.object("stop_details").string("explanation").unwrap_or(reason).into()),

@@ -10,11 +10,22 @@ use crate::wire::{Assemble, Delta};
 #[derive(Default)]
 pub(super) struct Assembler {
     message: Growing,
-    calls: Vec<Growing>,
+    calls: Vec<Call>,
     /// The latest call with each index and id, and with each index alone.
     places: HashMap<(Option<u64>, String), usize>,
     finish_reason: Option<String>,
     usage: Option<String>,
+    has_end_marker: bool,
+}
+
+#[derive(Default)]
+struct Call {
+    json: Growing,
+    /// Where the arguments so far leave off, kept as they come so that none is read twice.
+    depth: usize,
+    in_string: bool,
+    in_escape: bool,
+    is_whole: bool,
 }
 
 impl Assemble for Assembler {
@@ -40,18 +51,24 @@ impl Assemble for Assembler {
             }
             // A reason that stops the calls from running is never replaced by one that lets them.
             if self.finish_reason.as_deref().is_none_or(|reason| matches!(reason, "" | "stop" | "tool_calls")) {
-                self.finish_reason = choice.string("finish_reason").map(String::from).or(self.finish_reason.take());
+                let reason =
+                    choice.string("finish_reason").filter(|reason| !reason.is_empty() || self.finish_reason.is_none());
+                self.finish_reason = reason.map(String::from).or(self.finish_reason.take());
             }
         }
         Ok(false)
     }
 
+    fn mark_end(&mut self) {
+        self.has_end_marker = true;
+    }
+
     fn finish(&mut self) -> Option<String> {
-        let calls: Vec<_> = self.calls.iter().map(Growing::finish).collect();
+        // Some servers put a blank reason on every chunk, so it does not show that the stream is whole.
+        let reason = self.finish_reason.as_ref().filter(|reason| !reason.is_empty() || self.has_end_marker)?;
+        let calls: Vec<_> = self.calls.iter().map(|call| call.json.finish()).collect();
         self.message.set("tool_calls", &json::array(&calls));
-        let choice = Object::new()
-            .with("message", self.message.finish())
-            .with_string("finish_reason", self.finish_reason.as_ref()?);
+        let choice = Object::new().with("message", self.message.finish()).with_string("finish_reason", reason);
         let usage = self.usage.as_deref().unwrap_or("null");
         Some(Object::new().with("choices", json::array(&[choice.finish()])).with("usage", usage).finish())
     }
@@ -67,17 +84,17 @@ impl Assembler {
             .checked_sub(1)
             .filter(|_| index.is_none()));
         let known = match latest {
-            Some(place) if !id.is_empty() && self.calls[place].label("id").is_empty() => Some(place),
+            Some(place) if !id.is_empty() && self.calls[place].json.label("id").is_empty() => Some(place),
             _ if !id.is_empty() => self.places.get(&(index, id.clone())).copied(),
             place => place,
         };
-        let place = known.filter(|place| !starts_another(&self.calls[*place], &function)).unwrap_or_else(|| {
-            self.calls.push(Growing::default());
+        let place = known.filter(|place| !self.calls[*place].ends_before(&function)).unwrap_or_else(|| {
+            self.calls.push(Call::default());
             self.calls.len() - 1
         });
         self.places.extend([((index, id), place), ((index, String::new()), place)]);
         for (key, json) in piece.members().filter(|(key, _)| !["index", "function"].contains(key)) {
-            self.calls[place].add(key, json);
+            self.calls[place].json.add(key, json);
         }
         // Arguments that come as an object are taken as their text.
         let mut function = function.clone();
@@ -86,21 +103,32 @@ impl Assembler {
         {
             function.set("arguments", arguments);
         }
-        self.calls[place].add("function", &function.finish());
+        self.calls[place].extend(&function);
     }
 }
 
-/// Whether a piece that neither id nor index sets apart is a new call all the same: it has a name,
-/// and that is another name or it follows arguments that are already whole.
-fn starts_another(call: &Growing, function: &Object) -> bool {
-    let (name, opens) =
-        (function.word("name"), function.word("arguments").starts_with('{') || function.object("arguments").len() > 0);
-    let Some(so_far) = call.get("function").filter(|so_far| !name.is_empty() && !so_far.label("name").is_empty())
-    else {
-        return false;
-    };
-    let is_whole = |arguments: &Growing| {
-        arguments.ends_with('}') && json::unquote(&arguments.finish()).is_some_and(|text| json::validate(&text).is_ok())
-    };
-    so_far.label("name") != name || (opens && so_far.get("arguments").is_some_and(is_whole))
+impl Call {
+    fn extend(&mut self, function: &Object) {
+        self.json.add("function", &function.finish());
+        let arguments = json::well_formed(function.get("arguments").unwrap_or_default());
+        for byte in json::unquote(&arguments).unwrap_or_default().bytes().filter(|byte| !byte.is_ascii_whitespace()) {
+            match byte {
+                _ if self.in_escape => self.in_escape = false,
+                b'"' => self.in_string = !self.in_string,
+                _ if self.in_string => self.in_escape = byte == b'\\',
+                b'{' => self.depth += 1,
+                b'}' => self.depth = self.depth.saturating_sub(1),
+                _ => {}
+            }
+            self.is_whole = byte == b'}' && self.depth == 0;
+        }
+    }
+
+    /// Whether a piece that neither id nor index sets apart is a new call all the same: it has a name,
+    /// and that is another name or it follows arguments that are already whole.
+    fn ends_before(&self, function: &Object) -> bool {
+        let (name, own) = (function.word("name"), self.json.get("function").map_or("", |own| own.label("name")));
+        let opens = || function.word("arguments").starts_with('{') || function.object("arguments").len() > 0;
+        !name.is_empty() && !own.is_empty() && (name != own || (self.is_whole && opens()))
+    }
 }

@@ -22,13 +22,18 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         }
     }
 
-    // Reasoning is refused without the item that it led to, and so is an empty message.
-    let is_unusable = |item: &mut Object| {
-        item.is("type", "reasoning") || (item.is("type", "message") && item.items("content").is_empty())
-    };
-    while items.pop_if(is_unusable).is_some() {}
+    // An empty message is refused, and so is reasoning without the item that it led to.
+    items.retain(|item| {
+        !item.is("type", "message")
+            || item.get("content").is_some_and(|content| content.starts_with('"') || !json::items(content).is_empty())
+    });
+    while items.pop_if(|item| item.is("type", "reasoning")).is_some() {}
     for call in items.iter_mut().filter(|item| item.is("type", "function_call") || item.is("type", "custom_tool_call"))
     {
+        // A bare list of items has no other sign of being cut off.
+        if call.is("status", "incomplete") && reply.stop == Stop::Finished {
+            reply.stop = Stop::MaxTokens;
+        }
         if let Some(id) = ids.replacement(&call.word("call_id")) {
             call.set("call_id", json::quote(&id));
         }
