@@ -10,6 +10,9 @@ macro_rules! pages {
 
 pages! {
     arguments: "../docs/arguments.md",
+    conversations: "../docs/conversations.md",
+    providers: "../docs/providers.md",
+    testing: "../docs/testing.md",
 
     macro_page: "../docs/macro.md",
 
