@@ -5,7 +5,6 @@ use tool_core::Api;
 
 use crate::shapes::{list, pick, word};
 
-#[derive(Default)]
 pub struct Expected {
     /// Each call's name and arguments.
     pub calls: Vec<(String, Value)>,
@@ -25,6 +24,12 @@ pub fn events(record: &Value) -> Vec<Value> {
 
 pub fn expected(api: Api, record: &Value) -> Expected {
     pick(api, [anthropic, chat, responses, gemini])(&events(record))
+}
+
+/// The words with which a Chat reply refuses, if it does.
+pub fn refusal(record: &Value) -> String {
+    let words = |choice: &Value| word(&choice.get("delta").unwrap_or(&choice["message"])["refusal"]).to_owned();
+    events(record).iter().map(|event| words(&event["choices"][0])).collect()
 }
 
 /// Arguments as a value. Those that do not parse stay text.
@@ -134,7 +139,7 @@ fn chat(events: &[Value]) -> Expected {
         let sent = word(&call["function"]["arguments"]).to_owned();
         calls.push((word(&call["function"]["name"]).into(), arguments(&sent)));
         call["type"] = json!("function");
-        if serde_json::from_str::<Value>(&sent).is_err() {
+        if !serde_json::from_str::<Value>(&sent).is_ok_and(|sent| sent.is_object()) {
             call["function"]["arguments"] = json!("{}");
         }
         if events[0]["choices"][0].get("message").is_none() {

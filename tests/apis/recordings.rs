@@ -14,7 +14,8 @@ async fn each_recording_is_read_and_sent_back() {
     for api in APIS {
         let mut rig = Rig::new(api, false).await;
         let client = rig.server.client(api, "m").retries(0).build().unwrap();
-        let records = shared(&format!("recordings/{api}.jsonl"));
+        let mut records = shared(&format!("recordings/{api}.jsonl"));
+        records.iter_mut().for_each(pair_server_results);
         assert!(records.len() > 100);
         for (line, record) in records.iter().enumerate() {
             rig.stream = record["stream"].is_string();
@@ -24,6 +25,23 @@ async fn each_recording_is_read_and_sent_back() {
                 replay(&mut rig, record, (line * 3 + seed) as u64).await;
             }
         }
+    }
+}
+
+/// The recordings have some ids redacted in a server tool's result and not in its call, which no server sends.
+fn pair_server_results(record: &mut Value) {
+    let text = record["stream"].as_str().map_or_else(|| record["reply"].to_string(), String::from);
+    let (mut tokens, mut open): (Vec<_>, Vec<_>) = (text.split('"').collect(), Vec::new());
+    for index in 2..tokens.len() {
+        match tokens[index - 2] {
+            "id" if tokens[index].starts_with("srvtoolu_") => open.push(tokens[index]),
+            "tool_use_id" => tokens[index] = open.pop().unwrap_or(tokens[index]),
+            _ => {}
+        }
+    }
+    match record.get_mut("stream") {
+        Some(stream) => *stream = tokens.join("\"").into(),
+        None => record["reply"] = serde_json::from_str(&tokens.join("\"")).unwrap(),
     }
 }
 
@@ -39,9 +57,11 @@ async fn replay(rig: &mut Rig, record: &Value, seed: u64) {
         return assert_eq!(rig.conversation.len(), 1, "{case}");
     }
 
-    let expected = judge::expected(rig.api, record);
+    let (expected, refusal) = (judge::expected(rig.api, record), judge::refusal(record));
     match (&report.end, expected.is_cut, expected.calls.is_empty()) {
-        (End::MaxTokens, true, _) | (End::Done, false, true) | (End::TurnLimit, false, false) => {}
+        (End::Refused(reason), ..) => assert_eq!(*reason, refusal, "{case}"),
+        (End::MaxTokens, true, _) | (End::Done, false, true) | (End::TurnLimit, false, false) if refusal.is_empty() => {
+        }
         (end, ..) => panic!("{case}: {end:?}"),
     }
     let (mut calls, mut shown) = (Vec::new(), String::new());
