@@ -10,6 +10,9 @@ macro_rules! pages {
 
 pages! {
     arguments: "../docs/arguments.md",
+    conversations: "../docs/conversations.md",
+    providers: "../docs/providers.md",
+    testing: "../docs/testing.md",
 
     history: "../docs/tool-use-ids-were-found-without-tool-result-blocks.md",
     macro_page: "../docs/macro.md",
