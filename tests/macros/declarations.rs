@@ -28,7 +28,7 @@ fn a_limit_that_does_not_suit_a_newtype_panics() {
 }
 
 #[test]
-#[should_panic(expected = "tool `find`: parameter `page`: `min` is above `max`")]
+#[should_panic(expected = "tool `find`: parameter `page`: its limits cross each other")]
 fn constant_limits_that_cross_panic() {
     /// Find.
     #[tool]
@@ -99,4 +99,30 @@ fn a_methods_mistake_is_an_error_from_with() {
     }
     let error = Toolset::new().with(Shop).unwrap_err();
     assert_eq!(error.to_string(), "tool `find`: parameter `price`: `max` is NaN, which is not a finite number");
+}
+
+#[test]
+fn a_limit_that_crosses_its_types_own_is_an_error() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    struct Percent(#[schemars(range(max = 100))] u8);
+
+    macro_rules! refused {
+        ($type:ty, $($limit:tt)*) => {{
+            struct Shop;
+            #[tool]
+            impl Shop {
+                /// Find.
+                #[tool]
+                fn find(#[arg($($limit)*)] _value: $type) {}
+            }
+            let error = Toolset::new().with(Shop).unwrap_err().to_string();
+            assert!(error.ends_with("`_value`: its limits cross each other, or those of its type"), "{error}");
+        }};
+    }
+    assert_eq!(Percent(1).0, 1);
+    refused!(u8, min = u16::MAX);
+    refused!(Option<Percent>, min = 101);
+    refused!(std::num::NonZeroU8, max = 0);
+    refused!([u8; 2], min_len = 3);
+    refused!(Option<String>, min_len = usize::MAX, max_len = 1);
 }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::returns::Probe;
 use crate::arguments;
-use crate::schema::{Decimal, Kind, Schema, Types};
+use crate::schema::{Kind, Node, Schema, Types};
 
 pub struct Refinement {
     pub(super) schema: Value,
@@ -77,21 +77,39 @@ impl Refinement {
         if let Some((name, _)) = self.limits.iter().find(|(_, suited)| !types.meets(*suited)) {
             return Err(format!("`{name}` does not suit its type"));
         }
-        for (name, min, max) in [("", "minimum", "maximum"), ("_len", "minLength", "maxLength")] {
-            let value = |keyword| Decimal::parse(&self.schema.get(keyword)?.to_string());
-            if value(min).zip(value(max)).is_some_and(|(min, max)| min > max) {
-                return Err(format!("`min{name}` is above `max{name}`"));
-            }
+        if self.limits.is_empty() {
+            return Ok(());
         }
-        if let Some(default) = self.schema.get("default").filter(|_| !self.limits.is_empty()) {
+        let limited = read(&self.schema)?;
+        if is_impossible(&limited, &limited.root) {
+            return Err("its limits cross each other, or those of its type".into());
+        }
+        if let Some(default) = self.schema.get("default") {
             let fits = |schema: &Schema| arguments::is_valid(schema, &default.to_string(), 127);
             // A type that is not written as it is read says nothing about the limits.
-            if fits(&bare) && !fits(&read(&self.schema)?) {
+            if fits(&bare) && !fits(&limited) {
                 return Err("its default breaks its limits".into());
             }
         }
         Ok(())
     }
+}
+
+/// Whether a node's limits leave it no value but null.
+fn is_impossible(schema: &Schema, node: &Node) -> bool {
+    let size = match &schema.resolve(node).kind {
+        Kind::Never => return true,
+        Kind::Union(union) => return union.branches.iter().all(|branch| is_impossible(schema, branch)),
+        Kind::Number(number) => {
+            let ends = |end| number.bounds.iter().filter(move |bound| bound.keyword.to_lowercase().ends_with(end));
+            return ends("minimum").any(|low| ends("maximum").any(|high| low.value > high.value));
+        }
+        Kind::Text(text) => text.size,
+        Kind::Array(array) => array.size,
+        Kind::Object(object) => object.size,
+        _ => return false,
+    };
+    size.max.is_some_and(|max| size.min > max)
 }
 
 /// Shows a default as JSON. Chosen, as in `returns`, when its type is `Serialize`.
