@@ -164,3 +164,20 @@ async fn limits_are_inclusive_and_enforced() {
         assert!(refusal(&tools, "limited", json!({ &name: value })).await.contains(&name));
     }
 }
+
+#[test]
+fn arithmetic_in_a_limit_does_not_wrap() {
+    const BITS: u32 = 31;
+    /// Reserve space.
+    #[tool]
+    fn reserve(
+        #[arg(min = -(1 << BITS) - 1, max = 1 << 31)] offset: i64,
+        #[arg(max = 8 * 1024 * 1024 * 1024)] bytes: u64,
+    ) -> String {
+        format!("{offset} {bytes}")
+    }
+    let properties = &schema(&tools![reserve])["properties"];
+    assert_eq!(properties["offset"]["minimum"], -2_147_483_649_i64);
+    assert_eq!(properties["offset"]["maximum"], 2_147_483_648_i64);
+    assert_eq!(properties["bytes"]["maximum"], 8_589_934_592_i64);
+}

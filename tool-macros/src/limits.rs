@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::quote;
-use syn::{Error, Expr, Lit, Result, Type, UnOp};
+use syn::{BinOp, Error, Expr, Lit, Result, Type, UnOp};
 
 use crate::options::{Options, literal, ungroup};
 use crate::types::{self, Standard};
@@ -37,6 +37,9 @@ pub fn limits(options: &Options, ty: &Type) -> Result<Vec<TokenStream>> {
         calls.push(match (name, digits) {
             // As text, so that a large literal is not taken for an `i32`.
             ("min" | "max", Some(digits)) => quote!(#key(&#digits)),
+            ("min" | "max", None) if is_untyped(value) => {
+                quote!(#key(&::core::convert::identity::<::core::primitive::i128>(#value)))
+            }
             ("min" | "max", None) => quote!(#key(&(#value))),
             _ => quote!(#key(#value)),
         });
@@ -74,6 +77,17 @@ fn number(expression: &Expr) -> Option<String> {
         (_, Some(Lit::Int(integer))) => Some(integer.base10_digits().into()),
         (_, Some(Lit::Float(float))) => Some(float.base10_digits().trim_end_matches('.').into()),
         _ => None,
+    }
+}
+
+/// Whether it is arithmetic on integer literals alone, which the compiler would do in `i32`.
+fn is_untyped(expression: &Expr) -> bool {
+    match ungroup(expression) {
+        Expr::Binary(binary) if matches!(binary.op, BinOp::Shl(_) | BinOp::Shr(_)) => is_untyped(&binary.left),
+        Expr::Binary(binary) => is_untyped(&binary.left) && is_untyped(&binary.right),
+        Expr::Paren(paren) => is_untyped(&paren.expr),
+        Expr::Unary(unary) => is_untyped(&unary.expr),
+        other => matches!(literal(other), Some(Lit::Int(integer)) if integer.suffix().is_empty()),
     }
 }
 
