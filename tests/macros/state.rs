@@ -139,3 +139,18 @@ async fn a_trait_impl_may_hold_tools_also_under_async_trait() {
     }
     assert_eq!(answer(&Toolset::new().with(English).unwrap(), "greet", json!({ "name": "Ana" })).await, "Hello, Ana");
 }
+
+#[test]
+fn a_methods_docs_may_be_conditional() {
+    struct Disk;
+    #[tool]
+    impl Disk {
+        /// List files.
+        #[cfg_attr(test, inline, doc = concat!(" In", " tests."))]
+        #[cfg_attr(not(test), doc = " Elsewhere.")]
+        #[tool]
+        fn list(&self) {}
+    }
+    let tools = Toolset::new().with(Disk).unwrap();
+    assert_eq!(tools.get("list").unwrap().description(), "List files.\nIn tests.");
+}

@@ -3,8 +3,10 @@
 use std::time::Duration;
 
 use proc_macro2::TokenStream;
+use quote::quote;
 use syn::ext::IdentExt;
 use syn::parse::{ParseStream, Parser};
+use syn::punctuated::Punctuated;
 use syn::{Attribute, Error, Expr, Ident, Lit, LitStr, Meta, Path, Result, Token};
 
 /// Each option, with an example of it.
@@ -171,10 +173,22 @@ pub fn literal(expression: &Expr) -> Option<&Lit> {
     }
 }
 
-/// The values of `#[doc = ...]` attributes.
+/// The values of `#[doc = ...]` attributes. One inside `#[cfg_attr]` keeps its condition, as a `#[cfg]`.
 pub fn docs(attributes: &[Attribute]) -> Vec<Expr> {
-    let docs = attributes.iter().filter(|attribute| attribute.path().is_ident("doc"));
-    docs.filter_map(|attribute| Some(attribute.meta.require_name_value().ok()?.value.clone())).collect()
+    attributes.iter().flat_map(|attribute| docs_in(&attribute.meta)).collect()
+}
+
+fn docs_in(meta: &Meta) -> Vec<Expr> {
+    match meta {
+        Meta::NameValue(doc) if doc.path.is_ident("doc") => vec![doc.value.clone()],
+        Meta::List(list) if list.path.is_ident("cfg_attr") => {
+            let mut tokens = list.tokens.clone().into_iter();
+            let condition: TokenStream = tokens.by_ref().take_while(|token| token.to_string() != ",").collect();
+            let inner = Punctuated::<Meta, Token![,]>::parse_terminated.parse2(tokens.collect()).unwrap_or_default();
+            inner.iter().flat_map(docs_in).map(|doc| Expr::Verbatim(quote!(#[cfg(#condition)] #doc))).collect()
+        }
+        _ => Vec::new(),
+    }
 }
 
 pub fn cfgs(attributes: &[Attribute]) -> Vec<Attribute> {
