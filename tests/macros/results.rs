@@ -81,3 +81,11 @@ async fn images_and_documents_are_sent_alone_or_among_text() {
         returning!(anyhow::Result<Content>, Ok(Content::text("See:").and(Content::media("application/pdf", "%PDF"))));
     assert_eq!(Vec::from_iter(mixed.content().parts()), [Part::Text("See:"), document]);
 }
+
+#[tokio::test]
+async fn a_run_time_tool_sends_the_same_types_as_text() {
+    static TEXT: std::sync::LazyLock<String> = std::sync::LazyLock::new(|| "a\nb".into());
+    let handler = |_| async { Ok::<&String, String>(&TEXT) };
+    let tool = tool_core::Tool::from_schema("say", "Say it.", json!({}), handler).unwrap();
+    assert_eq!(tool_core::Toolset::new().with(tool).unwrap().call("say", "{}").await.text(), "a\nb");
+}

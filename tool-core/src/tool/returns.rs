@@ -58,13 +58,19 @@ pub trait Text {
 }
 
 macro_rules! text {
-    ($($type:ty),*) => {$(
-        impl Text for $type {
+    ($($type:ty),*) => {
+        $(impl Text for $type {
             fn into_text(self) -> String {
                 str::to_owned(&self)
             }
+        })*
+
+        /// The outcome of a run-time tool's value, whose type method lookup cannot see.
+        pub(super) fn of_any<T: Output + 'static>(value: T) -> Outcome {
+            let kinds = [text_of::<String>, text_of::<()>, $(text_of::<$type>),*];
+            kinds.iter().find_map(|text| text(&value)).map_or_else(|| value.into_outcome(), Outcome::success)
         }
-    )*};
+    };
 }
 text!(&str, &String, Box<str>, Cow<'_, str>, Arc<str>, Rc<str>, Arc<String>);
 
@@ -80,13 +86,8 @@ impl Text for () {
     }
 }
 
-/// The outcome of a run-time tool's value, whose type method lookup cannot see.
-pub(super) fn of_any<T: Output + 'static>(value: T) -> Outcome {
-    fn text<T: Text + Clone + 'static>(value: &dyn Any) -> Option<String> {
-        value.downcast_ref::<T>().cloned().map(T::into_text)
-    }
-    let kinds = [text::<String>, text::<&str>, text::<()>, text::<Cow<str>>, text::<Box<str>>, text::<Arc<str>>];
-    kinds.iter().find_map(|text| text(&value)).map_or_else(|| value.into_outcome(), Outcome::success)
+fn text_of<T: Text + Clone + 'static>(value: &dyn Any) -> Option<String> {
+    value.downcast_ref::<T>().cloned().map(T::into_text)
 }
 
 /// What a tool can fail with.
