@@ -199,3 +199,17 @@ async fn one_use_brings_the_function_and_its_tool() {
     use shadowed::count as tally;
     assert_eq!((names(&tools![tally]), tally("a", &[], 1).await), (vec!["count"], 2));
 }
+
+#[tokio::test]
+async fn a_users_own_path_is_not_taken_for_the_standard_one() {
+    #[derive(Clone, serde::Deserialize, schemars::JsonSchema)]
+    struct Path {
+        points: Vec<u8>,
+    }
+    /// Count a path's points.
+    #[tool_core::tool]
+    fn count(path: &Path) -> usize {
+        path.points.len()
+    }
+    assert_eq!(tool_core::tools![count].call("count", r#"{"path":{"points":[1,2]}}"#).await.text(), "2");
+}

@@ -63,10 +63,11 @@ fn list_of(item: &TokenStream, written: &Type, private: &TokenStream) -> TokenSt
 fn target(ty: &Type, private: &TokenStream) -> Result<TokenStream> {
     let Type::Reference(reference) = bare(ty) else { return plain(ty) };
     if reference.mutability.is_some() {
-        return Err(Error::new_spanned(
-            ty,
-            "a tool cannot take `&mut`; take the value itself, as in `mut name: String`",
-        ));
+        let advice = match name(&reference.elem) {
+            Some(name) if name == "Context" => "take `&Context`",
+            _ => "take the value itself, as in `mut name: String`",
+        };
+        return Err(Error::new_spanned(ty, format!("a tool cannot take `&mut`; {advice}")));
     }
     if let Some(lifetime) = reference.lifetime.as_ref().filter(|lifetime| lifetime.ident == "static") {
         return Err(Error::new_spanned(lifetime, "an argument lives only as long as its call; remove `'static`"));
@@ -74,7 +75,11 @@ fn target(ty: &Type, private: &TokenStream) -> Result<TokenStream> {
     Ok(match bare(&reference.elem) {
         Type::Slice(slice) => list_of(&plain(&slice.elem)?, ty, private),
         Type::Path(path) if path.path.is_ident("str") => at(&quote!(#private::String), path.span()),
-        target if name(target).is_some_and(|name| name == "Path") => quote!(::std::path::PathBuf),
+        target if name(target).is_some_and(|name| name == "Path") => {
+            // `PathBuf`, unless it is the user's own `Path`.
+            let target = plain(target)?;
+            quote_spanned!(target.span()=> <#target as ::std::borrow::ToOwned>::Owned)
+        }
         target => plain(target)?,
     })
 }
