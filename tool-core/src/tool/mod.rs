@@ -61,7 +61,7 @@ pub struct Tool {
 impl Tool {
     /// A tool known only at run time. Its schema is rewritten and enforced like any other.
     ///
-    /// The handler returns what a `#[tool]` function may return inside a `Result`.
+    /// The handler's `Ok` is sent as a `#[tool]` function's is. Its `Err` is text, or converts into a boxed error.
     ///
     /// ```
     /// use tool_core::serde_json::{Value, json};

@@ -81,7 +81,7 @@ impl Toolset {
         Ok(self)
     }
 
-    /// Puts `prefix` before every tool's name.
+    /// Puts `prefix` before every tool's name. Server tools keep theirs.
     ///
     /// # Errors
     ///
@@ -102,7 +102,7 @@ impl Toolset {
         self.rebuild(|tool| if tool.name == name { new.clone() } else { tool })
     }
 
-    /// Keeps the tools that `keep` accepts. The others are neither listed nor callable.
+    /// Keeps the tools that `keep` accepts. The others are neither listed nor callable. Server tools stay.
     #[must_use]
     pub fn filter(mut self, mut keep: impl FnMut(&Tool) -> bool) -> Self {
         let inner = self.edit();
