@@ -199,11 +199,25 @@ fn keywords_without_a_type_imply_it() {
 }
 
 #[test]
-fn a_key_is_checked_against_the_first_pattern_that_it_matches_with_a_note() {
-    let tool = Echo::new(json!({ "patternProperties": { "z$": { "maximum": 5 }, "^a": { "type": "integer" } } }));
-    assert_eq!(tool.send(r#"{"az":9}"#), Ok(json!({ "az": 9 })));
-    assert_eq!(faults(tool.send(r#"{"z":9}"#)), "z: expected at most 5, got 9");
-    assert_eq!(notes(&tool.0, Mcp), ["in `take`, a key's second match in `patternProperties` is not enforced"]);
+fn a_key_is_checked_against_every_pattern_that_it_matches() {
+    let tool = Echo::new(json!({
+        "properties": { "id": {} },
+        "patternProperties": { "z$": { "maximum": 5 }, "^a": { "type": "integer" } },
+    }));
+    assert_eq!(tool.send(r#"{"az":"3","a":9}"#), Ok(json!({ "az": 3, "a": 9 })));
+    assert_eq!(faults(tool.send(r#"{"az":9}"#)), "az: expected at most 5, got 9");
+    assert_eq!(faults(tool.send(r#"{"az":"9"}"#)), "az: expected at most 5, got 9");
+    assert_eq!(faults(tool.send(r#"{"b":9}"#)), "b: expected one of the keys id, or one matching ^a or z$");
+    assert_eq!(notes(&tool.0, Mcp), [""; 0]);
+}
+
+#[test]
+fn nested_keys_that_match_two_patterns_do_not_take_exponential_time() {
+    let tool = Echo::new(json!({ "patternProperties": { "^a": { "$ref": "#" }, "z$": { "$ref": "#" } } }));
+    let nested = |leaf| (0..60).fold(leaf, |inner, _| json!({ "az": inner }));
+    assert_eq!(tool.send(nested(json!({}))), Ok(nested(json!({}))));
+    assert_eq!(tool.send(nested(json!("{}"))), Ok(nested(json!({}))));
+    assert!(faults(tool.send(nested(json!(1)))).ends_with("expected an object, got 1"));
 }
 
 #[test]

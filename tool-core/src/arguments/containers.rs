@@ -1,7 +1,7 @@
 //! Arrays and objects, in their plain and their strict spellings.
 
 use std::collections::HashSet;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use super::cursor::Halt;
 use super::faults;
@@ -65,7 +65,7 @@ impl<'s> Walk<'s, '_> {
                 Some(index) => self.values[base + index].start != 0,
                 None => !others.get_or_insert_with(HashSet::new).insert(key.clone()),
             };
-            let unlisted = || object.patterns.iter().find(|(pattern, _)| pattern.admits(&key)).map(|(_, node)| node);
+            let unlisted = || object.matching(&key).next();
             let property = index.map(|index| &object.properties[index]);
             let node = property.map(|property| &property.node).or_else(unlisted).or(object.others.as_ref());
             let Some(node) = node.filter(|_| !repeated && !key.starts_with(RESERVED)) else {
@@ -92,7 +92,11 @@ impl<'s> Walk<'s, '_> {
                     _ => {}
                 }
                 self.cursor.at = value_start;
-                self.value(node)?;
+                if index.is_none() && object.patterns.len() > 1 && unlisted().is_some() {
+                    self.each(object.matching(&key))?;
+                } else {
+                    self.value(node)?;
+                }
                 self.values.truncate(base + object.properties.len());
                 if let Some(index) = index {
                     self.values[base + index] = value_start..self.cursor.at;
@@ -105,6 +109,25 @@ impl<'s> Walk<'s, '_> {
         self.size(start, object.size, kept, "key")?;
         if start > 0 {
             self.values.truncate(base);
+        }
+        Ok(())
+    }
+
+    /// Walks the next value beside each node, until one finds a fault or an edit. Edited text is walked again anyway.
+    fn each(&mut self, nodes: impl Iterator<Item = &'s Arc<Node>>) -> Step {
+        let (start, edits, faults) = (self.cursor.at, self.edits.len(), self.faults.0.len());
+        for node in nodes {
+            let key = (Arc::as_ptr(node), start);
+            if let Some(end) = self.valid.get(&key) {
+                self.cursor.at = *end;
+                continue;
+            }
+            self.cursor.at = start;
+            self.value(node)?;
+            if self.edits.len() > edits || self.faults.0.len() > faults {
+                break;
+            }
+            self.valid.insert(key, self.cursor.at);
         }
         Ok(())
     }
@@ -190,9 +213,12 @@ fn find(object: &Object, key: &str, guess: usize) -> Option<usize> {
 }
 
 fn unknown(object: &Object, key: &str) -> String {
-    match &object.patterns[..] {
+    let patterns = object.patterns.iter().map(|(pattern, _)| &*pattern.source).collect::<Vec<_>>().join(" or ");
+    let names: Vec<_> = object.properties.iter().map(|property| &*property.name).collect();
+    match &*patterns {
         _ if key.starts_with(RESERVED) => "reserved key".into(),
-        [(pattern, _), ..] if object.properties.is_empty() => format!("expected a key matching {}", pattern.source),
-        _ => faults::unknown_key(key, &object.properties.iter().map(|property| &*property.name).collect::<Vec<_>>()),
+        "" => faults::unknown_key(key, &names),
+        _ if names.is_empty() => format!("expected a key matching {patterns}"),
+        _ => format!("expected one of the keys {}, or one matching {patterns}", faults::listing(names.into_iter())),
     }
 }

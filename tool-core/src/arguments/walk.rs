@@ -1,5 +1,6 @@
 //! One pass over JSON text beside the schema, collecting edits and faults.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::cursor::{Cursor, Halt, path_to};
@@ -38,6 +39,9 @@ pub(super) struct Walk<'s, 't> {
     /// Whether a union's branch is being tried, so that the first fault ends the walk unrecorded.
     pub on_trial: bool,
     pub verdicts: Verdicts,
+    /// Where the value at an offset ends, if it is valid under a key pattern's node. Without it, nested keys that
+    /// match several patterns take exponential time.
+    pub valid: BTreeMap<(*const Node, usize), usize>,
     /// How many values have been visited.
     pub visits: usize,
     path: &'t str,
@@ -56,6 +60,7 @@ impl<'s, 't> Walk<'s, 't> {
             values: Vec::new(),
             on_trial: false,
             verdicts: Verdicts::new(),
+            valid: BTreeMap::new(),
             visits: 0,
             path,
             levels_left: max_depth,

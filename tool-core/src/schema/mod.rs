@@ -215,6 +215,14 @@ impl Object {
         Self { others: Some(Arc::default()), ..Self::default() }
     }
 
+    /// The nodes of the patterns that a key matches, or else of the first pattern that cannot be run.
+    pub fn matching(&self, key: &str) -> impl Iterator<Item = &Arc<Node>> {
+        let patterns = self.patterns.iter();
+        let mut matches = patterns.clone().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(key));
+        let first = matches.next().or_else(|| patterns.clone().find(|(pattern, _)| pattern.regex.is_none()));
+        first.into_iter().chain(matches).map(|(_, node)| node)
+    }
+
     /// The place of the property with this name or alias.
     pub fn find(&self, key: &str) -> Option<usize> {
         if self.properties.len() <= SHORT {

@@ -45,9 +45,6 @@ impl<'a> Reader<'a> {
         for (source, schema) in members(parts, "patternProperties")? {
             patterns.entry(source).or_default().push(schema);
         }
-        if patterns.len() > 1 {
-            self.note_unenforced("a key's second match in `patternProperties`")?;
-        }
         for (source, schemas) in patterns {
             self.weight = self.weight.saturating_add(source.len());
             object.patterns.push((self.pattern(source)?, Arc::new(self.node(schemas)?)));
