@@ -237,3 +237,21 @@ fn variants_that_differ_only_in_null_and_absence_are_not_strict_for_openai() {
     assert_eq!(notes(&tool.0, OpenAiChat), [note]);
     assert_eq!(notes(&tool.0, Anthropic), [""; 0]);
 }
+
+#[test]
+fn variants_that_differ_only_in_null_and_absence_are_found_under_defs() {
+    let absent = json!({ "properties": { "value": { "type": "integer" } } });
+    let null = holding(json!({ "type": "null" }));
+    for (mut named, other) in [(absent.clone(), &null), (null.clone(), &absent)] {
+        named["description"] = "Large enough to be written once. ".repeat(20).into();
+        let reference = json!({ "$ref": "#/$defs/named" });
+        let tool = Echo::new(json!({
+            "$defs": { "named": named },
+            "properties": { "a": { "anyOf": [reference, other] }, "b": reference },
+            "required": ["a", "b"],
+        }));
+        let note = "`take` is not strict: `a` has variants that could look alike in their strict spellings";
+        assert_eq!(notes(&tool.0, OpenAiChat), [note]);
+        assert_eq!(notes(&tool.0, Anthropic), [""; 0]);
+    }
+}

@@ -34,8 +34,6 @@ pub(crate) struct Schema {
     pub definitions: Vec<Definition>,
     /// The constraints that the model cannot hold, in words.
     pub unenforced: Vec<String>,
-    /// Whether it has a map or tuple that strict mode spells differently.
-    respells: bool,
 }
 
 /// What a `$ref` leads to.

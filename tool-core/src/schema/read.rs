@@ -46,13 +46,7 @@ pub(crate) enum Origin {
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
     let mut reader = Reader {
         document,
-        schema: Schema {
-            origin,
-            root: Node::default(),
-            definitions: Vec::new(),
-            unenforced: Vec::new(),
-            respells: false,
-        },
+        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
         known: HashMap::new(),
         usage: Vec::new(),
         path: Vec::new(),

@@ -31,6 +31,8 @@ pub(crate) fn write(schema: &Schema, rules: Rules) -> Result<Written, String> {
         respellings: 0,
         null_fillers: 0,
         null_values: 0,
+        references: 0,
+        doubt: Ok(()),
     };
     let root = if schema.is_wrapped() {
         &Node::record([(WRAPPER.into(), Arc::new(schema.root.clone()))])
@@ -52,6 +54,9 @@ pub(crate) fn write(schema: &Schema, rules: Rules) -> Result<Written, String> {
         writer.cost.characters += definition.name.len();
         writer.path = vec![definition.name.clone()];
         definitions.push(&definition.name, writer.node(&definition.node)?);
+    }
+    if writer.respellings > 0 || (writer.null_fillers > 0 && writer.null_values > 0) {
+        writer.doubt?;
     }
     if !writer.named.is_empty() {
         root.push("$defs", definitions.finish());
@@ -75,6 +80,10 @@ struct Writer<'a> {
     /// How many properties so far where null stands for absence, and how many where it is a value.
     null_fillers: usize,
     null_values: usize,
+    /// How many `$ref`s so far. What they lead to is written last, so it is not in the counts above.
+    references: usize,
+    /// The refusal of a union with a `$ref`, which stands if the whole schema has a spelling that can be mistaken.
+    doubt: Result<(), String>,
 }
 
 /// A schema whose nullability and description can still change.
@@ -255,8 +264,7 @@ impl Writer<'_> {
                 _ => self.cycles += 1,
             }
         }
-        // What it holds is written later, and may be respelled then.
-        self.respellings += usize::from(self.rules.strict && self.schema.respells);
+        self.references += 1;
         if self.met.insert(index) {
             self.named.push(index);
         }

@@ -35,7 +35,6 @@ impl<'a> Reader<'a> {
         let is_tuple = count > 0 && size == Size { min: count, max: Some(count) };
         let named = positions.iter().enumerate().map(|(index, node)| (index.to_string(), node.clone()));
         let respelled = is_tuple.then(|| Node::record(named));
-        self.schema.respells |= is_tuple;
         Ok(Kind::Array(Box::new(Array { positions, items, size, unique, respelled })))
     }
 
@@ -81,7 +80,6 @@ impl<'a> Reader<'a> {
             object.keys = Some(self.node(parts.all("propertyNames").chain([&*STRING]))?);
         }
         object.respelled = as_pairs(&object);
-        self.schema.respells |= object.respelled.is_some();
         Ok(Kind::Object(Box::new(object)))
     }
 

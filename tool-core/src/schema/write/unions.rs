@@ -8,27 +8,37 @@ const MAX_COMPARED: usize = 256;
 
 impl Writer<'_> {
     pub(super) fn union(&mut self, union: &Union) -> Result<Draft, String> {
-        let (mut branches, mut respelled, mut filled) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut branches, mut respelled, mut filled, mut referring) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let null_values = self.null_values;
         for (index, branch) in union.branches.iter().enumerate() {
-            let (respellings, null_fillers) = (self.respellings, self.null_fillers);
+            let (respellings, null_fillers, references) = (self.respellings, self.null_fillers, self.references);
             branches.push(self.node(branch)?);
             respelled.extend((self.respellings > respellings).then_some(index));
             filled.extend((self.null_fillers > null_fillers).then_some(index));
+            referring.extend((self.references > references).then_some(index));
         }
         // A null that stands for absence can be mistaken only for one that is a value.
         if self.null_values > null_values {
             respelled.append(&mut filled);
         }
-        for index in respelled {
-            let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
-            if union.branches.len() > MAX_COMPARED {
-                self.refuse("has too many variants to tell apart in their strict spellings")?;
-            } else if !others.all(|(_, other)| self.apart(&union.branches[index], other)) {
-                self.refuse("has variants that could look alike in their strict spellings")?;
-            }
+        self.tell_apart(union, &respelled)?;
+        if self.rules.strict && self.doubt.is_ok() {
+            self.doubt = self.tell_apart(union, &referring);
         }
         Ok(Form::Union(branches).into())
+    }
+
+    /// Refuses a union unless each of these branches is apart from every other.
+    fn tell_apart(&self, union: &Union, indices: &[usize]) -> Result<(), String> {
+        for &index in indices {
+            let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
+            if union.branches.len() > MAX_COMPARED {
+                return self.refuse("has too many variants to tell apart in their strict spellings");
+            } else if !others.all(|(_, other)| self.apart(&union.branches[index], other)) {
+                return self.refuse("has variants that could look alike in their strict spellings");
+            }
+        }
+        Ok(())
     }
 
     /// Whether no value fits both nodes, in any spelling.
