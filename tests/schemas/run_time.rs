@@ -255,3 +255,10 @@ fn variants_that_differ_only_in_null_and_absence_are_found_under_defs() {
         assert_eq!(notes(&tool.0, Anthropic), [""; 0]);
     }
 }
+
+#[test]
+fn a_number_out_of_range_is_not_mended_into_a_string_variant() {
+    let tool = Echo::new(holding(json!({ "anyOf": [{ "type": "integer", "maximum": 100 }, { "type": "string" }] })));
+    assert_eq!(faults(tool.send(r#"{"value":5000}"#)), "value: expected at most 100, got 5000");
+    assert_eq!(tool.send(r#"{"value":"5000"}"#), Ok(json!({ "value": "5000" })));
+}

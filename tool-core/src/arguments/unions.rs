@@ -53,7 +53,12 @@ impl<'s> Walk<'s, '_> {
         let (start, first_edit, values) = (self.cursor.at, self.edits.len(), self.values.len());
         let outer = std::mem::replace(&mut self.on_trial, true);
         let mut best = (u8::MAX, Verdict::Unfit);
-        for branch in &union.branches {
+        // A number that the numeric branches refuse does not get past them by being mended into a string.
+        let schema = self.schema;
+        let is_numeric = |node: &Node| schema.types(node).meets(Types::NUMBER);
+        let only_numeric =
+            Types::of(&self.cursor.text[start..]) == Types::NUMBER && union.branches.iter().any(is_numeric);
+        for branch in union.branches.iter().filter(|branch| !only_numeric || is_numeric(branch)) {
             self.cursor.at = start;
             let step = self.value(branch);
             let (end, edits) = (self.cursor.at, self.edits.split_off(first_edit));
