@@ -262,3 +262,24 @@ fn a_number_out_of_range_is_not_mended_into_a_string_variant() {
     assert_eq!(faults(tool.send(r#"{"value":5000}"#)), "value: expected at most 100, got 5000");
     assert_eq!(tool.send(r#"{"value":"5000"}"#), Ok(json!({ "value": "5000" })));
 }
+
+#[test]
+fn a_tag_with_a_default_chooses_the_variant_whose_faults_are_reported() {
+    let pet =
+        |kind| json!({ "properties": { "kind": { "const": kind, "default": kind }, "age": { "type": "integer" } } });
+    let tool = Echo::new(holding(json!({ "oneOf": [pet("cat"), pet("dog")] })));
+    let refusal = |value| faults(tool.send(json!({ "value": value })));
+    assert_eq!(refusal(json!({ "kind": "dog", "age": "old" })), r#"value.age: expected an integer, got "old""#);
+    assert_eq!(refusal(json!({ "kind": "cow" })), r#"value: expected `kind` to be one of "cat", "dog", got "cow""#);
+    assert_eq!(
+        refusal(json!("dog")),
+        r#"value: expected an object whose `kind` is "cat" or an object whose `kind` is "dog", got "dog""#
+    );
+}
+
+#[test]
+fn variants_that_share_their_properties_are_named_by_what_they_require() {
+    let either = [json!({ "required": ["id"] }), json!({ "required": ["name"] })];
+    let tool = Echo::new(json!({ "properties": { "id": {}, "name": {} }, "oneOf": either }));
+    assert_eq!(faults(tool.send("{}")), "expected an object with id or an object with name, got {}");
+}

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::cursor::path_to;
-use crate::schema::{Kind, Node, Schema};
+use crate::schema::{Choice, Kind, Node, Object, Property, Schema};
 use crate::text;
 
 const MAX_FAULTS: usize = 20;
@@ -83,11 +83,31 @@ pub(super) fn expected(schema: &Schema, node: &Node) -> String {
     match &schema.resolve(node).kind {
         Kind::Union(union) => {
             let mut kinds: Vec<_> =
-                union.branches.iter().take(MAX_NAMES).map(|node| kind(schema.resolve(node))).collect();
+                union.branches.iter().take(MAX_NAMES).map(|node| variant(schema, schema.resolve(node))).collect();
             kinds.dedup();
             kinds.join(" or ")
         }
         _ => kind(schema.resolve(node)),
+    }
+}
+
+/// The properties that take a single value, the required ones first.
+pub(super) fn tags<'s>(schema: &'s Schema, object: &'s Object) -> impl Iterator<Item = (&'s Property, &'s Choice)> {
+    object.properties.iter().filter_map(|property| match &schema.resolve(&property.node).kind {
+        Kind::Enum(choices) if choices.len() == 1 => Some((property, &choices[0])),
+        _ => None,
+    })
+}
+
+/// A union's branch. An object is told from the others by its tag, or else by what it requires.
+fn variant(schema: &Schema, node: &Node) -> String {
+    let Kind::Object(object) = &node.kind else { return kind(node) };
+    let required = object.properties.iter().filter(|property| property.required);
+    let required: Vec<_> = required.map(|property| &*property.name).collect();
+    match tags(schema, object).next() {
+        Some((tag, choice)) => format!("an object whose `{}` is {}", tag.name, choice.json),
+        None if required.is_empty() => kind(node),
+        None => format!("an object with {}", listing(required.into_iter())),
     }
 }
 

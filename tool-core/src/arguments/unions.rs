@@ -6,7 +6,7 @@ use super::cursor::Halt;
 use super::faults;
 use super::walk::{Edit, Step, Walk, apply};
 use crate::json;
-use crate::schema::{Choice, Kind, Node, Object, Types, Union};
+use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
 /// What each union made of the value at an offset. Without it, nested unions take exponential time.
 pub(super) type Verdicts = BTreeMap<(*const Node, usize), Verdict>;
@@ -107,7 +107,8 @@ impl<'s> Walk<'s, '_> {
             self.cursor.at = start;
             return self.value(branch);
         }
-        let tags: Vec<_> = objects.filter_map(|(_, object)| self.tags(object).next()).collect();
+        let tags = objects.filter_map(|(_, object)| faults::tags(self.schema, object).next());
+        let tags: Vec<_> = tags.map(|(property, choice)| (&*property.name, choice)).collect();
         match tags.first() {
             Some((name, _)) if tags.len() == alike.len() && tags.iter().all(|(other, _)| other == name) => {
                 let choices = faults::listing(tags.iter().map(|(_, choice)| choice.json.as_str()));
@@ -120,18 +121,11 @@ impl<'s> Walk<'s, '_> {
 
     /// How many of the keys sent an object has. `None` when it has none, or its tag says otherwise.
     fn likeness(&self, object: &'s Object, sent: &json::Object) -> Option<usize> {
-        let agrees =
-            |(name, choice): (_, &Choice)| sent.get(name).is_some_and(|tag| tag.eq_ignore_ascii_case(&choice.json));
+        let agrees = |(property, choice): (&Property, &Choice)| match sent.get(&property.name) {
+            None | Some("null") => !property.required,
+            Some(tag) => tag.eq_ignore_ascii_case(&choice.json),
+        };
         let shared = sent.members().filter(|(key, _)| object.find(key).is_some()).count();
-        (shared > 0 && self.tags(object).all(agrees)).then_some(shared)
-    }
-
-    /// The required properties that take a single value.
-    fn tags(&self, object: &'s Object) -> impl Iterator<Item = (&'s str, &'s Choice)> + use<'s> {
-        let schema = self.schema;
-        object.properties.iter().filter_map(move |property| match &schema.resolve(&property.node).kind {
-            Kind::Enum(choices) if property.required && choices.len() == 1 => Some((&*property.name, &choices[0])),
-            _ => None,
-        })
+        (shared > 0 && faults::tags(self.schema, object).all(agrees)).then_some(shared)
     }
 }
