@@ -283,3 +283,20 @@ fn variants_that_share_their_properties_are_named_by_what_they_require() {
     let tool = Echo::new(json!({ "properties": { "id": {}, "name": {} }, "oneOf": either }));
     assert_eq!(faults(tool.send("{}")), "expected an object with id or an object with name, got {}");
 }
+
+#[test]
+fn what_zod_and_pydantic_add_costs_no_strictness_and_no_tokens() {
+    let tool = Echo::new(json!({ "properties": {
+        "note": { "anyOf": [{ "not": {} }, { "type": "string" }] },
+        "pet_type": { "const": "cat", "title": "Pet Type" },
+        "scores": { "propertyNames": { "type": "string" }, "additionalProperties": { "type": "number" } },
+    } }));
+    let lean = json!({
+        "note": { "type": "string" },
+        "pet_type": { "type": "string", "enum": ["cat"] },
+        "scores": { "type": "object", "additionalProperties": { "type": "number" } },
+    });
+    assert_eq!(only(&tool.0, Mcp).schema["properties"], lean);
+    assert_eq!(notes(&tool.0, OpenAiChat), [""; 0]);
+    assert_eq!(faults(tool.send(r#"{"note":[]}"#)), "note: expected a string, got []");
+}

@@ -60,6 +60,9 @@ impl<'a> Parts<'a> {
             }
             _ => return Err("a schema must be an object or a boolean".into()),
         };
+        // zod writes `undefined` and `never` in this way.
+        self.impossible |=
+            keywords.get("not").is_some_and(|not| not == true || not.as_object().is_some_and(Map::is_empty));
         if self.list.len() == MAX_PARTS {
             return Err(format!("`$ref` and `allOf` form a loop, or join more than {MAX_PARTS} schemas"));
         }

@@ -110,7 +110,9 @@ impl<'a> Reader<'a> {
         for part in parts.list.iter().rev().filter(|part| part.annotates && part.referred == referred) {
             let words = |keyword| part.keywords.get(keyword).and_then(Value::as_str).unwrap_or_default().trim();
             // Generators fill in titles. Only a Rust doc heading or a constant's label says anything.
-            let titled = self.schema.origin == Origin::Rust || part.keywords.contains_key("const");
+            let echoes = |name: &&str| name.replace('_', " ").eq_ignore_ascii_case(words("title"));
+            let titled = self.schema.origin == Origin::Rust
+                || (part.keywords.contains_key("const") && !self.path.last().is_some_and(echoes));
             let title = if titled { words("title") } else { "" };
             node.description = join(&join(title, words("description")), &node.description);
             node.default = part.keywords.get("default").cloned().or(node.default.take());

@@ -76,7 +76,7 @@ impl<'a> Reader<'a> {
         if !others.is_empty() || listed.is_empty() {
             object.others = Some(Arc::new(self.node(others)?)).filter(|node| !node.is_impossible());
         }
-        if parts.has("propertyNames") {
+        if parts.all("propertyNames").any(|names| *names != *STRING) {
             object.keys = Some(self.node(parts.all("propertyNames").chain([&*STRING]))?);
         }
         object.respelled = as_pairs(&object);
