@@ -300,3 +300,14 @@ fn what_zod_and_pydantic_add_costs_no_strictness_and_no_tokens() {
     assert_eq!(notes(&tool.0, OpenAiChat), [""; 0]);
     assert_eq!(faults(tool.send(r#"{"note":[]}"#)), "note: expected a string, got []");
 }
+
+#[test]
+fn a_struct_with_no_fields_is_strict_once_it_denies_unknown_ones() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    struct Nothing {}
+
+    let tool = Typed::<Nothing>::new();
+    assert!(only(&tool.tools, Anthropic).strict && only(&tool.tools, OpenAiChat).strict);
+    assert!(tool.send(r#"{"value":{}}"#).is_ok());
+}
