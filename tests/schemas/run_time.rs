@@ -311,3 +311,10 @@ fn a_struct_with_no_fields_is_strict_once_it_denies_unknown_ones() {
     assert!(only(&tool.tools, Anthropic).strict && only(&tool.tools, OpenAiChat).strict);
     assert!(tool.send(r#"{"value":{}}"#).is_ok());
 }
+
+#[test]
+fn an_optional_constant_beside_a_required_tag_is_no_tag() {
+    let op = |op| json!({ "properties": { "op": { "const": op }, "as": { "const": "json" } }, "required": ["op"] });
+    let tool = Echo::new(holding(json!({ "oneOf": [op("get"), op("put")] })));
+    assert_eq!(faults(tool.send(r#"{"value":{"op":"put","as":"xml"}}"#)), r#"value.as: expected "json", got "xml""#);
+}

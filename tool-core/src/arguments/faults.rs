@@ -91,12 +91,13 @@ pub(super) fn expected(schema: &Schema, node: &Node) -> String {
     }
 }
 
-/// The properties that take a single value, the required ones first.
+/// The required properties that take a single value, or else the first optional one.
 pub(super) fn tags<'s>(schema: &'s Schema, object: &'s Object) -> impl Iterator<Item = (&'s Property, &'s Choice)> {
-    object.properties.iter().filter_map(|property| match &schema.resolve(&property.node).kind {
+    let constants = object.properties.iter().filter_map(|property| match &schema.resolve(&property.node).kind {
         Kind::Enum(choices) if choices.len() == 1 => Some((property, &choices[0])),
         _ => None,
-    })
+    });
+    constants.enumerate().filter(|(index, (property, _))| *index == 0 || property.required).map(|(_, tag)| tag)
 }
 
 /// A union's branch. An object is told from the others by its tag, or else by what it requires.
@@ -104,10 +105,11 @@ fn variant(schema: &Schema, node: &Node) -> String {
     let Kind::Object(object) = &node.kind else { return kind(node) };
     let required = object.properties.iter().filter(|property| property.required);
     let required: Vec<_> = required.map(|property| &*property.name).collect();
-    match tags(schema, object).next() {
-        Some((tag, choice)) => format!("an object whose `{}` is {}", tag.name, choice.json),
-        None if required.is_empty() => kind(node),
-        None => format!("an object with {}", listing(required.into_iter())),
+    let tags: Vec<_> = tags(schema, object).map(|(tag, choice)| format!("`{}` is {}", tag.name, choice.json)).collect();
+    match (&tags[..], &required[..]) {
+        ([], []) => kind(node),
+        ([], _) => format!("an object with {}", listing(required.into_iter())),
+        _ => format!("an object whose {}", text::excerpt(&tags.join(" and "), 200)),
     }
 }
 
