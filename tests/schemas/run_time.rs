@@ -199,11 +199,25 @@ fn keywords_without_a_type_imply_it() {
 }
 
 #[test]
-fn a_key_is_checked_against_the_first_pattern_that_it_matches_with_a_note() {
-    let tool = Echo::new(json!({ "patternProperties": { "z$": { "maximum": 5 }, "^a": { "type": "integer" } } }));
-    assert_eq!(tool.send(r#"{"az":9}"#), Ok(json!({ "az": 9 })));
-    assert_eq!(faults(tool.send(r#"{"z":9}"#)), "z: expected at most 5, got 9");
-    assert_eq!(notes(&tool.0, Mcp), ["in `take`, a key's second match in `patternProperties` is not enforced"]);
+fn a_key_is_checked_against_every_pattern_that_it_matches() {
+    let tool = Echo::new(json!({
+        "properties": { "id": {} },
+        "patternProperties": { "z$": { "maximum": 5 }, "^a": { "type": "integer" } },
+    }));
+    assert_eq!(tool.send(r#"{"az":"3","a":9}"#), Ok(json!({ "az": 3, "a": 9 })));
+    assert_eq!(faults(tool.send(r#"{"az":9}"#)), "az: expected at most 5, got 9");
+    assert_eq!(faults(tool.send(r#"{"az":"9"}"#)), "az: expected at most 5, got 9");
+    assert_eq!(faults(tool.send(r#"{"b":9}"#)), "b: expected one of the keys id, or one matching ^a or z$");
+    assert_eq!(notes(&tool.0, Mcp), [""; 0]);
+}
+
+#[test]
+fn nested_keys_that_match_two_patterns_do_not_take_exponential_time() {
+    let tool = Echo::new(json!({ "patternProperties": { "^a": { "$ref": "#" }, "z$": { "$ref": "#" } } }));
+    let nested = |leaf| (0..60).fold(leaf, |inner, _| json!({ "az": inner }));
+    assert_eq!(tool.send(nested(json!({}))), Ok(nested(json!({}))));
+    assert_eq!(tool.send(nested(json!("{}"))), Ok(nested(json!({}))));
+    assert!(faults(tool.send(nested(json!(1)))).ends_with("expected an object, got 1"));
 }
 
 #[test]
@@ -222,4 +236,85 @@ fn variants_that_differ_only_in_null_and_absence_are_not_strict_for_openai() {
     let note = "`take` is not strict: `value` has variants that could look alike in their strict spellings";
     assert_eq!(notes(&tool.0, OpenAiChat), [note]);
     assert_eq!(notes(&tool.0, Anthropic), [""; 0]);
+}
+
+#[test]
+fn variants_that_differ_only_in_null_and_absence_are_found_under_defs() {
+    let absent = json!({ "properties": { "value": { "type": "integer" } } });
+    let null = holding(json!({ "type": "null" }));
+    for (mut named, other) in [(absent.clone(), &null), (null.clone(), &absent)] {
+        named["description"] = "Large enough to be written once. ".repeat(20).into();
+        let reference = json!({ "$ref": "#/$defs/named" });
+        let tool = Echo::new(json!({
+            "$defs": { "named": named },
+            "properties": { "a": { "anyOf": [reference, other] }, "b": reference },
+            "required": ["a", "b"],
+        }));
+        let note = "`take` is not strict: `a` has variants that could look alike in their strict spellings";
+        assert_eq!(notes(&tool.0, OpenAiChat), [note]);
+        assert_eq!(notes(&tool.0, Anthropic), [""; 0]);
+    }
+}
+
+#[test]
+fn a_number_out_of_range_is_not_mended_into_a_string_variant() {
+    let tool = Echo::new(holding(json!({ "anyOf": [{ "type": "integer", "maximum": 100 }, { "type": "string" }] })));
+    assert_eq!(faults(tool.send(r#"{"value":5000}"#)), "value: expected at most 100, got 5000");
+    assert_eq!(tool.send(r#"{"value":"5000"}"#), Ok(json!({ "value": "5000" })));
+}
+
+#[test]
+fn a_tag_with_a_default_chooses_the_variant_whose_faults_are_reported() {
+    let pet =
+        |kind| json!({ "properties": { "kind": { "const": kind, "default": kind }, "age": { "type": "integer" } } });
+    let tool = Echo::new(holding(json!({ "oneOf": [pet("cat"), pet("dog")] })));
+    let refusal = |value| faults(tool.send(json!({ "value": value })));
+    assert_eq!(refusal(json!({ "kind": "dog", "age": "old" })), r#"value.age: expected an integer, got "old""#);
+    assert_eq!(refusal(json!({ "kind": "cow" })), r#"value: expected `kind` to be one of "cat", "dog", got "cow""#);
+    assert_eq!(
+        refusal(json!("dog")),
+        r#"value: expected an object whose `kind` is "cat" or an object whose `kind` is "dog", got "dog""#
+    );
+}
+
+#[test]
+fn variants_that_share_their_properties_are_named_by_what_they_require() {
+    let either = [json!({ "required": ["id"] }), json!({ "required": ["name"] })];
+    let tool = Echo::new(json!({ "properties": { "id": {}, "name": {} }, "oneOf": either }));
+    assert_eq!(faults(tool.send("{}")), "expected an object with id or an object with name, got {}");
+}
+
+#[test]
+fn what_zod_and_pydantic_add_costs_no_strictness_and_no_tokens() {
+    let tool = Echo::new(json!({ "properties": {
+        "note": { "anyOf": [{ "not": {} }, { "type": "string" }] },
+        "pet_type": { "const": "cat", "title": "Pet Type" },
+        "scores": { "propertyNames": { "type": "string" }, "additionalProperties": { "type": "number" } },
+    } }));
+    let lean = json!({
+        "note": { "type": "string" },
+        "pet_type": { "type": "string", "enum": ["cat"] },
+        "scores": { "type": "object", "additionalProperties": { "type": "number" } },
+    });
+    assert_eq!(only(&tool.0, Mcp).schema["properties"], lean);
+    assert_eq!(notes(&tool.0, OpenAiChat), [""; 0]);
+    assert_eq!(faults(tool.send(r#"{"note":[]}"#)), "note: expected a string, got []");
+}
+
+#[test]
+fn a_struct_with_no_fields_is_strict_once_it_denies_unknown_ones() {
+    #[derive(serde::Deserialize, schemars::JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    struct Nothing {}
+
+    let tool = Typed::<Nothing>::new();
+    assert!(only(&tool.tools, Anthropic).strict && only(&tool.tools, OpenAiChat).strict);
+    assert!(tool.send(r#"{"value":{}}"#).is_ok());
+}
+
+#[test]
+fn an_optional_constant_beside_a_required_tag_is_no_tag() {
+    let op = |op| json!({ "properties": { "op": { "const": op }, "as": { "const": "json" } }, "required": ["op"] });
+    let tool = Echo::new(holding(json!({ "oneOf": [op("get"), op("put")] })));
+    assert_eq!(faults(tool.send(r#"{"value":{"op":"put","as":"xml"}}"#)), r#"value.as: expected "json", got "xml""#);
 }

@@ -34,8 +34,6 @@ pub(crate) struct Schema {
     pub definitions: Vec<Definition>,
     /// The constraints that the model cannot hold, in words.
     pub unenforced: Vec<String>,
-    /// Whether it has a map or tuple that strict mode spells differently.
-    respells: bool,
 }
 
 /// What a `$ref` leads to.
@@ -213,6 +211,14 @@ impl Object {
     /// An object that takes any key with any value.
     pub fn open() -> Self {
         Self { others: Some(Arc::default()), ..Self::default() }
+    }
+
+    /// The nodes of the patterns that a key matches, or else of the first pattern that cannot be run.
+    pub fn matching(&self, key: &str) -> impl Iterator<Item = &Arc<Node>> {
+        let patterns = self.patterns.iter();
+        let mut matches = patterns.clone().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(key));
+        let first = matches.next().or_else(|| patterns.clone().find(|(pattern, _)| pattern.regex.is_none()));
+        first.into_iter().chain(matches).map(|(_, node)| node)
     }
 
     /// The place of the property with this name or alias.

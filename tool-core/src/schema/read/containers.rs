@@ -35,7 +35,6 @@ impl<'a> Reader<'a> {
         let is_tuple = count > 0 && size == Size { min: count, max: Some(count) };
         let named = positions.iter().enumerate().map(|(index, node)| (index.to_string(), node.clone()));
         let respelled = is_tuple.then(|| Node::record(named));
-        self.schema.respells |= is_tuple;
         Ok(Kind::Array(Box::new(Array { positions, items, size, unique, respelled })))
     }
 
@@ -44,9 +43,6 @@ impl<'a> Reader<'a> {
         let mut patterns = BTreeMap::<&str, Vec<&Value>>::new();
         for (source, schema) in members(parts, "patternProperties")? {
             patterns.entry(source).or_default().push(schema);
-        }
-        if patterns.len() > 1 {
-            self.note_unenforced("a key's second match in `patternProperties`")?;
         }
         for (source, schemas) in patterns {
             self.weight = self.weight.saturating_add(source.len());
@@ -80,11 +76,10 @@ impl<'a> Reader<'a> {
         if !others.is_empty() || listed.is_empty() {
             object.others = Some(Arc::new(self.node(others)?)).filter(|node| !node.is_impossible());
         }
-        if parts.has("propertyNames") {
+        if parts.all("propertyNames").any(|names| *names != *STRING) {
             object.keys = Some(self.node(parts.all("propertyNames").chain([&*STRING]))?);
         }
         object.respelled = as_pairs(&object);
-        self.schema.respells |= object.respelled.is_some();
         Ok(Kind::Object(Box::new(object)))
     }
 
