@@ -9,6 +9,7 @@ macro_rules! pages {
 }
 
 pages! {
+    readme: "../README.md",
     arguments: "../docs/arguments.md",
     conversations: "../docs/conversations.md",
     providers: "../docs/providers.md",
