@@ -123,7 +123,11 @@ impl<'a> Object<'a> {
             if index > 0 {
                 json.push(',');
             }
-            json.push_str(&quote(key));
+            if key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_') {
+                json.extend(["\"", key, "\""]);
+            } else {
+                json.push_str(&quote(key));
+            }
             json.push(':');
             json.push_str(value);
         }

@@ -1,13 +1,14 @@
 //! Arrays and objects, in their plain and their strict spellings.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::{Arc, LazyLock};
 
-use super::cursor::Halt;
+use super::cursor::{Cursor, Halt};
 use super::faults;
 use super::walk::{Step, Walk};
 use crate::json;
-use crate::schema::{Array, Node, Object, Size, Types, canonical};
+use crate::schema::{Array, Node, Object, SHORT, Size, Types, canonical};
 
 static ANY_ARRAY: LazyLock<Array> = LazyLock::new(Array::default);
 static ANY_OBJECT: LazyLock<Object> = LazyLock::new(Object::open);
@@ -18,7 +19,17 @@ const RESERVED: &str = "$serde_json::private::";
 /// Marks a property that was sent as null and is taken as left out.
 const DROPPED: std::ops::Range<usize> = 1..1;
 
-impl<'s> Walk<'s, '_> {
+/// What is known of the members of an object so far.
+struct Members<'t> {
+    /// Where its properties start in the walk's `values`.
+    base: usize,
+    /// The keys that name no property.
+    others: Option<HashSet<Cow<'t, str>>>,
+    kept: usize,
+    previous_end: usize,
+}
+
+impl<'s, 't> Walk<'s, 't> {
     pub(super) fn any_container(&mut self, first: u8) -> Step {
         if first == b'{' { self.object(&ANY_OBJECT) } else { self.array(&ANY_ARRAY) }
     }
@@ -29,7 +40,6 @@ impl<'s> Walk<'s, '_> {
         let mut seen = array.unique.then(HashSet::new);
         let mut count = 0;
         while self.cursor.more(b']', count == 0)? {
-            self.cursor.peek();
             let (item, edits, faults) = (self.cursor.at, self.edits.len(), self.faults.0.len());
             self.value(array.positions.get(count).unwrap_or(&array.items))?;
             count += 1;
@@ -46,70 +56,94 @@ impl<'s> Walk<'s, '_> {
 
     pub(super) fn object(&mut self, object: &'s Object) -> Step {
         let (start, base) = (self.cursor.at, self.values.len());
-        self.values.resize(base + object.properties.len(), 0..0);
+        self.values.extend(object.properties.iter().map(|_| 0..0));
         self.cursor.at += 1;
-        let mut others = None;
-        let (mut sent, mut kept, mut previous_end) = (0, 0, start);
-        while self.cursor.more(b'}', sent == 0)? {
-            self.cursor.peek();
+        let mut members = Members { base, others: None, kept: 0, previous_end: start };
+        let (mut is_first, mut guess) = (true, 0);
+        while self.cursor.more(b'}', std::mem::take(&mut is_first))? {
             let key_start = self.cursor.at;
-            let key = json::unquote(self.cursor.string()?).ok_or(Halt::Syntax)?;
-            let key_end = self.cursor.at;
-            self.cursor.expect(b':')?;
-            let is_null = self.cursor.peek() == Some(b'n');
-            let value_start = self.cursor.at;
-            let index = find(object, &key, sent);
-            sent += 1;
-
-            let repeated = match index {
-                Some(index) => self.values[base + index].start != 0,
-                None => !others.get_or_insert_with(HashSet::new).insert(key.clone()),
-            };
-            let unlisted = || object.matching(&key).next();
-            let property = index.map(|index| &object.properties[index]);
-            let node = property.map(|property| &property.node).or_else(unlisted).or(object.others.as_ref());
-            let Some(node) = node.filter(|_| !repeated && !key.starts_with(RESERVED)) else {
-                self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
-                self.cursor.value()?;
-                continue;
-            };
-
-            if let Some(index) = index
-                && is_null
-                && !object.properties[index].required
-                && !self.schema.types(node).meets(Types::NULL)
+            let listed =
+                listed_key(&mut self.cursor, object, guess).filter(|index| self.values[base + index].start == 0);
+            match listed.filter(|_| object.keys.is_none() && self.cursor.eat(b':') && self.cursor.peek() != Some(b'n'))
             {
-                self.drop_member(if kept == 0 { key_start } else { previous_end }, kept == 0)?;
-                self.values[base + index] = DROPPED;
-            } else {
-                self.cursor.at = key_start;
-                match (property, &object.keys) {
-                    (Some(property), _) if property.name != key => {
-                        self.cursor.at = key_end;
-                        self.replace(key_start, json::quote(&property.name), false);
-                    }
-                    (_, Some(keys)) => self.value(keys)?,
-                    _ => {}
+                Some(index) => {
+                    guess = index + 1;
+                    self.property(object, index, &mut members)?;
                 }
-                self.cursor.at = value_start;
-                if index.is_none() && object.patterns.len() > 1 && unlisted().is_some() {
-                    self.each(object.matching(&key))?;
-                } else {
-                    self.value(node)?;
+                None => {
+                    self.cursor.at = key_start;
+                    self.member(object, &mut members)?;
                 }
-                self.values.truncate(base + object.properties.len());
-                if let Some(index) = index {
-                    self.values[base + index] = value_start..self.cursor.at;
-                }
-                kept += 1;
             }
-            previous_end = self.cursor.at;
+            members.previous_end = self.cursor.at;
         }
         self.missing(object, start, base)?;
-        self.size(start, object.size, kept, "key")?;
+        self.size(start, object.size, members.kept, "key")?;
         if start > 0 {
             self.values.truncate(base);
         }
+        Ok(())
+    }
+
+    /// Walks the value of a listed property.
+    #[inline]
+    fn property(&mut self, object: &'s Object, index: usize, members: &mut Members) -> Step {
+        let start = self.cursor.at;
+        self.value(&object.properties[index].node)?;
+        self.values.truncate(members.base + object.properties.len());
+        self.values[members.base + index] = start..self.cursor.at;
+        members.kept += 1;
+        Ok(())
+    }
+
+    /// Walks a member whose key needs a closer look, or whose value is null.
+    #[inline(never)]
+    fn member(&mut self, object: &'s Object, members: &mut Members<'t>) -> Step {
+        let key_start = self.cursor.at;
+        let key = self.cursor.key()?;
+        let key_end = self.cursor.at;
+        self.cursor.expect(b':')?;
+        let is_null = self.cursor.peek() == Some(b'n');
+        let value_start = self.cursor.at;
+        let index = object.find(&key);
+
+        let repeated = match index {
+            Some(index) => self.values[members.base + index].start != 0,
+            None => !members.others.get_or_insert_default().insert(key.clone()),
+        };
+        let unlisted = || object.matching(&key).next();
+        let property = index.map(|index| &object.properties[index]);
+        let node = property.map(|property| &property.node).or_else(unlisted).or(object.others.as_ref());
+        let Some(node) = node.filter(|_| !repeated && !key.starts_with(RESERVED)) else {
+            self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
+            return self.cursor.value().map(drop);
+        };
+        if let Some(index) = index
+            && is_null
+            && !object.properties[index].required
+            && !self.schema.types(node).meets(Types::NULL)
+        {
+            self.values[members.base + index] = DROPPED;
+            let is_first = members.kept == 0;
+            return self.drop_member(if is_first { key_start } else { members.previous_end }, is_first);
+        }
+
+        self.cursor.at = key_start;
+        match (property, &object.keys) {
+            (Some(property), _) if property.name != key => {
+                self.cursor.at = key_end;
+                self.replace(key_start, json::quote(&property.name), false);
+            }
+            (_, Some(keys)) => self.value(keys)?,
+            _ => {}
+        }
+        self.cursor.at = value_start;
+        match index {
+            Some(index) => return self.property(object, index, members),
+            None if object.patterns.len() > 1 && unlisted().is_some() => self.each(object.matching(&key))?,
+            None => self.value(node)?,
+        }
+        members.kept += 1;
         Ok(())
     }
 
@@ -157,6 +191,7 @@ impl<'s> Walk<'s, '_> {
         Ok(())
     }
 
+    #[inline]
     fn size(&mut self, start: usize, size: Size, count: usize, unit: &str) -> Step {
         size.fault(count, unit)
             .map_or(Ok(()), |expected| self.fault(start, |_| format!("expected {expected}, got {count}")))
@@ -203,13 +238,15 @@ impl<'s> Walk<'s, '_> {
     }
 }
 
-/// The index of the property with this name or alias. Keys mostly come in order, so `guess` is tried first.
+/// Moves past the next key if it is plainly the name of a property, and returns that property's place.
+///
+/// Keys mostly come in order, so the search starts at `guess`, and does not go far.
 #[inline]
-fn find(object: &Object, key: &str, guess: usize) -> Option<usize> {
-    if object.properties.get(guess).is_some_and(|property| property.name == key) {
-        return Some(guess);
-    }
-    object.find(key)
+pub(super) fn listed_key(cursor: &mut Cursor, object: &Object, guess: usize) -> Option<usize> {
+    let mut is_at =
+        |index: &usize| object.properties[*index].alias.is_none() && cursor.eat_key(&object.properties[*index].name);
+    let count = object.properties.len();
+    (guess..count.min(guess + SHORT)).find(&mut is_at).or_else(|| (0..guess.min(count).min(SHORT)).find(is_at))
 }
 
 fn unknown(object: &Object, key: &str) -> String {

@@ -2,6 +2,7 @@
 //!
 //! It finds where values start and end. What is inside a string is left for serde to judge.
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::{json, text};
@@ -27,6 +28,7 @@ impl<'a> Cursor<'a> {
     pub fn peek(&mut self) -> Option<u8> {
         loop {
             match *self.text.as_bytes().get(self.at)? {
+                byte @ b'!'.. => return Some(byte),
                 b' ' | b'\n' | b'\t' | b'\r' => self.at += 1,
                 byte => return Some(byte),
             }
@@ -48,29 +50,77 @@ impl<'a> Cursor<'a> {
     /// Moves to the next entry of an array or object that `close` ends, or past its end.
     #[inline]
     pub fn more(&mut self, close: u8, first: bool) -> Result<bool, Halt> {
-        if self.eat(close) {
-            return Ok(false);
+        match self.peek() {
+            Some(byte) if byte == close => self.at += 1,
+            Some(b',') if !first => {
+                self.at += 1;
+                return self.peek().map(|_| true).ok_or(Halt::Syntax);
+            }
+            Some(_) if first => return Ok(true),
+            _ => return Err(Halt::Syntax),
         }
-        if !first {
-            self.expect(b',')?;
-            self.peek();
-        }
-        Ok(true)
+        Ok(false)
     }
 
     /// Moves past the string that starts here, and returns it with its quotes.
     #[inline]
     pub fn string(&mut self) -> Result<&'a str, Halt> {
-        let (start, bytes) = (self.at, self.text.as_bytes());
+        let start = self.at;
+        self.skip_string().map(|_| self.since(start))
+    }
+
+    /// Moves past the key that starts here, and returns its text.
+    #[inline]
+    pub fn key(&mut self) -> Result<Cow<'a, str>, Halt> {
+        let start = self.at;
+        let key = if self.skip_string()? {
+            json::unquote(self.since(start))
+        } else {
+            self.text.get(start + 1..self.at - 1).map(Cow::from)
+        };
+        key.ok_or(Halt::Syntax)
+    }
+
+    /// Moves past the key that starts here if it is `name`, which must need no escapes.
+    #[inline]
+    pub fn eat_key(&mut self, name: &str) -> bool {
+        let quoted = self.text.as_bytes().get(self.at..self.at + name.len() + 2);
+        let found = matches!(quoted, Some([b'"', key @ .., b'"']) if key.iter().eq(name.as_bytes()));
+        self.at += if found { name.len() + 2 } else { 0 };
+        found
+    }
+
+    /// Returns whether the string has an escape.
+    #[inline]
+    pub fn skip_string(&mut self) -> Result<bool, Halt> {
+        let (bytes, mut has_escape) = (self.text.as_bytes(), false);
         self.expect(b'"')?;
         loop {
             let rest = bytes.get(self.at..).ok_or(Halt::Syntax)?;
-            self.at += memchr::memchr2(b'"', b'\\', rest).ok_or(Halt::Syntax)? + 1;
-            if bytes[self.at - 1] == b'"' {
-                return Ok(self.since(start));
+            // Most strings end sooner than a vectorised search pays off.
+            let near = rest.iter().take(12).position(|byte| matches!(byte, b'"' | b'\\'));
+            let found = near.or_else(|| memchr::memchr2(b'"', b'\\', rest)).ok_or(Halt::Syntax)?;
+            self.at += found + 1;
+            if rest[found] == b'"' {
+                return Ok(has_escape);
             }
-            self.at += 1;
+            (self.at, has_escape) = (self.at + 1, true);
         }
+    }
+
+    /// Moves past the number, `true`, `false` or `null` that starts here.
+    #[inline]
+    pub fn word(&mut self) -> Result<(), Halt> {
+        let in_word = |byte: &&u8| !matches!(byte, 0..=b' ' | b',' | b']' | b'}');
+        let length = self.text.as_bytes().get(self.at..).unwrap_or_default().iter().take_while(in_word).count();
+        self.at += length;
+        if length > 0 { Ok(()) } else { Err(Halt::Syntax) }
+    }
+
+    /// Moves past the value that starts here, if it is neither an array nor an object.
+    #[inline]
+    pub fn scalar(&mut self) -> Result<(), Halt> {
+        if self.peek() == Some(b'"') { self.skip_string().map(drop) } else { self.word() }
     }
 
     /// Moves past the value that starts here, and returns its text.
@@ -78,17 +128,10 @@ impl<'a> Cursor<'a> {
         let (start, mut open) = (self.at, 0_usize);
         loop {
             match self.peek().ok_or(Halt::Syntax)? {
-                b'"' => drop(self.string()?),
                 b'[' | b'{' => (open, self.at) = (open + 1, self.at + 1),
                 b']' | b'}' if open > 0 => (open, self.at) = (open - 1, self.at + 1),
                 b',' | b':' if open > 0 => self.at += 1,
-                _ => {
-                    let in_word = |byte: &&u8| byte.is_ascii_alphanumeric() || matches!(byte, b'+' | b'-' | b'.');
-                    match self.text.as_bytes()[self.at..].iter().take_while(in_word).count() {
-                        0 => return Err(Halt::Syntax),
-                        length => self.at += length,
-                    }
-                }
+                _ => self.scalar()?,
             }
             if open == 0 {
                 return Ok(self.since(start));

@@ -3,6 +3,7 @@
 mod containers;
 mod cursor;
 mod faults;
+mod flat;
 mod scalars;
 mod unions;
 mod walk;
@@ -16,6 +17,7 @@ use cursor::Halt;
 use walk::{MAX_UNIONS, Walk};
 
 pub(crate) use faults::Faults;
+pub(crate) use flat::locate;
 
 /// Arguments that are valid under their schema.
 pub(crate) struct Checked<'a> {

@@ -33,7 +33,7 @@ impl<'s> Walk<'s, '_> {
                 return Ok(());
             }
         } else {
-            self.cursor.value()?;
+            self.cursor.scalar()?;
         }
         let json = self.cursor.since(start);
         let reading = match &node.kind {
@@ -56,7 +56,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn number(&self, number: &Number, json: &str) -> Option<Reading> {
-        let quoted = json::unquote(json);
+        let quoted = json.starts_with('"').then(|| json::unquote(json)).flatten();
         let digits = quoted.as_deref().unwrap_or(json);
         let Some(value) = Decimal::parse(digits) else { return Some(Reading::Fault(None)) };
         if let Some(expected) = number.fault(value) {
@@ -98,7 +98,6 @@ fn boolean(json: &str) -> Option<Reading> {
 
 fn string(text: &Text, json: &str) -> Option<Reading> {
     let (content, reading) = match Types::of(json) {
-        Types::STRING if text.is_free() => return None,
         Types::STRING => (json::unquote(json), None),
         Types::NUMBER if Decimal::parse(json).is_some() => {
             (Some(Cow::Borrowed(json)), Some(Reading::Slip(json::quote(json))))

@@ -57,7 +57,7 @@ impl<'s, 't> Walk<'s, 't> {
             cursor: Cursor { text, at: 0 },
             edits: Vec::new(),
             faults: Faults::default(),
-            values: Vec::new(),
+            values: Vec::with_capacity(32),
             on_trial: false,
             verdicts: Verdicts::new(),
             valid: BTreeMap::new(),
@@ -80,9 +80,17 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Walks the next value.
+    #[inline]
     pub fn value(&mut self, node: &'s Node) -> Step {
         self.visits += 1;
-        let first = self.cursor.peek().ok_or(Halt::Syntax)?;
+        match (&node.kind, self.cursor.peek().ok_or(Halt::Syntax)?) {
+            (Kind::Text(text), b'"') if text.is_free() => self.cursor.skip_string().map(drop),
+            (_, first) => self.judge(node, first),
+        }
+    }
+
+    /// Walks a value that its first byte does not settle.
+    fn judge(&mut self, node: &'s Node, first: u8) -> Step {
         match (&node.kind, first) {
             (_, b'n') if self.schema.types(node).meets(Types::NULL) => {
                 if self.cursor.value()? == "null" {

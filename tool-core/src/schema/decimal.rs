@@ -18,6 +18,7 @@ pub(crate) struct Decimal {
 
 impl Decimal {
     /// Reads text that is exactly one JSON number.
+    #[inline]
     pub fn parse(text: &str) -> Option<Self> {
         let (negative, rest) = match text.as_bytes() {
             [b'-', rest @ ..] => (true, rest),
@@ -38,22 +39,31 @@ impl Decimal {
             return None;
         }
 
-        let mut number = Self::default();
-        let mut place = power + whole.len() as i64;
-        for digit in whole.iter().chain(fraction).map(|byte| u128::from(byte - b'0')) {
-            place -= 1;
-            if digit == 0 {
-            } else if number.digits == 0 {
-                number = Self { negative, digits: digit, exponent: place, order: place, dropped: 0 };
-            } else {
-                let gap = number.exponent - place;
-                match shift(number.digits, gap).and_then(|digits| digits.checked_add(digit)) {
-                    Some(digits) if number.dropped == 0 => (number.digits, number.exponent) = (digits, place),
-                    _ => number.dropped = gap,
+        // Zeros are held back until another digit follows, so that `digits` never ends in one.
+        let (mut digits, mut zeros, mut length, mut dropped) = (0_u128, 0, 0, 0);
+        for part in [whole, fraction] {
+            for digit in part.iter().map(|byte| u128::from(byte - b'0')) {
+                zeros += 1;
+                if digit == 0 {
+                    continue;
+                }
+                let step = if digits == 0 { 1 } else { zeros };
+                let grown = match step {
+                    1 if length < 38 => Some(digits * 10 + digit),
+                    _ => shift(digits, step).and_then(|digits| digits.checked_add(digit)).filter(|_| dropped == 0),
+                };
+                match grown {
+                    Some(grown) => (digits, zeros, length) = (grown, 0, length + step),
+                    None => dropped = zeros,
                 }
             }
         }
-        Some(number)
+        let exponent = power + zeros - fraction.len() as i64;
+        Some(if digits == 0 {
+            Self::default()
+        } else {
+            Self { negative, digits, exponent, order: exponent + length - 1, dropped }
+        })
     }
 
     pub fn is_integer(self) -> bool {
@@ -91,6 +101,7 @@ impl Decimal {
 }
 
 impl Ord for Decimal {
+    #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
         let size = || {
             let unit = self.exponent.min(other.exponent);

@@ -48,6 +48,7 @@ pub(crate) struct Size {
 
 impl Size {
     /// What was expected, if `count` is not it.
+    #[inline]
     pub fn fault(self, count: usize, unit: &str) -> Option<String> {
         let (words, limit) = match self.max {
             Some(max) if max == self.min && count != max => ("exactly", max),
@@ -67,6 +68,7 @@ pub(crate) struct Text {
 }
 
 impl Text {
+    #[inline]
     pub fn is_free(&self) -> bool {
         self.size == Size::default() && self.patterns.is_empty()
     }

@@ -16,7 +16,10 @@ pub(crate) type Values = Vec<Arc<dyn Any + Send + Sync>>;
 /// them for you. Make your own for [`Toolset::call_with`](crate::Toolset::call_with), or to call
 /// the function in a test.
 #[derive(Clone)]
-pub struct Context {
+pub struct Context(Arc<Inner>);
+
+#[derive(Clone)]
+struct Inner {
     id: String,
     key: String,
     values: Values,
@@ -32,70 +35,73 @@ impl Context {
     }
 
     pub(crate) fn of_call(id: String, key: String, values: Values) -> Self {
-        Self { id, key, values, progress: None, cancellation: Arc::default() }
+        Self(Arc::new(Inner { id, key, values, progress: None, cancellation: Arc::default() }))
     }
 
     /// Attaches a value for [`get`](Self::get), in place of any other of its type.
     #[must_use]
     pub fn with<T: Send + Sync + 'static>(mut self, value: T) -> Self {
-        self.values.push(Arc::new(value));
+        Arc::make_mut(&mut self.0).values.push(Arc::new(value));
         self
     }
 
     /// Sets the provider's id for the call.
     #[must_use]
-    pub fn with_id(self, id: impl Into<String>) -> Self {
-        Self { id: id.into(), ..self }
+    pub fn with_id(mut self, id: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).id = id.into();
+        self
     }
 
     /// Sets the key, for a call that you are making again.
     #[must_use]
-    pub fn with_key(self, key: impl Into<String>) -> Self {
-        Self { key: key.into(), ..self }
+    pub fn with_key(mut self, key: impl Into<String>) -> Self {
+        Arc::make_mut(&mut self.0).key = key.into();
+        self
     }
 
     /// Sets where [`progress`](Self::progress) goes.
     #[must_use]
-    pub fn on_progress(self, listener: impl Fn(String) + Send + Sync + 'static) -> Self {
-        Self { progress: Some(Arc::new(listener)), ..self }
+    pub fn on_progress(mut self, listener: impl Fn(String) + Send + Sync + 'static) -> Self {
+        Arc::make_mut(&mut self.0).progress = Some(Arc::new(listener));
+        self
     }
 
     /// The provider's id for the call. Providers repeat ids, so use [`key`](Self::key) to tell calls apart.
     pub fn id(&self) -> &str {
-        &self.id
+        &self.0.id
     }
 
     /// An idempotency key: unique across runs, and the same when a run is resumed.
     pub fn key(&self) -> &str {
-        &self.key
+        &self.0.key
     }
 
     /// The value of this type that the application attached. The model can neither see nor set it.
     pub fn get<T: 'static>(&self) -> Option<&T> {
-        self.values.iter().rev().find_map(|value| value.downcast_ref())
+        self.0.values.iter().rev().find_map(|value| value.downcast_ref())
     }
 
     /// Tells the application how the call is going.
     pub fn progress(&self, message: impl Into<String>) {
-        if let Some(listener) = &self.progress {
+        if let Some(listener) = &self.0.progress {
             listener(message.into());
         }
     }
 
     /// Asks the tool to stop.
     pub fn cancel(&self) {
-        self.cancellation.0.store(true, Ordering::SeqCst);
-        self.cancellation.1.notify_waiters();
+        self.0.cancellation.0.store(true, Ordering::SeqCst);
+        self.0.cancellation.1.notify_waiters();
     }
 
     /// Whether the call has timed out or been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.cancellation.0.load(Ordering::SeqCst)
+        self.0.cancellation.0.load(Ordering::SeqCst)
     }
 
     /// Waits until the call times out or is cancelled.
     pub async fn cancelled(&self) {
-        let notified = self.cancellation.1.notified();
+        let notified = self.0.cancellation.1.notified();
         if !self.is_cancelled() {
             notified.await;
         }
@@ -110,7 +116,7 @@ impl Default for Context {
 
 impl fmt::Debug for Context {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Context").field("id", &self.id).field("key", &self.key).finish_non_exhaustive()
+        formatter.debug_struct("Context").field("id", &self.0.id).field("key", &self.0.key).finish_non_exhaustive()
     }
 }
 

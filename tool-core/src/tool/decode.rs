@@ -1,5 +1,6 @@
 //! From checked arguments to a function's parameters.
 
+use std::any::type_name;
 use std::borrow::Borrow;
 use std::ops::Range;
 
@@ -8,7 +9,7 @@ use serde::de::{self, DeserializeOwned, Deserializer, Visitor};
 use serde_json::Value;
 
 use super::Context;
-use crate::arguments::{Checked, Faults};
+use crate::arguments::Faults;
 
 /// Hands out a call's arguments, in the order of the parameters.
 pub struct Arguments<'a> {
@@ -21,8 +22,13 @@ pub struct Arguments<'a> {
 }
 
 impl<'a> Arguments<'a> {
-    pub(super) fn new(checked: &'a Checked, whole: bool, context: &'a mut Option<Context>) -> Self {
-        Self { text: &checked.text, values: &checked.values, whole, context, faults: Faults::default() }
+    pub(super) fn new(
+        text: &'a str,
+        values: &'a [Range<usize>],
+        whole: bool,
+        context: &'a mut Option<Context>,
+    ) -> Self {
+        Self { text, values, whole, context, faults: Faults::default() }
     }
 
     /// Moves past the next argument if it was left out.
@@ -31,6 +37,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// Where the next argument starts, and its text.
+    #[inline]
     fn next(&mut self) -> (usize, &'a str) {
         match self.values.split_off_first() {
             Some(range) if !self.whole => (range.start, self.text.get(range.clone()).unwrap_or_default()),
@@ -49,6 +56,8 @@ impl<'a> Arguments<'a> {
 pub struct Described {
     pub(super) schema: Value,
     pub(super) optional: bool,
+    /// Whether decoding it refuses all that its schema does.
+    pub(super) is_scalar: bool,
 }
 
 /// A type that a tool can take.
@@ -69,7 +78,11 @@ pub trait Param: Sized {
 #[diagnostic::do_not_recommend]
 impl<T: DeserializeOwned + JsonSchema> Param for T {
     fn describe(generator: &mut SchemaGenerator) -> Option<Described> {
-        Some(Described { schema: generator.subschema_for::<T>().to_value(), optional: T::deserialize(Absent).is_ok() })
+        Some(Described {
+            schema: generator.subschema_for::<T>().to_value(),
+            optional: T::deserialize(Absent).is_ok(),
+            is_scalar: is_scalar(type_name::<T>()),
+        })
     }
 
     fn take(arguments: &mut Arguments<'_>) -> Option<Self> {
@@ -86,6 +99,14 @@ impl Param for Context {
     fn take(arguments: &mut Arguments<'_>) -> Option<Self> {
         Some(arguments.context.get_or_insert_default().clone())
     }
+}
+
+/// `f32` is not among these, since serde may round a number that is too large for it.
+fn is_scalar(name: &str) -> bool {
+    macro_rules! names {
+        ($($type:ty),*) => { [$(type_name::<$type>(), type_name::<Option<$type>>()),*] };
+    }
+    names![bool, String, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize].contains(&name)
 }
 
 /// Lends a decoded list to a parameter such as `&[&str]`.

@@ -62,20 +62,47 @@ impl Toolset {
         &'t self,
         name: &str,
         arguments: &'a str,
-        mut context: Option<Context>,
+        context: Option<Context>,
         approved: Option<&'a str>,
     ) -> Result<Admitted<'t, 'a>, Outcome> {
+        let call = self.accept(name, arguments, context)?;
+        if call.tool.hooks.is_empty() && approved.is_none() {
+            Ok(call)
+        } else {
+            Box::pin(self.review(call, approved)).await
+        }
+    }
+
+    /// Finds the tool, and checks the arguments that were sent.
+    #[inline]
+    fn accept<'a>(
+        &self,
+        name: &str,
+        arguments: &'a str,
+        mut context: Option<Context>,
+    ) -> Result<Admitted<'_, 'a>, Outcome> {
         let span = span(name, context.as_ref());
+        let Some(tool) = self.get(name) else { return Err(self.close(self.unknown(name), &span)) };
+        match self.prepare(tool, arguments, &mut context) {
+            Ok((arguments, job)) => Ok(Admitted { tool, job, context, span, arguments, needs_approval: tool.confirm }),
+            Err(refusal) => Err(self.close(refusal, &span)),
+        }
+    }
+
+    /// Asks the hooks, and checks again any arguments that take the place of those sent.
+    async fn review<'t, 'a>(
+        &self,
+        call: Admitted<'t, 'a>,
+        approved: Option<&'a str>,
+    ) -> Result<Admitted<'t, 'a>, Outcome> {
+        let Admitted { tool, mut job, mut context, span, mut arguments, mut needs_approval } = call;
         let refuse = |outcome| self.close(outcome, &span);
         // Faults in rewritten arguments would quote what a hook put in, which the model must not see.
         let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
-        let tool = self.get(name).ok_or_else(|| refuse(self.unknown(name)))?;
-        let (mut arguments, mut job) = self.prepare(tool, arguments, &mut context).map_err(refuse)?;
-        let mut needs_approval = tool.confirm;
         for hook in &tool.hooks {
             let mut call = describe(tool, &arguments, context.get_or_insert_default());
             let verdict = guard_async(NOT_RUN, hook.before(&mut call, context.get_or_insert_default()));
-            match Box::pin(verdict.instrument(span.clone())).await.map_err(refuse)? {
+            match verdict.instrument(span.clone()).await.map_err(refuse)? {
                 Verdict::Allow => {}
                 Verdict::Ask => needs_approval = true,
                 Verdict::Refuse(reason) => {
@@ -129,8 +156,15 @@ impl Toolset {
                 limits.argument_bytes
             )));
         }
+        let mut values = Default::default();
+        if let Some(values) = tool.is_flat.then(|| arguments::locate(&tool.schema, text, &mut values)).flatten()
+            && limits.argument_depth > 0
+            && let Some(job) = guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, false, context)))?
+        {
+            return Ok((text.into(), job));
+        }
         let checked = arguments::check(&tool.schema, text, limits.argument_depth).map_err(|faults| invalid(&faults))?;
-        let mut arguments = Arguments::new(&checked, tool.takes_whole, context);
+        let mut arguments = Arguments::new(&checked.text, &checked.values, tool.takes_whole, context);
         let job = guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?;
         Ok((checked.text, job))
     }
@@ -148,6 +182,7 @@ impl Toolset {
         Outcome::error(format!("Unknown tool `{}`. {advice}.", text::excerpt(name, 128)))
     }
 
+    #[inline]
     fn close(&self, mut outcome: Outcome, span: &Span) -> Outcome {
         outcome.cut(if outcome.is_error { self.0.limits.error_bytes } else { self.0.limits.result_bytes });
         if outcome.is_error {

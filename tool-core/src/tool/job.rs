@@ -62,14 +62,16 @@ impl Job {
         Self::Blocking(Box::new(function))
     }
 
-    pub(super) async fn run(self, terms: Terms<'_>) -> Outcome {
+    #[inline]
+    pub(super) fn run(self, terms: Terms<'_>) -> impl Future<Output = Outcome> {
         let future = match self {
             Self::Async(future) => future,
             Self::Blocking(function) => on_blocking_pool(function, terms.span.clone()),
         };
         let mut job = Started { future: Some(future), runtime: None, terms };
         let mut timer = None;
-        poll_fn(|cx| {
+        poll_fn(move |cx| {
+            let job = &mut job;
             let _entered = job.terms.span.enter();
             let Some(future) = &mut job.future else { return Poll::Pending };
             if let Poll::Ready(outcome) = guard(PANICKED, || future.as_mut().poll(cx)).unwrap_or_else(Poll::Ready) {
@@ -89,7 +91,6 @@ impl Job {
                 ))
             })
         })
-        .await
     }
 }
 

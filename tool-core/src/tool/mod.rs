@@ -49,6 +49,8 @@ pub struct Tool {
     schema: Arc<Schema>,
     start: Start,
     takes_whole: bool,
+    /// Whether decoding its parameters enforces all of its schema.
+    is_flat: bool,
     read_only: bool,
     idempotent: bool,
     confirm: bool,
@@ -131,6 +133,7 @@ impl Tool {
             schema: Arc::new(schema),
             start,
             takes_whole: true,
+            is_flat: false,
             read_only: false,
             idempotent: false,
             confirm: false,

@@ -88,11 +88,15 @@ impl Outcome {
     }
 
     /// Cuts the text to `limit` bytes, counting the notice that it then opens with.
+    #[inline]
     pub(crate) fn cut(&mut self, limit: usize) {
-        let notice = |missing: usize| format!("[Cut to fit: the last {missing} bytes of this result are missing.]\n");
-        if self.text().len() <= limit {
-            return;
+        if self.text().len() > limit {
+            self.cut_to(limit);
         }
+    }
+
+    fn cut_to(&mut self, limit: usize) {
+        let notice = |missing: usize| format!("[Cut to fit: the last {missing} bytes of this result are missing.]\n");
         let old = if self.is_cut() { notice(self.missing).len() } else { 0 };
         let body = self.text().get(old..).unwrap_or_default();
         let whole = self.missing.saturating_add(body.len());

@@ -28,6 +28,10 @@ impl Refinement {
         Self { schema, has_default: false, hides_default: false, limits: Vec::new(), fault: None }
     }
 
+    pub(super) fn has_limits(&self) -> bool {
+        !self.limits.is_empty()
+    }
+
     pub fn min(&mut self, value: &dyn Display) {
         self.bound("min", "minimum", value);
     }

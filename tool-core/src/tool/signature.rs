@@ -120,18 +120,21 @@ impl Signature {
         if description.is_empty() {
             return Err(fail("its description is blank".into()));
         }
+        let (schema, is_flat) = self.schema().map_err(fail)?;
         Ok(Tool {
+            is_flat,
             takes_whole: self.parameters.iter().any(|parameter| parameter.flatten),
             read_only: self.read_only,
             idempotent: self.idempotent,
             confirm: self.confirm,
             timeout: self.timeout,
             strict: self.strict,
-            ..Tool::new(self.name.into(), description, self.schema().map_err(fail)?, start)
+            ..Tool::new(self.name.into(), description, schema, start)
         })
     }
 
-    fn schema(&self) -> Result<Schema, String> {
+    /// The schema, and whether decoding the parameters enforces all of it.
+    fn schema(&self) -> Result<(Schema, bool), String> {
         let mut generator = SchemaGenerator::default();
         let mut described: Vec<(&Parameter, _)> = Vec::new();
         for row in self.parameters {
@@ -155,19 +158,21 @@ impl Signature {
         let alone = |schema: &Value| read(json!({ "allOf": [schema] }));
 
         let (mut properties, mut required, mut rows) = (Map::new(), Vec::new(), Vec::new());
-        for (row, Described { schema, optional }) in &described {
+        let mut is_flat = true;
+        for (row, Described { schema, optional, is_scalar }) in &described {
             if row.flatten && described.len() > 1 {
                 return Err(format!("parameter `{}` is the whole argument object, so there can be no other", row.name));
             } else if row.flatten {
                 let mut whole = alone(schema)?;
                 whole.root.description = dedent(row.docs);
-                return Ok(whole);
+                return Ok((whole, false));
             }
             let mut refinement = Refinement::new(schema, dedent(row.docs));
             if let Some(refine) = row.refine {
                 refine(&mut refinement);
                 refinement.judge(alone).map_err(|reason| format!("parameter `{}`: {reason}", row.name))?;
             }
+            is_flat &= *is_scalar && !refinement.has_limits();
             required.extend((!optional && !refinement.has_default).then_some(row.name));
             rows.push((row.name, refinement.hides_default));
             properties.insert(row.name.into(), refinement.schema);
@@ -178,7 +183,7 @@ impl Signature {
         let Kind::Object(root) = &mut schema.root.kind else { return Err("no value fits a required parameter".into()) };
         root.properties.sort_by_key(|property| rows.iter().position(|(name, _)| *name == property.name));
         root.properties.iter_mut().zip(rows).for_each(|(property, (_, hidden))| property.null_is_absent &= !hidden);
-        Ok(schema)
+        Ok((schema, is_flat))
     }
 }
 

@@ -1,10 +1,10 @@
 //! A set of tools: building it, narrowing it and listing it.
 
-use std::collections::HashMap;
 use std::fmt;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 
+use rustc_hash::FxHashMap;
 use serde_json::Value;
 
 use super::signature::Methods;
@@ -22,7 +22,7 @@ pub struct Toolset(pub(super) Arc<Inner>);
 pub(super) struct Inner {
     tools: Vec<Tool>,
     /// Each tool's place, by its own name and by the one that providers are sent.
-    index: HashMap<String, usize>,
+    index: FxHashMap<String, usize>,
     server_tools: Vec<(Dialect, String)>,
     hooks: Vec<Arc<dyn Hook>>,
     budget: StrictBudget,
@@ -165,6 +165,7 @@ impl Toolset {
     }
 
     /// The tool with this name.
+    #[inline]
     pub fn get(&self, name: &str) -> Option<&Tool> {
         self.0.index.get(name).map(|place| &self.0.tools[*place])
     }
