@@ -194,3 +194,33 @@ async fn a_server_may_stream_unasked_or_answer_whole_when_asked_to_stream() {
         assert_eq!(rig.run(&[done(api)]).await.into_text().unwrap(), "Done.");
     }
 }
+
+#[tokio::test]
+async fn a_key_is_hidden_with_its_slashes_escaped() {
+    let mut rig = Rig::with_client(Api::OpenAiChat, false, |client| client.key("abcd/efgh/ijkl")).await;
+    for status in [200, 401] {
+        let end = rig.run_on([Response::json(status, r#"{"echo":"abcd\/efgh\/ijkl"}"#)]).await.end.to_string();
+        assert!(end.contains("[hidden]") && !end.contains("efgh"), "{end}");
+    }
+}
+
+#[tokio::test]
+async fn each_error_inside_a_200_has_the_request_id() {
+    for (api, body) in [
+        (Api::Anthropic, json!({ "type": "error" })),
+        (Api::Gemini, json!({ "a": { "error": null }, "error": "No." })),
+        (Api::OpenAiChat, json!({ "choices": [{ "finish_reason": "error" }] })),
+        (Api::OpenAiResponses, json!({ "error": null, "status": "failed", "output": [] })),
+    ] {
+        let response = Response::json(200, format!("{body:#}")).header("x-request-id", "req_1");
+        let error = api_error(Rig::new(api, false).await.run_on([response]).await);
+        assert_eq!(error.request_id.as_deref(), Some("req_1"), "{api}");
+    }
+}
+
+#[tokio::test]
+async fn a_media_type_may_be_in_any_case() {
+    let mut rig = Rig::new(Api::Gemini, true).await;
+    let response = Response::new(200, "Application/JSON", done(rig.api).to_string());
+    assert_eq!(rig.run_on([response]).await.into_text().unwrap(), "Done.");
+}

@@ -125,15 +125,7 @@ impl ClientBuilder {
         }
         self.headers.iter().try_for_each(|(name, value)| set(name, value))?;
 
-        // A short key, such as a local server's "x", is no secret, and hiding it would garble messages.
-        let is_credential =
-            |name: &str| ["key", "auth", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
-        let credentials = self
-            .headers
-            .iter()
-            .filter(|(name, _)| is_credential(name))
-            .filter_map(|(_, value)| value.split(' ').next_back());
-        let secrets = credentials.chain([key]).filter(|secret| secret.len() >= 8).map(String::from).collect();
+        let secrets = secrets(key, &self.headers);
         let urls = [self.url(false)?, self.url(true)?];
         let http = self.http.map_or_else(default_http, Ok)?;
         Ok(Client(Arc::new(Settings {
@@ -177,6 +169,22 @@ impl ClientBuilder {
         }
         Ok(url)
     }
+}
+
+/// The key and the credentials among the headers, in each spelling that a server may echo.
+fn secrets(key: &str, headers: &[(String, String)]) -> Vec<String> {
+    let is_credential =
+        |name: &str| ["key", "auth", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
+    let credentials = headers
+        .iter()
+        .filter(|(name, _)| is_credential(name))
+        .filter_map(|(_, value)| value.split_whitespace().next_back());
+    // A short key, such as a local server's "x", is no secret, and hiding it would garble messages.
+    let long = credentials.chain([key]).filter(|secret| secret.len() >= 8);
+    // Some JSON writers escape the slashes of a key in base64.
+    let mut secrets: Vec<_> = long.flat_map(|secret| [secret.into(), secret.replace('/', "\\/")]).collect();
+    secrets.dedup();
+    secrets
 }
 
 fn default_http() -> Result<reqwest::Client, Error> {

@@ -90,9 +90,9 @@ impl Client {
             }
             return Err(Failure { error: self.complete(Error::Api(error), &headers), headers: Box::new(headers) });
         }
-        let says = |media_type: &str| {
-            headers.get(CONTENT_TYPE).is_some_and(|value| value.as_bytes().starts_with(media_type.as_bytes()))
-        };
+        let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
+        let says =
+            |media_type: &str| content_type.as_ref().is_some_and(|value| value.starts_with(media_type.as_bytes()));
         if says("text/event-stream") || (is_stream && !says("application/json")) {
             return Ok((headers, Body::Stream(response)));
         }
@@ -101,8 +101,11 @@ impl Client {
         Ok((headers, Body::Whole(body)))
     }
 
-    /// The body, if a run can read it. Its error is made here, where the keys and the request's id are known.
-    fn readable(&self, body: String) -> Result<String, Error> {
+    /// The body, for the run to read. An error that needs the request's id or would quote a key is made here.
+    fn screen(&self, body: String) -> Result<String, Error> {
+        if !ApiError::may_be_in(&body) && !self.0.secrets.iter().any(|secret| body.contains(secret)) {
+            return Ok(body);
+        }
         let read = |body: &str| self.0.api.wire().read_reply(body, &HashSet::new()).map(drop);
         // An error quotes the body cut short, and half a key could no longer be found in it.
         read(&body).map_err(|error| read(&self.0.hide(&body)).err().unwrap_or(error))?;
@@ -161,7 +164,7 @@ impl Model for Client {
             Body::Whole(body) => Ok(body),
             Body::Stream(response) => body::assemble(response, request.stream(), &self.0).await,
         };
-        reply.and_then(|body| self.readable(body)).map_err(|error| self.complete(error, &headers))
+        reply.and_then(|body| self.screen(body)).map_err(|error| self.complete(error, &headers))
     }
 }
 

@@ -34,6 +34,13 @@ impl ApiError {
         }
     }
 
+    /// Whether the body of a 200 may hold an error, judged without parsing it. False is certain.
+    #[cfg(feature = "http")]
+    pub(crate) fn may_be_in(body: &str) -> bool {
+        let is_set = |rest: &str| !rest.trim_start_matches([':', ' ']).starts_with("null");
+        body.contains("\"failed\"") || body.split("\"error\"").skip(1).any(is_set)
+    }
+
     pub(crate) fn refusal(&self) -> Option<Refusal> {
         const SIGNS: [(&str, Refusal); 10] = [
             ("too complex for compilation", Refusal::TooComplex),
