@@ -118,6 +118,7 @@ async fn the_deltas_of_compatible_servers_make_the_right_calls() {
     let mut interleaved = two_calls([Some(0), Some(1)], ["a", "", "b", ""], ["add", ""]);
     interleaved.swap(1, 2);
     let objects = [3, 4].map(|b| piece(json!(0), "", "add", json!({ "a": 2, "b": b })));
+    cases.push(two_calls([Some(0), Some(0)], ["a", "b", "c", "d"], ["add", ""]));
     cases.extend([interleaved, objects.into(), two_calls([Some(0), Some(1)], ["", "a", "", "b"], ["", "add"])]);
 
     let mut rig = Rig::new(Api::OpenAiChat, true).await;
@@ -156,4 +157,18 @@ async fn an_anthropic_call_that_never_closes_does_not_run() {
         (rig.sums.take(), &rig.sent_back().await[0]["content"]),
         (vec![], &json!([{ "type": "text", "text": "Adding." }]))
     );
+}
+
+#[tokio::test]
+async fn length_outweighs_any_other_finish_reason_of_a_chat_stream() {
+    let mut rig = Rig::new(Api::OpenAiChat, true).await;
+    for reasons in [["stop", "length"], ["eos", "length"], ["end_turn", "length"], ["length", "eos"]] {
+        let mut chunks = [turn_with(json!([piece(json!(0), "a", "add", SUM)])), json!({})].map(chat_delta);
+        for (chunk, reason) in chunks.iter_mut().zip(reasons) {
+            chunk["choices"][0]["finish_reason"] = json!(reason);
+        }
+        rig.reset();
+        let end = rig.run_on([Response::events(&chunks)]).await.end;
+        assert!(matches!(end, End::MaxTokens) && rig.sums.take().is_empty(), "{reasons:?}: {end:?}");
+    }
 }

@@ -81,7 +81,7 @@ impl Growing {
         }
     }
 
-    pub fn get(&self, key: &str) -> Option<&Self> {
+    fn get(&self, key: &str) -> Option<&Self> {
         let Self::Object(members) = self else { return None };
         members.iter().take(WIDTH).find(|(name, _)| name == key).map(|(_, value)| value)
     }

@@ -7,6 +7,9 @@ use crate::wire::reply::{Arguments, list, objects, unreadable};
 use crate::wire::{CallIds, Reply, Stop};
 use crate::{ApiError, Error, Usage};
 
+/// The finish reasons under which calls run.
+pub(super) const FINISHED: [&str; 5] = ["stop", "tool_calls", "", "eos", "end_turn"];
+
 pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     let choices = objects(body, "choices")?;
     choices.first().map_or(Ok(()), failure)?;
@@ -67,7 +70,7 @@ fn text(content: Option<&str>) -> String {
 fn stop(reason: &str, message: &Object) -> Stop {
     match reason {
         _ if !is_blank(message.get("refusal")) => Stop::Refused(message.word("refusal").into()),
-        "stop" | "tool_calls" | "" | "eos" | "end_turn" => Stop::Finished,
+        _ if FINISHED.contains(&reason) => Stop::Finished,
         "length" => Stop::MaxTokens,
         "model_length" => Stop::ContextFull,
         "content_filter" => Stop::Refused(reason.into()),

@@ -20,7 +20,9 @@ pub(super) struct Assembler {
 
 #[derive(Default)]
 struct Call {
+    /// Every member but `function`.
     json: Growing,
+    function: Growing,
     /// Where the arguments so far leave off, kept as they come so that none is read twice.
     depth: usize,
     in_string: bool,
@@ -31,7 +33,7 @@ struct Call {
 impl Assemble for Assembler {
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
         self.usage = event.get("usage").map(String::from).or(self.usage.take());
-        let choices = event.items("choices").into_iter().map(json::object);
+        let choices = objects(event.get("choices").unwrap_or("[]")).into_iter();
         for choice in choices.filter(|choice| choice.count("index") == 0) {
             super::reply::failure(&choice)?;
             let delta = choice.object("delta");
@@ -43,14 +45,14 @@ impl Assemble for Assembler {
                 .for_each(|text| show(Delta::Thinking(text)));
             for (key, json) in delta.members() {
                 match key {
-                    "tool_calls" => json::items(json).into_iter().for_each(|piece| self.call(&json::object(piece))),
+                    "tool_calls" => objects(json).iter().for_each(|piece| self.call(piece)),
                     // Groq's mark on each delta, which is no part of the message.
                     "channel" => {}
                     _ => self.message.add(key, json),
                 }
             }
             // A reason that stops the calls from running is never replaced by one that lets them.
-            if self.finish_reason.as_deref().is_none_or(|reason| matches!(reason, "" | "stop" | "tool_calls")) {
+            if self.finish_reason.as_deref().is_none_or(|reason| super::reply::FINISHED.contains(&reason)) {
                 let reason =
                     choice.string("finish_reason").filter(|reason| !reason.is_empty() || self.finish_reason.is_none());
                 self.finish_reason = reason.map(String::from).or(self.finish_reason.take());
@@ -66,7 +68,7 @@ impl Assemble for Assembler {
     fn finish(&mut self) -> Option<String> {
         // Some servers put a blank reason on every chunk, so it does not show that the stream is whole.
         let reason = self.finish_reason.as_ref().filter(|reason| !reason.is_empty() || self.has_end_marker)?;
-        let calls: Vec<_> = self.calls.iter().map(|call| call.json.finish()).collect();
+        let calls: Vec<_> = self.calls.iter_mut().map(Call::finish).collect();
         self.message.set("tool_calls", &json::array(&calls));
         let choice = Object::new().with("message", self.message.finish()).with_string("finish_reason", reason);
         let usage = self.usage.as_deref().unwrap_or("null");
@@ -85,32 +87,48 @@ impl Assembler {
             .filter(|_| index.is_none()));
         let known = match latest {
             Some(place) if !id.is_empty() && self.calls[place].json.label("id").is_empty() => Some(place),
-            _ if !id.is_empty() => self.places.get(&(index, id.clone())).copied(),
+            // A new id without a name, in the middle of arguments, is a server's id for the piece.
+            _ if !id.is_empty() => (self.places.get(&(index, id.clone())).copied())
+                .or(latest.filter(|place| self.calls[*place].depth > 0 && function.word("name").is_empty())),
             place => place,
         };
         let place = known.filter(|place| !self.calls[*place].ends_before(&function)).unwrap_or_else(|| {
             self.calls.push(Call::default());
             self.calls.len() - 1
         });
-        self.places.extend([((index, id), place), ((index, String::new()), place)]);
-        for (key, json) in piece.members().filter(|(key, _)| !["index", "function"].contains(key)) {
-            self.calls[place].json.add(key, json);
+        if !id.is_empty() {
+            self.places.insert((index, id), place);
         }
-        // Arguments that come as an object are taken as their text.
-        let mut function = function.clone();
-        if let Some(arguments) =
-            function.get("arguments").filter(|arguments| !arguments.starts_with('"')).map(json::quote)
-        {
-            function.set("arguments", arguments);
+        if latest != Some(place) || index.is_none() {
+            self.places.insert((index, String::new()), place);
         }
-        self.calls[place].extend(&function);
+        self.calls[place].extend(piece, &function);
     }
 }
 
+/// The objects in a list, read in one pass unless it holds something else too.
+fn objects(list: &str) -> Vec<Object<'_>> {
+    serde_json::from_str(list).unwrap_or_else(|_| json::items(list).into_iter().map(json::object).collect())
+}
+
 impl Call {
-    fn extend(&mut self, function: &Object) {
-        self.json.add("function", &function.finish());
-        let arguments = json::well_formed(function.get("arguments").unwrap_or_default());
+    fn extend(&mut self, piece: &Object, function: &Object) {
+        for (key, json) in piece.members().filter(|(key, _)| !["index", "function"].contains(key)) {
+            self.json.add(key, json);
+        }
+        for (key, json) in function.members() {
+            match key {
+                "arguments" if json.starts_with('"') => self.extend_arguments(json),
+                // Arguments that come as an object are taken as their text.
+                "arguments" if json != "null" => self.extend_arguments(&json::quote(json)),
+                _ => self.function.add(key, json),
+            }
+        }
+    }
+
+    fn extend_arguments(&mut self, json: &str) {
+        self.function.add("arguments", json);
+        let arguments = json::well_formed(json);
         for byte in json::unquote(&arguments).unwrap_or_default().bytes().filter(|byte| !byte.is_ascii_whitespace()) {
             match byte {
                 _ if self.in_escape => self.in_escape = false,
@@ -124,10 +142,15 @@ impl Call {
         }
     }
 
+    fn finish(&mut self) -> String {
+        self.json.set("function", &self.function.finish());
+        self.json.finish()
+    }
+
     /// Whether a piece that neither id nor index sets apart is a new call all the same: it has a name,
     /// and that is another name or it follows arguments that are already whole.
     fn ends_before(&self, function: &Object) -> bool {
-        let (name, own) = (function.word("name"), self.json.get("function").map_or("", |own| own.label("name")));
+        let (name, own) = (function.word("name"), self.function.label("name"));
         let opens = || function.word("arguments").starts_with('{') || function.object("arguments").len() > 0;
         !name.is_empty() && !own.is_empty() && (name != own || (self.is_whole && opens()))
     }
