@@ -55,3 +55,16 @@ async fn a_call_that_needs_approval_runs_only_with_a_yes() {
     tools.answer(api, &call(api)).approver(|_| async { Decision::Approve }).await.unwrap();
     assert_eq!(sums.take(), [5]);
 }
+
+#[tokio::test]
+async fn a_gemini_finish_reason_counts_in_snake_case() {
+    let sums = Log::new();
+    let content = json!({ "parts": [{ "function_call": { "name": "add", "args": { "a": 2, "b": 3 } } }] });
+    for (reason, expected) in [("STOP", vec![5]), ("MAX_TOKENS", vec![])] {
+        let candidate = json!({ "content": content, "finish_reason": reason });
+        for form in [json!({ "candidates": [candidate] }), candidate] {
+            adder(&sums).answer(Api::Gemini, &form).await.unwrap();
+            assert_eq!(sums.take(), expected, "{form}");
+        }
+    }
+}

@@ -32,7 +32,8 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     }
     let candidates = objects(body, "candidates")?;
     let candidate = candidates.first().ok_or_else(|| unreadable("there is no candidate in", &body.finish()))?;
-    let reason = candidate.string("finishReason").unwrap_or("null".into());
+    // Python's SDK writes snake case. That spelling is first, since a bare candidate is given a default in the other.
+    let reason = candidate.string("finish_reason").or(candidate.string("finishReason")).unwrap_or("null".into());
     reply.stop = match (&*reason, candidate.get("continuationToken")) {
         ("STOP", _) => Stop::Finished,
         ("MAX_TOKENS", _) | ("CONTINUATION", None) => Stop::MaxTokens,
