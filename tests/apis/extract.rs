@@ -119,3 +119,14 @@ async fn a_type_that_anthropic_cannot_hold_fails_before_sending() {
         }
     }
 }
+
+#[tokio::test]
+async fn fields_about_tools_are_left_out() {
+    let rig = Rig::new(Api::OpenAiChat, false).await;
+    let rig =
+        rig.set(|runner| runner.field("parallel_tool_calls", false).field("tool_choice", "auto").field("seed", 1));
+    rig.server.give([rig.response(&reply(rig.api, r#"{"value":5}"#, &[]))]);
+    assert_eq!(rig.runner.extract::<u8>(&rig.conversation).await.unwrap(), 5);
+    let body = &rig.bodies()[0];
+    assert_eq!(["parallel_tool_calls", "tool_choice", "seed"].map(|key| body.get(key).is_some()), [false, false, true]);
+}

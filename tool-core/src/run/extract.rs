@@ -58,6 +58,10 @@ impl Runner {
                 ..self.plan.clone()
             };
             plan.settings.tool_choice = ToolChoice::Auto;
+            // Providers refuse these in a request without tools.
+            for field in ["tool_choice", "parallel_tool_calls", "toolConfig"] {
+                plan.settings.fields.remove(field);
+            }
 
             let mut conversation = conversation.clone();
             let machine = Machine::new(&plan, &mut conversation, Progress::default(), None);
