@@ -11,7 +11,7 @@ use clap::Parser;
 use serde_json::{Value, json};
 use shop::{lookup_order, plain};
 use tool_core::testing::{Reply, ScriptedModel};
-use tool_core::{Api, Error, Event, Journal, Runner, tools};
+use tool_core::{Api, Error, Event, Journal, Retry, Runner, tools};
 
 /// Ask a shop assistant about orders.
 #[derive(Parser)]
@@ -65,6 +65,7 @@ fn show(event: Event, speaking: &AtomicBool) {
             println!("call: {}({})", plain(call.name()), plain(call.arguments()));
             println!("{}: {}", if outcome.is_error() { "error result" } else { "result" }, plain(outcome.text()));
         }
+        Event::Retry(Retry::Failed { error, delay, .. }) => eprintln!("retrying in {delay:.1?}: {}", plain(&error)),
         Event::Retry(retry) => eprintln!("retrying: {retry:?}"),
         _ => {}
     }

@@ -72,7 +72,7 @@ impl Spec<'_> {
 pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<String, Error> {
     let key = wire.rules().messages_key;
     if let Some(what) = wire.cannot_say(spec) {
-        return Err(Error::Setting(format!("this API is not supported with {what}")));
+        return Err(Error::Setting(format!("on this API the runner does not support {what}")));
     }
     let mut request = wire.request(spec);
     for (name, value) in spec.settings.fields.members() {
