@@ -77,3 +77,16 @@ fn loading_a_conversation_checks_it() {
         assert!(error.to_string().contains("a call has no result"), "{error}");
     }
 }
+
+#[test]
+fn calls_to_one_tool_pair_by_id_in_linear_time() {
+    let call = |id: usize| json!({ "functionCall": { "name": "f", "id": id.to_string() } });
+    let result = |id: usize| json!({ "functionResponse": { "name": "f", "id": id.to_string(), "response": {} } });
+    let mut wide = messages(Api::Gemini, "U[go] A[] U[]");
+    wide[1]["parts"] = (0..50_000).map(call).collect();
+    wide[2]["parts"] = (0..50_000).rev().filter(|id| *id != 7).map(result).collect();
+    let start = std::time::Instant::now();
+    let history = of(Api::Gemini, &wide);
+    assert!(start.elapsed().as_secs() < 20);
+    assert_eq!(history.check().iter().map(|fault| &*fault.place).collect::<Vec<_>>(), ["contents.1.parts.7"]);
+}

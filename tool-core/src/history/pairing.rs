@@ -30,16 +30,33 @@ pub(super) struct Pairing {
     pub server_calls: Vec<(At, Option<usize>)>,
 }
 
-/// The calls with one id or name: those of the latest turn that are unanswered, and the latest of all.
+/// The calls with one id or name: those of the latest turn that may be unanswered, and the latest of all.
 #[derive(Default)]
 struct Candidates {
-    unanswered: VecDeque<usize>,
+    waiting: VecDeque<usize>,
     latest: usize,
+}
+
+impl Candidates {
+    fn add(&mut self, pairs: &[Pair]) {
+        let new = pairs.len() - 1;
+        if pairs[self.latest].turn != pairs[new].turn {
+            self.waiting.clear();
+        }
+        self.waiting.push_back(new);
+        self.latest = new;
+    }
+
+    fn next_unanswered(&mut self, pairs: &[Pair]) -> Option<usize> {
+        std::iter::from_fn(|| self.waiting.pop_front()).find(|call| pairs[*call].result.is_none())
+    }
 }
 
 pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
     let mut pairing = Pairing::default();
     let mut calls: HashMap<&str, Candidates> = HashMap::new();
+    // Where calls pair by name, an id tells apart those of one turn that share a name.
+    let mut namesakes: HashMap<(usize, &str, &str), Candidates> = HashMap::new();
     let mut server_calls = HashMap::new();
     // The latest message that is not a result alone, and the first of the latest assistant turn.
     let (mut anchor, mut turn) = (0, 0);
@@ -52,22 +69,22 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
         for (place, block) in message.blocks.iter().enumerate() {
             match block.kind {
                 Kind::Call if message.role == Role::Assistant => {
-                    let candidates = calls.entry(key(rules, block)).or_default();
-                    candidates.unanswered.retain(|earlier| pairing.pairs[*earlier].turn == turn);
-                    candidates.latest = pairing.pairs.len();
-                    candidates.unanswered.push_back(candidates.latest);
                     pairing.pairs.push(Pair::new((index, place), turn));
+                    calls.entry(key(rules, block)).or_default().add(&pairing.pairs);
+                    if rules.pairs_by_name && !block.id.is_empty() {
+                        namesakes.entry((turn, &block.name, &block.id)).or_default().add(&pairing.pairs);
+                    }
                 }
                 Kind::Result | Kind::RunningResult => {
                     let Some(candidates) = calls.get_mut(key(rules, block)) else {
                         pairing.orphans.push((index, place));
                         continue;
                     };
-                    let same_id = |pair: &usize| at(messages, pairing.pairs[*pair].call).id == block.id;
-                    let position =
-                        if block.id.is_empty() { None } else { candidates.unanswered.iter().position(same_id) };
-                    let pair = &mut pairing.pairs
-                        [candidates.unanswered.remove(position.unwrap_or(0)).unwrap_or(candidates.latest)];
+                    let call = namesakes
+                        .get_mut(&(pairing.pairs[candidates.latest].turn, &*block.name, &*block.id))
+                        .and_then(|same_id| same_id.next_unanswered(&pairing.pairs))
+                        .or_else(|| candidates.next_unanswered(&pairing.pairs));
+                    let pair = &mut pairing.pairs[call.unwrap_or(candidates.latest)];
                     let is_in_place = match rules.placement {
                         Placement::NextMessage => {
                             index == pair.call.0 + 1
