@@ -1,7 +1,7 @@
 //! Which rounds a trim removes.
 
-use serde_json::Value;
-use tool_core::{Api, Budget};
+use serde_json::{Value, json};
+use tool_core::{Api, Budget, History};
 
 use crate::shapes::{APIS, history, messages, values};
 
@@ -70,4 +70,20 @@ fn bytes_and_a_measure_of_ones_own_remove_no_more_than_needed() {
     assert_eq!(after(Budget::bytes(one_less.len())), one_less);
     assert_eq!(after(Budget::bytes(one_less.len() - 1)), history(Api::Anthropic, "U[go] A[done]").to_string());
     assert_eq!(after(Budget::measured(1, |json| json.matches("tool_result").count())), one_less);
+}
+
+#[test]
+fn a_result_that_became_text_does_not_pass_for_what_the_user_wrote() {
+    for api in APIS {
+        let kept = trimmed(api, "U[res:x] A[1] U[task] A[2] U[latest] A[3] U[res:y] A[4]", 4);
+        assert_eq!(kept[1..], messages(api, "U[task] U[latest] A[4]"), "{api}");
+    }
+}
+
+#[test]
+fn an_output_for_a_call_that_the_provider_holds_stays() {
+    let input = messages(Api::OpenAiResponses, "U[res:held] A[use:a] U[res:a] A[done] U[next]");
+    let mut history = History::detect(&json!({ "previous_response_id": "r", "input": input }).to_string()).unwrap();
+    history.trim(&Budget::messages(2)).unwrap();
+    assert_eq!(values(&history), messages(Api::OpenAiResponses, "U[res:held] U[next]"));
 }

@@ -13,6 +13,7 @@ use crate::{Api, Error, Outcome};
 /// Each pass mends every fault of one kind, and few kinds give rise to another.
 const MAX_PASSES: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call. Its outcome is unknown.";
+const NOT_THE_USERS: &str = "It is not the user's words.]";
 pub(super) const NO_START: &str = "(The start of this conversation is missing.)";
 
 /// The mended messages and what was mended, with places as in `original`. `None` if it is valid.
@@ -50,6 +51,12 @@ pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Opti
         current = Some(edited);
     }
     Err(Error::Conversation("the history is too damaged to repair".into()))
+}
+
+/// Whether all of a message's text is results that were turned into text.
+pub(super) fn quotes_a_tool(message: &Message) -> bool {
+    let mut texts = message.blocks.iter().filter(|block| block.kind == Kind::Text).peekable();
+    texts.peek().is_some() && texts.all(|block| block.json.contains(NOT_THE_USERS))
 }
 
 /// The thinking that comes after the first difference, and so is signed over something else.
@@ -129,7 +136,7 @@ impl<'m, 'a> Mender<'m, 'a> {
             if is_error { "An error" } else { "A result" },
             if block.name.is_empty() { &block.id } else { &block.name },
         );
-        let note = format!("[{what} from a tool, whose call `{of}` is missing. It is not the user's words.]\n{text}");
+        let note = format!("[{what} from a tool, whose call `{of}` is missing. {NOT_THE_USERS}\n{text}");
         [self.wire.text_block(note.trim_end())].into_iter().chain(files).collect()
     }
 

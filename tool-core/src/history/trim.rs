@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
+use super::pairing::pair;
 use super::{Fault, edit, read, repair, rounds};
-use crate::wire::{Kind, Message, Role};
+use crate::wire::{Kind, Message, Role, Rules};
 use crate::{Api, Error};
 
 /// How large a history may be.
@@ -130,7 +131,7 @@ pub(super) fn trim(
         return Ok(None);
     }
     let (rules, messages) = (api.wire().rules(), read(api, history.iter().copied())?);
-    let mut removable = removable(&rounds::starts(rules, &messages), &messages).into_iter().peekable();
+    let mut removable = removable(rules, &messages).into_iter().peekable();
     let Some(first) = removable.peek().map(|round| round.start) else { return Ok(None) };
 
     let is_stale = |index: usize| rules.binds_thinking && index >= first;
@@ -161,12 +162,18 @@ pub(super) fn trim(
 }
 
 /// The rounds that need not stay, oldest first.
-fn removable(starts: &[usize], messages: &[Message]) -> Vec<std::ops::Range<usize>> {
+fn removable(rules: &Rules, messages: &[Message]) -> Vec<std::ops::Range<usize>> {
     let compaction =
         messages.iter().rposition(|message| message.blocks.iter().any(|block| block.kind == Kind::Compaction));
-    let pinned =
-        [messages.iter().position(Message::is_users_own), messages.iter().rposition(Message::is_users_own), compaction];
-    let stays = |index: usize| messages[index].role == Role::System || pinned.contains(&Some(index));
+    let wrote = |message: &Message| message.is_users_own() && !repair::quotes_a_tool(message);
+    let mut stays: Vec<_> = messages.iter().map(|message| message.role == Role::System).collect();
+    // A user's message has to come first, even one that only quotes a tool.
+    let opening = messages.iter().position(Message::is_users_own);
+    let pinned = [opening, messages.iter().position(wrote), messages.iter().rposition(wrote), compaction];
+    // In a valid history, a result without a call answers one that the provider holds.
+    let answers = pair(rules, messages).orphans.into_iter().map(|(index, _)| index);
+    pinned.into_iter().flatten().chain(answers).for_each(|index| stays[index] = true);
     // The last round has no start after it, and so is not among these.
-    starts.windows(2).map(|ends| ends[0]..ends[1]).filter(|round| !round.clone().any(stays)).collect()
+    let starts = rounds::starts(rules, messages);
+    starts.windows(2).map(|ends| ends[0]..ends[1]).filter(|round| !stays[round.clone()].contains(&true)).collect()
 }
