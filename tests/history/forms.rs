@@ -63,6 +63,7 @@ fn unusable_input_is_refused_with_its_line_and_column() {
         ("[\n{\"role\": \"user\",}]", "line 2 column 17"),
         ("[\n  {\"role\": \"user\", \"content\": \"a\"},\n  7]", "line 3 column 3"),
         ("{\"role\":\"user\",\"content\":\"a\"}\n{\"role\":\"robot\"}", "line 2 column 1"),
+        ("[{\"role\":\"user\",\"text\":\"not to be removed\"}]", "line 1 column 2"),
         ("{\"messages\": 3}", "line 1 column 14"),
     ];
     for (text, place) in cases {

@@ -194,3 +194,27 @@ fn a_result_is_made_to_repeat_its_calls_toolset() {
     broken[1]["content"][0]["toolset_name"] = "files".into();
     assert_eq!(repaired(of(Api::Anthropic, &broken))[2]["content"][0]["toolset_name"], "files");
 }
+
+#[test]
+fn a_value_stored_as_the_tool_returned_it_becomes_its_whole_json_text() {
+    let row = json!({ "file": "a.md", "source": "wiki", "text": "found", "score": 3 });
+    let places =
+        [(Api::Anthropic, "/content/0/content"), (Api::OpenAiChat, "/content"), (Api::OpenAiResponses, "/output")];
+    for (api, place) in places {
+        for (value, text) in [(row.clone(), row.to_string()), (json!([row]), row.to_string()), (json!(7), "7".into())] {
+            let mut broken = messages(api, "U[go] A[use:a] U[res:a]");
+            *broken[2].pointer_mut(place).unwrap() = value;
+            assert_eq!(repaired(of(api, &broken))[2].pointer(place).unwrap(), &text, "{api}");
+        }
+    }
+}
+
+#[test]
+fn an_image_in_a_tool_message_goes_after_the_turns_results() {
+    let image = json!({ "type": "image_url", "image_url": { "url": "https://example.com/a.png" } });
+    let mut broken = messages(Api::OpenAiChat, "U[go] A[use:a,use:b] U[res:a,res:b]");
+    broken[2]["content"] = json!([{ "type": "text", "text": "see" }, image]);
+    let mut expected = messages(Api::OpenAiChat, "U[go] A[use:a,use:b] U[res:a=see,res:b]");
+    expected.push(json!({ "role": "user", "content": [image] }));
+    assert_eq!(repaired(of(Api::OpenAiChat, &broken)), expected);
+}

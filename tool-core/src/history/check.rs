@@ -216,7 +216,12 @@ impl Checker<'_, '_> {
             for place in pair.result.iter().chain(&pair.updates) {
                 let result = at(self.messages, *place);
                 if let Some(cause) = result.defect.or_else(|| self.wire.mismatch(call, result)) {
-                    self.add(*place, cause, "write it again as text, with any files after it", Remedy::RebuildResult);
+                    self.add(
+                        *place,
+                        cause,
+                        "rewrite it as a result that holds text, with any files after it",
+                        Remedy::RebuildResult,
+                    );
                 }
             }
             for repeat in &pair.repeats {

@@ -5,6 +5,7 @@ use std::fmt;
 use super::document::{self, Document, Form};
 use super::pairing::pair;
 use super::{Budget, Conversation, Fault, Trimmed, check, detect, repair, trim};
+use crate::wire::Message;
 use crate::{Api, Error, json};
 
 /// Messages from anywhere, which may be broken. Check, repair or trim them, and write them back.
@@ -72,7 +73,7 @@ impl History {
                     &format!("not a message for {api}, as {reason},"),
                 )
             };
-            wire.parse(json).map_err(unusable)
+            wire.parse(json).and_then(no_stray_words).map_err(unusable)
         });
         let read = read.collect::<Result<Vec<_>, _>>()?;
         let has_past = ["previous_response_id", "conversation"].iter().any(|key| document.body.has(key))
@@ -153,6 +154,15 @@ impl History {
     fn borrowed(&self) -> Vec<&str> {
         self.messages.iter().map(String::as_str).collect()
     }
+}
+
+/// A message in some other program's form would pass for empty, and repair would remove its words.
+fn no_stray_words(message: Message) -> Result<Message, &'static str> {
+    let has_words = |key| json::object(message.json).get(key).is_some_and(|json| json.contains(char::is_alphanumeric));
+    if message.blocks.is_empty() && ["text", "message", "parts", "tool_calls"].into_iter().any(has_words) {
+        return Err("what it says is in a field that this API does not read");
+    }
+    Ok(message)
 }
 
 fn no_messages(api: Api) -> Fault {

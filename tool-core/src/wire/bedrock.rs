@@ -144,7 +144,7 @@ impl Wire for Bedrock {
 
     fn unpack(&self, block: &Object) -> Unpacked {
         let result = block.object("toolResult");
-        let is_file = |block: &Object| ["image", "document", "video"].iter().any(|key| block.has(key));
+        let is_file = |block: &Object| ["image", "document", "video"].iter().any(|key| block.object(key).has("source"));
         Unpacked::new(result.get("content"), result.is("status", "error"), is_file)
     }
 }
@@ -184,6 +184,9 @@ fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
     let defect = match kind {
         Kind::Call if !inner.get("input").is_some_and(|input| input.starts_with('{')) => {
             Some("a call's `input` is not an object")
+        }
+        Kind::Result if inner.get("content").is_some_and(|content| !content.starts_with('[')) => {
+            Some("a result's `content` is not a list of blocks")
         }
         Kind::Result if is_empty(inner.items("content")) => Some("a result is empty, or holds blank text"),
         _ => None,

@@ -164,10 +164,21 @@ impl Unpacked {
         let pieces = content.map(|content| if content.starts_with('[') { json::items(content) } else { vec![content] });
         let (files, texts): (Vec<_>, Vec<_>) =
             pieces.into_iter().flatten().partition(|piece| is_file(&json::object(piece)));
-        let text = |piece| json::unquote(json::object(piece).source("text").unwrap_or(piece)).unwrap_or(piece.into());
+        let text = |piece| {
+            let block = json::object(piece);
+            let is_text_block = block.len() == 1 || block.word("type").ends_with("text");
+            json::unquote(block.source("text").filter(|_| is_text_block).unwrap_or(piece)).unwrap_or(piece.into())
+        };
         let texts: Vec<_> = texts.into_iter().map(text).filter(|text| !text.trim().is_empty()).collect();
         Self { text: texts.join("\n"), files: files.into_iter().map(String::from).collect(), is_error }
     }
+}
+
+/// The defect of a result that holds a tool's value as it was returned, and not as text.
+pub(super) fn raw_value(content: Option<&str>) -> Option<&'static str> {
+    let content = content.filter(|content| !content.starts_with('"'))?;
+    let is_blocks = content.starts_with('[') && json::items(content).iter().all(|item| json::object(item).has("type"));
+    (!is_blocks).then_some("a result is neither a string nor a list of blocks")
 }
 
 /// Whether a JSON value is missing, or a string of white space.

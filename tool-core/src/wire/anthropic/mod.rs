@@ -3,7 +3,7 @@
 mod reply;
 mod stream;
 
-use super::message::is_blank;
+use super::message::{is_blank, raw_value};
 use super::{
     Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Unpacked, Wire, media,
 };
@@ -139,7 +139,9 @@ impl Wire for Anthropic {
 
     fn unpack(&self, result: &Object) -> Unpacked {
         let is_error = result.get("is_error") == Some("true") || result.is("status", "failed");
-        Unpacked::new(result.get("content"), is_error, |block| block.has("source"))
+        Unpacked::new(result.get("content"), is_error, |block| {
+            block.has("source") && ["image", "document", "search_result"].contains(&&*block.word("type"))
+        })
     }
 
     fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
@@ -200,5 +202,6 @@ fn result_defect(result: &Object) -> Option<&'static str> {
     } else {
         (is_error && kinds.iter().any(|kind| *kind != Kind::Text))
             .then_some("an error result holds something other than text")
+            .or_else(|| raw_value(content))
     }
 }

@@ -3,7 +3,7 @@
 mod reply;
 mod stream;
 
-use super::message::is_blank;
+use super::message::{is_blank, raw_value};
 use super::{
     Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Settings, Spec, ToolChoice, Unpacked, Wire,
     flagged_text, media,
@@ -98,7 +98,12 @@ impl Wire for Chat {
             "system" | "developer" => Role::System,
             "tool" => {
                 let result = Block { id: message.word("tool_call_id"), ..Block::new(Kind::Result, json) };
-                let defect = (!message.has("content")).then_some("a result has no `content`");
+                let defect = match message.get("content") {
+                    None => Some("a result has no `content`"),
+                    Some(text) if text.starts_with('"') => None,
+                    content => raw_value(content)
+                        .or_else(|| (!self.unpack(message).files.is_empty()).then_some("a tool message holds a file")),
+                };
                 return Ok(Message {
                     json,
                     role: Role::Tool,
@@ -156,7 +161,7 @@ impl Wire for Chat {
     }
 
     fn unpack(&self, result: &Object) -> Unpacked {
-        Unpacked::new(result.get("content"), false, |part| part.has("image_url") || part.has("file"))
+        Unpacked::new(result.get("content"), false, |part| part.is("type", "image_url") || part.is("type", "file"))
     }
 }
 

@@ -92,6 +92,7 @@ impl Wire for Responses {
                 Some("a call's `arguments` is not a string")
             }
             Kind::Result if !item.has("output") => Some("a result has no `output`"),
+            Kind::Result => super::message::raw_value(item.get("output")),
             _ => None,
         };
         let block = Block { id: item.word("call_id"), name: item.word("name"), defect, ..Block::new(kind, json) };
