@@ -218,3 +218,30 @@ fn an_image_in_a_tool_message_goes_after_the_turns_results() {
     expected.push(json!({ "role": "user", "content": [image] }));
     assert_eq!(repaired(of(Api::OpenAiChat, &broken)), expected);
 }
+
+#[test]
+fn each_change_to_gemini_turns_is_reported_once() {
+    let mended = history(Api::Gemini, "A[use:a] U[res:a] A[one] A[use:b] U[res:b]").repair().unwrap();
+    assert_eq!(mended.iter().map(|fault| &*fault.place).collect::<Vec<_>>(), ["contents.0", "contents.3"]);
+}
+
+#[test]
+fn a_call_from_code_becomes_direct_when_its_reply_holds_more_than_results() {
+    let from_code = |notation| {
+        let mut messages = messages(Api::Anthropic, notation);
+        messages[1]["content"][0]["caller"] = json!({ "type": "code_execution_20260120", "tool_id": "s" });
+        of(Api::Anthropic, &messages)
+    };
+    assert_eq!(from_code("U[go] A[use:a] U[res:a] A[done] U[more]").check(), []);
+    for notation in ["U[go] A[use:a] U[res:a,also]", "U[go] A[use:a] U[res:a] U[also]"] {
+        assert_eq!(repaired(from_code(notation)), messages(Api::Anthropic, notation));
+    }
+}
+
+#[test]
+fn an_empty_list_of_calls_is_named_and_removed() {
+    let mut broken = messages(Api::OpenAiChat, "U[go] A[hi]");
+    broken[1]["tool_calls"] = json!([]);
+    assert_eq!(of(Api::OpenAiChat, &broken).check()[0].cause, "`tool_calls` is an empty list");
+    assert_eq!(repaired(of(Api::OpenAiChat, &broken)), messages(Api::OpenAiChat, "U[go] A[hi]"));
+}

@@ -39,6 +39,8 @@ pub(super) enum Remedy {
     DropMessage,
     MendCall,
     ToText,
+    MakeDirect,
+    AddStart,
     JoinTurn,
     Rename,
     RebuildResult,
@@ -112,12 +114,11 @@ impl Checker<'_, '_> {
             );
         }
         if message.has_extras {
-            self.add_whole(
-                index,
-                "the message has a field that only a reply may have",
-                "remove the field",
-                Remedy::DropExtras,
-            );
+            let (cause, fix) = match self.wire.rules().reply_only {
+                ["tool_calls"] => ("`tool_calls` is an empty list", "remove the field"),
+                _ => ("the message has fields of a reply, such as `id`, `model` or `usage`", "remove them"),
+            };
+            self.add_whole(index, cause, fix, Remedy::DropExtras);
         }
         let is_assistant = message.role == Role::Assistant;
         let follows_user = index > 0 && self.messages[index - 1].role == Role::User;
@@ -126,9 +127,16 @@ impl Checker<'_, '_> {
             && !follows_user
             && message.blocks.iter().any(|block| block.kind == Kind::Call)
         {
-            let fix = if index == 0 { "put a user turn before it" } else { "join it to the turn before it" };
-            self.add_whole(index, "a turn with calls does not directly follow a user turn", fix, Remedy::JoinTurn);
+            let (fix, remedy) = if index == 0 {
+                ("put a user turn before it", Remedy::AddStart)
+            } else {
+                ("join it to the turn before it", Remedy::JoinTurn)
+            };
+            self.add_whole(index, "a turn with calls does not directly follow a user turn", fix, remedy);
         }
+        let mut reply = self.messages[index + 1..].iter().take_while(|next| next.role == Role::User);
+        let interrupts_code =
+            is_assistant && message.blocks.iter().any(|block| block.is_from_code) && reply.any(Message::is_users_own);
         for (place, block) in message.blocks.iter().enumerate() {
             let at = (index, place);
             match (block.kind, block.defect) {
@@ -139,6 +147,12 @@ impl Checker<'_, '_> {
                 (Kind::Call, Some(cause)) => {
                     self.add(at, cause, "rewrite its arguments in that form", Remedy::MendCall)
                 }
+                (Kind::Call, None) if interrupts_code && block.is_from_code => self.add(
+                    at,
+                    "the reply to a call from code execution holds more than results",
+                    "remove the call's `caller`, which makes it a direct call",
+                    Remedy::MakeDirect,
+                ),
                 _ => {}
             }
         }

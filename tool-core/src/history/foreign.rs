@@ -113,8 +113,7 @@ impl History {
         }
         let (mut messages, mut mended) = repair::repair(self.api, &self.borrowed(), self.has_past)?.unwrap_or_default();
         if messages.is_empty() && !self.has_past {
-            let wire = self.api.wire();
-            messages.push(wire.user_message(&[wire.text_block(repair::NO_START)]));
+            messages.push(repair::start(self.api.wire()));
             mended.push(no_messages(self.api));
         }
         (self.messages, self.faults, self.original) = (messages, Vec::new(), None);

@@ -14,7 +14,6 @@ use crate::{Api, Error, Outcome};
 const MAX_PASSES: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call. Its outcome is unknown.";
 const NOT_THE_USERS: &str = "It is not the user's words.]";
-pub(super) const NO_START: &str = "(The start of this conversation is missing.)";
 
 /// The mended messages and what was mended, with places as in `original`. `None` if it is valid.
 ///
@@ -51,6 +50,11 @@ pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Opti
         current = Some(edited);
     }
     Err(Error::Conversation("the history is too damaged to repair".into()))
+}
+
+/// The message that stands in for a missing first one.
+pub(super) fn start(wire: &dyn Wire) -> String {
+    wire.user_message(&[wire.text_block("(The start of this conversation is missing.)")])
 }
 
 /// Whether all of a message's text is results that were turned into text.
@@ -110,6 +114,12 @@ impl<'m, 'a> Mender<'m, 'a> {
                 self.edits.replace_message(index, vec![new.finish()]);
             }
             Remedy::DropMessage => self.edits.replace_message(index, Vec::new()),
+            Remedy::AddStart => self.edits.replace_message(index, vec![start(self.wire), json.into()]),
+            Remedy::MakeDirect => {
+                let mut call = json::object(&self.block(place).json);
+                call.remove("caller");
+                self.edits.replace_block(place, Some(call.finish()), Vec::new());
+            }
             Remedy::ToUser => {
                 self.edits.replace_message(index, vec![json::object(json).with_string("role", "user").finish()])
             }
@@ -217,14 +227,7 @@ impl<'m, 'a> Mender<'m, 'a> {
         // The last turn that was joined to an earlier one, and that one.
         let mut joined = None;
         for index in found.iter().map(|finding| finding.at.0) {
-            let message = &self.messages[index];
-            let Some(before) = index.checked_sub(1) else {
-                self.edits.replace_message(
-                    0,
-                    vec![self.wire.user_message(&[self.wire.text_block(NO_START)]), message.json.into()],
-                );
-                return;
-            };
+            let (message, before) = (&self.messages[index], index - 1);
             let target = joined.filter(|(last, _)| *last == before).map_or(before, |(_, target)| target);
             self.edits.append_blocks(target, &message.blocks);
             self.edits.replace_message(index, Vec::new());

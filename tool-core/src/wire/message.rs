@@ -90,6 +90,8 @@ pub(crate) struct Block<'a> {
     pub name: Cow<'a, str>,
     /// A rule that the block breaks by itself.
     pub defect: Option<&'static str>,
+    /// Whether it is a call made by code that the provider runs, which takes results alone in reply.
+    pub is_from_code: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +132,7 @@ impl Kind {
 
 impl<'a> Block<'a> {
     pub fn new(kind: Kind, json: impl Into<Cow<'a, str>>) -> Self {
-        Self { kind, json: json.into(), place: None, id: "".into(), name: "".into(), defect: None }
+        Self { kind, json: json.into(), place: None, id: "".into(), name: "".into(), defect: None, is_from_code: false }
     }
 
     /// Reads each object in a message's list.

@@ -145,7 +145,7 @@ impl Wire for Anthropic {
     }
 
     fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
-        if !call.json.contains("toolset_name") && !call.json.contains("code_execution") {
+        if !call.is_from_code && !call.json.contains("toolset_name") {
             return None;
         }
         let (call, result) = (json::object(&call.json), json::object(&result.json));
@@ -185,7 +185,8 @@ fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
         _ => None,
     };
     let id = block.word(if matches!(kind, Kind::Call | Kind::ServerCall) { "id" } else { "tool_use_id" });
-    Block { id, name: block.word("name"), defect, ..Block::new(kind, json) }
+    let is_from_code = kind == Kind::Call && is_from_code(block);
+    Block { id, name: block.word("name"), defect, is_from_code, ..Block::new(kind, json) }
 }
 
 fn result_defect(result: &Object) -> Option<&'static str> {
