@@ -117,8 +117,8 @@ impl Input {
         let name = name.replace(char::is_control, "\u{fffd}");
         read.map_err(|error| format!("{name}: {error}"))?;
         let text = std::str::from_utf8(&bytes).map_err(|error| {
-            let lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
-            let (line, column) = (lines.clone().count(), lines.last().map_or(0, <[u8]>::len) + 1);
+            let mut lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
+            let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1);
             format!("{name}: not UTF-8 at line {line} column {column}; save it as UTF-8")
         })?;
         match self.api.map_or_else(|| History::detect(text), |api| History::parse(api, text)) {
