@@ -90,6 +90,8 @@ pub(crate) struct Block<'a> {
     pub name: Cow<'a, str>,
     /// A rule that the block breaks by itself.
     pub defect: Option<&'static str>,
+    /// Whether it is a call made by code that the provider runs, which takes results alone in reply.
+    pub is_from_code: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -130,7 +132,7 @@ impl Kind {
 
 impl<'a> Block<'a> {
     pub fn new(kind: Kind, json: impl Into<Cow<'a, str>>) -> Self {
-        Self { kind, json: json.into(), place: None, id: "".into(), name: "".into(), defect: None }
+        Self { kind, json: json.into(), place: None, id: "".into(), name: "".into(), defect: None, is_from_code: false }
     }
 
     /// Reads each object in a message's list.
@@ -164,10 +166,21 @@ impl Unpacked {
         let pieces = content.map(|content| if content.starts_with('[') { json::items(content) } else { vec![content] });
         let (files, texts): (Vec<_>, Vec<_>) =
             pieces.into_iter().flatten().partition(|piece| is_file(&json::object(piece)));
-        let text = |piece| json::unquote(json::object(piece).source("text").unwrap_or(piece)).unwrap_or(piece.into());
+        let text = |piece| {
+            let block = json::object(piece);
+            let is_text_block = block.len() == 1 || block.word("type").ends_with("text");
+            json::unquote(block.source("text").filter(|_| is_text_block).unwrap_or(piece)).unwrap_or(piece.into())
+        };
         let texts: Vec<_> = texts.into_iter().map(text).filter(|text| !text.trim().is_empty()).collect();
         Self { text: texts.join("\n"), files: files.into_iter().map(String::from).collect(), is_error }
     }
+}
+
+/// The defect of a result that holds a tool's value as it was returned, and not as text.
+pub(super) fn raw_value(content: Option<&str>) -> Option<&'static str> {
+    let content = content.filter(|content| !content.starts_with('"'))?;
+    let is_blocks = content.starts_with('[') && json::items(content).iter().all(|item| json::object(item).has("type"));
+    (!is_blocks).then_some("a result is neither a string nor a list of blocks")
 }
 
 /// Whether a JSON value is missing, or a string of white space.

@@ -3,7 +3,7 @@
 mod reply;
 mod stream;
 
-use super::message::is_blank;
+use super::message::{is_blank, raw_value};
 use super::{
     Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Unpacked, Wire, media,
 };
@@ -139,11 +139,13 @@ impl Wire for Anthropic {
 
     fn unpack(&self, result: &Object) -> Unpacked {
         let is_error = result.get("is_error") == Some("true") || result.is("status", "failed");
-        Unpacked::new(result.get("content"), is_error, |block| block.has("source"))
+        Unpacked::new(result.get("content"), is_error, |block| {
+            block.has("source") && ["image", "document", "search_result"].contains(&&*block.word("type"))
+        })
     }
 
     fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
-        if !call.json.contains("toolset_name") && !call.json.contains("code_execution") {
+        if !call.is_from_code && !call.json.contains("toolset_name") {
             return None;
         }
         let (call, result) = (json::object(&call.json), json::object(&result.json));
@@ -183,7 +185,8 @@ fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
         _ => None,
     };
     let id = block.word(if matches!(kind, Kind::Call | Kind::ServerCall) { "id" } else { "tool_use_id" });
-    Block { id, name: block.word("name"), defect, ..Block::new(kind, json) }
+    let is_from_code = kind == Kind::Call && is_from_code(block);
+    Block { id, name: block.word("name"), defect, is_from_code, ..Block::new(kind, json) }
 }
 
 fn result_defect(result: &Object) -> Option<&'static str> {
@@ -200,5 +203,6 @@ fn result_defect(result: &Object) -> Option<&'static str> {
     } else {
         (is_error && kinds.iter().any(|kind| *kind != Kind::Text))
             .then_some("an error result holds something other than text")
+            .or_else(|| raw_value(content))
     }
 }
