@@ -5,7 +5,7 @@ use std::sync::{Arc, Barrier};
 use std::time::Duration;
 
 use futures_util::FutureExt;
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tokio::time::timeout;
 use tool_core::{Context, Decision, End, tool, tools};
 
@@ -124,4 +124,33 @@ async fn a_dropped_call_lets_its_write_finish() {
     timeout(Duration::from_secs(1), tools.call("write", r#"{"tag":"a","seconds":5}"#)).await.unwrap_err();
     sleep(10).await;
     assert_eq!(log.joined(), "+a -a!");
+}
+
+#[tokio::test]
+async fn no_write_starts_after_the_signal_when_a_tool_has_spent_tokios_budget() {
+    /// Cancel the run, and end with no budget left.
+    #[tool]
+    async fn drain(context: &Context) {
+        context.get::<mpsc::Sender<()>>().unwrap().try_send(()).unwrap();
+        while tokio::task::consume_budget().now_or_never().is_some() {}
+    }
+    let (log, (cancel, mut signal)) = (Log::default(), mpsc::channel::<()>(1));
+    let mut scene = Scene::new(tools![drain].with(log.clone()).unwrap(), calls("drain, write a 0"));
+    let end = scene.run().with(cancel).cancel_on(async move { signal.recv().await }).await.end;
+    assert_eq!(log.joined(), "");
+    assert!(matches!(end, End::Cancelled));
+}
+
+#[tokio::test]
+async fn no_write_starts_after_the_time_budget_when_the_timer_had_no_chance_to_fire() {
+    /// Hold the runtime's only thread.
+    #[tool]
+    async fn hog() {
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    let log = Log::default();
+    let scene = Scene::new(tools![hog].with(log.clone()).unwrap(), calls("hog, write a 0"));
+    let end = scene.set(|runner| runner.time_budget(Duration::from_millis(90))).run().await.end;
+    assert_eq!(log.joined(), "");
+    assert!(matches!(end, End::TimeBudget));
 }

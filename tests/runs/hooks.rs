@@ -126,3 +126,29 @@ async fn a_result_that_its_hook_did_not_finish_with_is_not_sent() {
     assert!(matches!(scene.run().cancel_on(sleep(1)).await.end, End::Cancelled));
     assert_results(&scene.finish().await, &["!Interrupted"]);
 }
+
+#[tokio::test]
+async fn a_call_that_waits_through_two_pauses_keeps_the_arguments_that_were_shown() {
+    let (mut scene, log) = hooked(Before(tag_with_user), "pay a 0, pay b 0");
+    let pause = paused(scene.run().with(User("Ana")).await);
+    let shown = pause.waiting().remove(1);
+    let mut pause = paused(scene.resume(decided(pause, [Decision::Approve])).with(User("Bo")).await);
+    pause.decide(shown.key(), Decision::Approve).unwrap();
+    scene.resume(pause).with(User("Bo")).await.into_text().unwrap();
+    assert_eq!(log.joined(), "+Ana -Ana +Ana -Ana");
+}
+
+#[tokio::test]
+async fn hooks_judge_the_approved_arguments_when_a_rewrite_has_changed_since() {
+    struct Frozen(&'static str);
+    let guard = Before(|call, context| match context.get::<Frozen>() {
+        Some(Frozen(account)) if call.arguments().contains(account) => Verdict::Refuse("Frozen.".into()),
+        _ => Verdict::Allow,
+    });
+    let log = Log::default();
+    let mut scene = Scene::new(log.tools().hook(guard).hook(Before(tag_with_user)), calls("pay a 0"));
+    let pause = decided(paused(scene.run().with(User("Ana")).await), [Decision::Approve]);
+    scene.resume(pause).with(User("Bo")).with(Frozen("Ana")).await.into_text().unwrap();
+    assert_results(&scene.sent(), &["!The call was refused: Frozen."]);
+    assert_eq!(log.joined(), "");
+}

@@ -107,3 +107,16 @@ async fn wild_numbers_in_a_pause_cause_no_panic() {
         assert_eq!(scene.finish().await.len(), 5);
     }
 }
+
+#[tokio::test]
+async fn a_pause_that_is_tried_again_gives_no_old_key_to_a_different_call() {
+    let mut keys = Vec::new();
+    for next in ["pay x 0", "pay x 0", "pay y 0"] {
+        let (scene, _) = Scene::logged(&[next]);
+        let mut scene = Scene { conversation: serde_json::from_str(CONVERSATION).unwrap(), ..scene };
+        let pause = decided(serde_json::from_str(PAUSE).unwrap(), [Decision::Approve]);
+        keys.push(paused(scene.resume(pause).await).waiting()[0].key().to_owned());
+    }
+    assert_eq!(keys[0], keys[1]);
+    assert_ne!(keys[0], keys[2]);
+}

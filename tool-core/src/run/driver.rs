@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
+use tokio::time::{Instant, Sleep};
 use tracing::Instrument;
 use tracing::field::Empty;
 
@@ -37,13 +38,13 @@ pub(super) struct Driver<'a, 'o> {
     contexts: HashMap<usize, Context>,
     machine: Machine<'a>,
     options: Options<'o>,
-    deadline: Option<BoxFuture<'static, ()>>,
+    deadline: Option<Pin<Box<Sleep>>>,
     pub recorder: Option<&'a mut dyn Recorder>,
 }
 
 impl<'a, 'o: 'a> Driver<'a, 'o> {
     pub fn new(machine: Machine<'a>, options: Options<'o>, time_budget: Option<Duration>) -> Self {
-        let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)) as BoxFuture<_>);
+        let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)));
         Self {
             tasks: Vec::new(),
             admitted: HashMap::new(),
@@ -159,7 +160,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     fn admit(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
         let (tools, slot) = (&self.machine.plan.tools, self.machine.slot(index)?);
-        let (call, approved) = (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved));
+        // A yes is for the arguments that were shown under this key, so they no longer change.
+        let (call, approved) =
+            (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved || slot.needs_approval));
         let mut context = Context::of_call(call.id, call.key, self.options.values.clone());
         if let Some(listener) = self.options.listener.0.clone() {
             let key = context.key().to_owned();
@@ -232,7 +235,10 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
     /// Stops the run if its signal has come or its time is up. Returns whether it did so now.
     fn poll_signals(&mut self, cx: &mut task::Context<'_>) -> bool {
         let cancelled = self.options.signal.take_if(|signal| signal.as_mut().poll(cx).is_ready()).is_some();
-        let is_late = self.deadline.take_if(|deadline| deadline.as_mut().poll(cx).is_ready()).is_some();
+        // The clock is read too, since a timer fires only when the runtime gets a turn.
+        let has_passed =
+            |timer: &mut Pin<Box<Sleep>>| timer.deadline() <= Instant::now() || timer.as_mut().poll(cx).is_ready();
+        let is_late = self.deadline.take_if(has_passed).is_some();
         if !cancelled && !is_late {
             return false;
         }

@@ -68,7 +68,8 @@ impl<'a, T> Run<'a, T> {
     ///
     /// A write that is running is told, and the run waits for its real result, up to its timeout.
     pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
-        self.options.signal = Some(Box::pin(async { drop(signal.await) }));
+        // Unconstrained, or a signal that has come stays unseen after a tool that spent tokio's whole budget.
+        self.options.signal = Some(Box::pin(tokio::task::unconstrained(async { drop(signal.await) })));
         self
     }
 }

@@ -7,7 +7,7 @@ use tracing::{Instrument, Span};
 
 use super::decode::Arguments;
 use super::job::{Job, Terms, Writes, guard, guard_async};
-use super::{Call, Context, Outcome, Tool, Toolset, Verdict};
+use super::{Call, Context, Hook, Outcome, Tool, Toolset, Verdict};
 use crate::{arguments, text};
 
 const UNAPPROVED: &str = "The tool did not run: it needs an approval, and none was given.";
@@ -74,14 +74,8 @@ impl Toolset {
         let mut needs_approval = tool.confirm;
         for hook in &tool.hooks {
             let mut call = describe(tool, &arguments, context.get_or_insert_default());
-            let verdict = guard_async(NOT_RUN, hook.before(&mut call, context.get_or_insert_default()));
-            match Box::pin(verdict.instrument(span.clone())).await.map_err(refuse)? {
-                Verdict::Allow => {}
-                Verdict::Ask => needs_approval = true,
-                Verdict::Refuse(reason) => {
-                    return Err(refuse(Outcome::error(format!("The call was refused: {reason}"))));
-                }
-            }
+            let asks = consult(&**hook, &mut call, context.get_or_insert_default());
+            needs_approval |= Box::pin(asks.instrument(span.clone())).await.map_err(refuse)?;
             if call.arguments != arguments {
                 let (checked, decoded) = self.prepare(tool, &call.arguments, &mut context).map_err(hide)?;
                 (arguments, job) = (checked.into_owned().into(), decoded);
@@ -89,6 +83,12 @@ impl Toolset {
         }
         if let Some(approved) = approved.filter(|approved| *approved != arguments) {
             (arguments, job) = self.prepare(tool, approved, &mut context).map_err(hide)?;
+            // The hooks have passed other arguments than the ones that will run.
+            for hook in &tool.hooks {
+                let mut call = describe(tool, &arguments, context.get_or_insert_default());
+                let asks = consult(&**hook, &mut call, context.get_or_insert_default());
+                needs_approval |= Box::pin(asks.instrument(span.clone())).await.map_err(refuse)?;
+            }
         }
         Ok(Admitted { tool, job, context, span, arguments, needs_approval })
     }
@@ -157,6 +157,15 @@ impl Toolset {
             span.record("gen_ai.tool.call.result", outcome.text());
         }
         outcome
+    }
+}
+
+/// Whether the hook asks for an approval, unless it stops the call.
+async fn consult(hook: &dyn Hook, call: &mut Call, context: &Context) -> Result<bool, Outcome> {
+    match guard_async(NOT_RUN, hook.before(call, context)).await? {
+        Verdict::Allow => Ok(false),
+        Verdict::Ask => Ok(true),
+        Verdict::Refuse(reason) => Err(Outcome::error(format!("The call was refused: {reason}"))),
     }
 }
 

@@ -68,7 +68,9 @@ impl Machine<'_> {
             self.conversation.add_round(&read, &[], self.progress.continues);
         } else if is_stored {
             let slots = ids.into_iter().zip(calls).enumerate().map(|(index, (id, (name, arguments)))| {
-                let key = format!("{}-{}-{index}", self.progress.key, self.progress.turns);
+                // A pause that is tried again can lead to another call in the same place.
+                let content = (crate::text::hash(&name) ^ crate::text::hash(&arguments)) as u32;
+                let key = format!("{}-{}-{index}-{content:08x}", self.progress.key, self.progress.turns);
                 let tool = self.plan.tools.get(&name);
                 let read_only = tool.is_none_or(|tool| tool.is_read_only());
                 Slot::new(Call { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only })
