@@ -33,7 +33,7 @@ pub(super) fn read(text: &str) -> Result<Document<'_>, Error> {
     let (list, messages) = match (&values[..], inner) {
         ([], _) => return Err(unusable(text, text.len(), "there is no JSON")),
         // Responses takes a string for a first message, and nothing can be wrong with that.
-        (_, Some(list)) if !list.starts_with('[') && !(list.starts_with('"') && body.has("input")) => {
+        (_, Some(list)) if !(list.starts_with('[') || (list.starts_with('"') && body.has("input"))) => {
             return Err(unusable(text, offset(text, list), "expected a list of messages"));
         }
         (_, Some(list)) => (Some(list), json::items(list)),

@@ -15,10 +15,13 @@ const MAX_PASSES: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call. Its outcome is unknown.";
 const NOT_THE_USERS: &str = "It is not the user's words.]";
 
-/// The mended messages and what was mended, with places as in `original`. `None` if it is valid.
+/// The mended messages, and what was mended with its place in the original.
+type Mended = (Vec<String>, Vec<Fault>);
+
+/// Mends a history. `None` if it is valid.
 ///
 /// With `has_past`, the provider holds earlier turns, so a result may answer a call that is not here.
-pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Option<(Vec<String>, Vec<Fault>)>, Error> {
+pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Option<Mended>, Error> {
     let (wire, rules) = (api.wire(), api.wire().rules());
     let before = read(api, original.iter().copied())?;
     let mut current: Option<Vec<(usize, String)>> = None;

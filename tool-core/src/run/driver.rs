@@ -2,18 +2,19 @@
 
 use std::collections::HashMap;
 use std::future::poll_fn;
-use std::pin::pin;
+use std::pin::{Pin, pin};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::task::{self, Poll, Waker};
 use std::time::Duration;
 
+use tokio::time::{Instant, Sleep};
 use tracing::Instrument;
 use tracing::field::Empty;
 
 use super::machine::{Machine, Replied, Step};
 use super::options::{BoxFuture, Options};
 use super::recorder::{Happened, Recorder};
-use super::turn::{NOT_STARTED, Stage};
+use super::turn::{INTERRUPTED, NOT_STARTED, Stage};
 use super::{Decision, End, Event, Model, Report, Request, Retry};
 use crate::tool::Admitted;
 use crate::{Context, Error, Outcome};
@@ -37,13 +38,13 @@ pub(super) struct Driver<'a, 'o> {
     contexts: HashMap<usize, Context>,
     machine: Machine<'a>,
     options: Options<'o>,
-    deadline: Option<BoxFuture<'static, ()>>,
+    deadline: Option<Pin<Box<Sleep>>>,
     pub recorder: Option<&'a mut dyn Recorder>,
 }
 
 impl<'a, 'o: 'a> Driver<'a, 'o> {
     pub fn new(machine: Machine<'a>, options: Options<'o>, time_budget: Option<Duration>) -> Self {
-        let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)) as BoxFuture<_>);
+        let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)));
         Self {
             tasks: Vec::new(),
             admitted: HashMap::new(),
@@ -77,13 +78,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                     }
                     Step::Admit(index) => self.start(index, Self::admit).await,
                     Step::Ask(index) => self.start(index, Self::ask).await,
-                    Step::Run(index) => match self.record_start(index).await {
-                        Ok(()) => self.start(index, Self::run).await,
-                        Err(error) => {
-                            self.machine.stop(End::Failed(error));
-                            self.machine.answered(index, Outcome::error(NOT_STARTED));
-                        }
-                    },
+                    Step::Run(index) => self.begin(index).await,
                     Step::Answered(index) => self.forget(index),
                     Step::Wait => poll_fn(|cx| self.poll_any(cx)).await,
                     Step::Stop(report) => return self.record_end(report).await,
@@ -159,7 +154,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     fn admit(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
         let (tools, slot) = (&self.machine.plan.tools, self.machine.slot(index)?);
-        let (call, approved) = (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved));
+        // A yes is for the arguments that were shown under this key, so they no longer change.
+        let (call, approved) =
+            (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved || slot.needs_approval));
         let mut context = Context::of_call(call.id, call.key, self.options.values.clone());
         if let Some(listener) = self.options.listener.0.clone() {
             let key = context.key().to_owned();
@@ -185,13 +182,21 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         Some(Box::pin(async move { Ended::Call(tools.execute(*admitted, writes.as_ref()).await) }))
     }
 
-    /// A write starts only once it is on record that it does.
-    async fn record_start(&mut self, index: usize) -> Result<(), Error> {
+    /// A write starts only once it is on record that it does, and if the run has not been stopped meanwhile.
+    async fn begin(&mut self, index: usize) {
         self.record(Happened::Call(index));
         let is_write = self.machine.slot(index).is_some_and(|slot| !slot.call.read_only);
-        match &mut self.recorder {
-            Some(recorder) if is_write => recorder.sync().await,
-            _ => Ok(()),
+        if let Some(recorder) = self.recorder.as_mut().filter(|_| is_write) {
+            if let Err(error) = recorder.sync().await {
+                self.machine.stop(End::Failed(error));
+            }
+            poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
+        }
+        match self.machine.slot(index).filter(|_| self.machine.end.is_some()) {
+            Some(slot) => {
+                self.machine.answered(index, Outcome::error(if slot.was_started { INTERRUPTED } else { NOT_STARTED }))
+            }
+            None => self.start(index, Self::run).await,
         }
     }
 
@@ -232,7 +237,10 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
     /// Stops the run if its signal has come or its time is up. Returns whether it did so now.
     fn poll_signals(&mut self, cx: &mut task::Context<'_>) -> bool {
         let cancelled = self.options.signal.take_if(|signal| signal.as_mut().poll(cx).is_ready()).is_some();
-        let is_late = self.deadline.take_if(|deadline| deadline.as_mut().poll(cx).is_ready()).is_some();
+        // The clock is read too, since a timer fires only when the runtime gets a turn.
+        let has_passed =
+            |timer: &mut Pin<Box<Sleep>>| timer.deadline() <= Instant::now() || timer.as_mut().poll(cx).is_ready();
+        let is_late = self.deadline.take_if(has_passed).is_some();
         if !cancelled && !is_late {
             return false;
         }

@@ -8,7 +8,7 @@ use crate::wire::Kind;
 use crate::{Api, Call, Conversation, Decision, Error, Outcome, Toolset};
 
 pub(crate) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
-const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
+pub(crate) const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
 const AFTER_DENIAL: &str = "Not started: an earlier call in this turn was denied.";
 const WRITE_RUNNING: &str = "Not started: an earlier call that makes changes timed out and is still running.";
 

@@ -68,7 +68,9 @@ impl Machine<'_> {
             self.conversation.add_round(&read, &[], self.progress.continues);
         } else if is_stored {
             let slots = ids.into_iter().zip(calls).enumerate().map(|(index, (id, (name, arguments)))| {
-                let key = format!("{}-{}-{index}", self.progress.key, self.progress.turns);
+                // A pause that is tried again can lead to another call in the same place.
+                let content = (crate::text::hash(&name) ^ crate::text::hash(&arguments)) as u32;
+                let key = format!("{}-{}-{index}-{content:08x}", self.progress.key, self.progress.turns);
                 let tool = self.plan.tools.get(&name);
                 let read_only = tool.is_none_or(|tool| tool.is_read_only());
                 Slot::new(Call { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only })
@@ -81,7 +83,12 @@ impl Machine<'_> {
             Stop::Finished | Stop::Paused | Stop::Partial => {}
             Stop::MaxTokens => self.stop_saying(End::MaxTokens, cut),
             Stop::ContextFull => self.stop_saying(End::ContextFull, cut),
-            Stop::Unknown(reason) | Stop::Rejected(reason) => self.stop_saying(End::Stopped(reason), cut),
+            Stop::Unknown(reason) | Stop::Rejected(reason) => {
+                self.stop_saying(
+                    End::Stopped(reason),
+                    "Not run: the provider stopped the reply, so this call may be incomplete.",
+                );
+            }
             Stop::Refused(reason) => self.stop(End::Refused(reason)),
         }
         Replied::Read(usage, fresh)
