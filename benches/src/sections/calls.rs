@@ -1,0 +1,46 @@
+//! One call in a table of 50 tools.
+
+use anyhow::Result;
+
+use crate::contestants::{Call, anthropic, floor, llm_tool, ours, rig, rmcp};
+use crate::report::{self, Target};
+use crate::timing::{block_on, race};
+use crate::workload::order;
+
+pub fn run() -> Result<()> {
+    report::heading(
+        "Calls",
+        "From a name and JSON text to the result, among 50 async tools. rmcp: a stored `ToolRouter`. rig: \
+         `ToolSet::execute`. llm-tool: `dispatch_str`. anthropic has no table: a `match`, then `parse_input`. Floor: a \
+         `match`, then `from_str`. Validated: `Value`, a compiled `jsonschema`, then `from_value`. Only ours and \
+         the last check the schema. Our sync tool goes to the blocking pool and back.",
+    );
+    report::columns(&["ours", "ours, sync", "rmcp", "rig", "llm-tool", "anthropic", "floor", "validated"]);
+    let [ours, _, rmcp, rig, llm_tool, ..] = measure("Two scalars", "add", r#"{"a":1234,"b":5678}"#);
+    let fastest = report::least(&[rmcp, rig, llm_tool]);
+    let mut targets = vec![Target("Two scalars: ours / fastest peer's table".into(), ours / fastest, 0.5)];
+    for kilobytes in [1, 100] {
+        let label = format!("{kilobytes} KB nested");
+        let [ours, .., floor, validated] = measure(&label, "place", &order(kilobytes * 1024, "3"));
+        targets.push(Target(format!("{label}: ours / floor"), ours / floor, 1.8));
+        targets.push(Target(format!("{label}: ours / validated"), ours / validated, 0.5));
+    }
+    report::targets(targets);
+    Ok(())
+}
+
+fn measure(label: &str, name: &str, arguments: &str) -> [f64; 8] {
+    let call = Call { name, arguments, expected: &block_on(floor::text(name, arguments)) };
+    let times = race([
+        ours::call(ours::all_tools(), call),
+        ours::call(ours::sync_tools(), call),
+        rmcp::call(call),
+        rig::call(call),
+        llm_tool::call(call),
+        anthropic::call(call),
+        floor::call(call),
+        floor::validated_call(call),
+    ]);
+    report::row(&format!("{label} ({} B)", arguments.len()), times.map(report::time));
+    times
+}

@@ -1,0 +1,91 @@
+//! A turn on each API, loading a conversation, and the journal.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::Result;
+use serde_json::json;
+use tool_core::testing::{Reply, ScriptedModel};
+use tool_core::{Api, Conversation, Error, Journal, Model, Request, Runner, async_trait};
+
+use super::{compare, row};
+use crate::contestants::ours;
+use crate::replay::Replay;
+use crate::system;
+use crate::timing::{Case, block_on, race};
+use crate::workload::{ANSWER, QUESTION, replies};
+
+const TURNS: [usize; 2] = [20, 200];
+
+pub fn rows() -> Result<()> {
+    for api in [Api::Anthropic, Api::OpenAiChat, Api::OpenAiResponses, Api::Gemini] {
+        let runners = TURNS.map(|turns| replaying(api, record(api, turns)));
+        let times = race(runners.each_ref().map(|runner| {
+            Case::new(async || ours::converse(runner).await.unwrap().0, |answer| assert_eq!(answer, ANSWER))
+        }));
+        turn_row(&format!("A turn, {api}"), times);
+        let loads = runners.map(|runner| {
+            let saved = block_on(ours::converse(&runner)).unwrap().1;
+            let json = saved.to_json();
+            let load = async move || Conversation::from_json(api, &json).unwrap();
+            Case::new(load, |loaded| assert!(loaded.messages().eq(saved.messages())))
+        });
+        row(&format!("Loading a conversation, {api}"), TURNS, "turns", race(loads));
+    }
+    journal_rows(&system::folder("scratch")?);
+    Ok(())
+}
+
+/// A request holds the whole conversation, so a turn's input grows with the run.
+fn turn_row(label: &str, runs: [f64; 2]) {
+    row(label, TURNS, "turns", [0, 1].map(|index| runs[index] / TURNS[index] as f64));
+}
+
+fn replaying(api: Api, replies: Vec<String>) -> Runner {
+    ours::runner(Replay::new(api, replies), ours::all_tools())
+}
+
+fn journal_rows(folder: &Path) {
+    let file = |turns| folder.join(format!("journal-{turns}.jsonl"));
+    let open = |turns| Journal::open(file(turns), Conversation::new(Api::Anthropic)).unwrap();
+    let runs = TURNS.map(|turns| {
+        let runner = replaying(Api::Anthropic, replies(turns));
+        let fresh = move || {
+            std::fs::write(file(turns), "").unwrap();
+            open(turns)
+        };
+        Case::prepared(fresh, move |journal| {
+            block_on(journal.run(&runner, QUESTION).unwrap().into_future()).into_text().unwrap()
+        })
+    });
+    turn_row("A turn with the journal, syncing included", race(runs));
+    compare("Opening the journal", TURNS, "turns", |turns| {
+        Case::new(async move || open(turns), |journal| assert_eq!(journal.conversation().len(), 2 * turns))
+    });
+}
+
+/// The scripted model's replies in an API's shape. It checks each request, which is too slow to time through.
+fn record(api: Api, turns: usize) -> Vec<String> {
+    let calls = (1..turns).map(|turn| Reply::new().call("fetch", json!({ "number": turn })));
+    let model = calls.chain([Reply::new().text(ANSWER)]).fold(ScriptedModel::new(api), ScriptedModel::then);
+    let recorder = Arc::new(Recorder(model, Mutex::default()));
+    block_on(ours::converse(&ours::runner(recorder.clone(), ours::all_tools()))).unwrap();
+    recorder.1.lock().unwrap().clone()
+}
+
+struct Recorder(ScriptedModel, Mutex<Vec<String>>);
+
+#[async_trait]
+impl Model for Recorder {
+    fn api(&self) -> Api {
+        self.0.api()
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
+        self.0.send(request).await.inspect(|reply| self.1.lock().unwrap().push(reply.clone()))
+    }
+}
