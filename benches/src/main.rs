@@ -38,7 +38,7 @@ fn main() -> Result<()> {
         // These three are the processes that sections start.
         ["--server"] => server::serve(),
         ["--clients", url] => load::clients(url),
-        ["--memory", operation, file] => scaling::history::memory(operation, file),
+        ["--history", operation, file] => scaling::history::measure(operation, file),
         [] => run(&all),
         _ => run(&arguments),
     }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use tokio::runtime::{Builder, Runtime};
 
 const BATCH: Duration = Duration::from_millis(4);
-const ENOUGH: Duration = Duration::from_millis(500);
+const ENOUGH: Duration = Duration::from_millis(300);
 const FEWEST_ROUNDS: usize = 3;
 
 /// Runs a future on this thread, so that wall time is CPU time unless something waits.

@@ -35,7 +35,7 @@ impl Spec {
     }
 
     fn function(&self, attribute: &str, parameters: &str) -> String {
-        format!("/// {DOC}\n{attribute}\nasync fn {}({parameters}) -> String {{\n{}\n}}\n", self.name, self.body)
+        format!("/// {DOC}\n{attribute} async fn {}({parameters}) -> String {{\n{}\n}}\n", self.name, self.body)
     }
 
     fn plain_function(&self, derives: &str) -> String {

@@ -1,16 +1,17 @@
-//! Check, repair and trim on long histories, in this process and through `tool-history`.
+//! Check, repair and trim on long histories, as a library and through `tool-history`.
 
 use std::fs;
 use std::process::Command;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use serde_json::{Value, json};
 use tool_core::{Api, Budget, History};
 
-use super::compare;
+use super::{compare, row};
 use crate::report::{self, Target};
 use crate::system;
-use crate::timing::Case;
+use crate::timing::{Case, race};
 use crate::workload::{QUESTION, page, tool_use};
 
 const SIZES: [usize; 2] = [10_000, 100_000];
@@ -25,12 +26,12 @@ pub fn rows() -> Result<()> {
         fs::write(file(is_damaged, size), history(size, is_damaged))?;
     }
 
-    let [value, check, ..] = OPERATIONS.map(|operation| {
-        compare(&label(operation), SIZES, "messages", |size| {
-            let text = fs::read_to_string(input(operation, size)).unwrap();
-            Case::prepared(|| None, move |result| *result = Some(perform(operation, &text)))
-        })
+    let times = SIZES.map(|size| {
+        race(OPERATIONS.map(|operation| Case::self_timed(move || in_child(operation, &input(operation, size)).0)))
     });
+    for (index, operation) in OPERATIONS.into_iter().enumerate() {
+        row(&label(operation), SIZES, "messages", times.map(|times| times[index]));
+    }
     system::cargo(system::root(), &["build", "--release", "--package", "tool-core", "--bin", "tool-history"])?;
     let binary = system::folder("release")?.join("tool-history");
     for arguments in [&["check"][..], &["repair"], &["trim", "--keep-messages", &KEPT.to_string()]] {
@@ -42,26 +43,34 @@ pub fn rows() -> Result<()> {
         });
     }
 
-    println!("\nPeak resident memory beyond the text itself, each in a fresh process:");
+    println!("\nEach `History` and `Value` figure is from a fresh process. Peak memory beyond the text itself:");
     report::columns(&["Text", "Value", "check", "repair", "trim"]);
     for size in SIZES {
-        let mut cells = vec![report::megabytes(fs::metadata(file(false, size))?.len() as f64)];
-        for operation in OPERATIONS {
-            cells.push(system::output(&mut system::child(&["--memory", operation, &input(operation, size)])?)?);
-        }
-        report::row(&format!("{size} messages"), cells);
+        let text = fs::metadata(file(false, size))?.len() as f64;
+        let peaks = OPERATIONS.map(|operation| in_child(operation, &input(operation, size)).1);
+        report::row(&format!("{size} messages"), [text].into_iter().chain(peaks).map(report::megabytes));
     }
-    let target = |at: usize| Target(format!("{} messages: check / `Value`", SIZES[at]), check[at] / value[at], 2.0);
-    report::targets([0, 1].map(target));
+    let target = |(size, [value, check, ..]): (usize, [f64; 4])| {
+        Target(format!("{size} messages: check / `Value`"), check / value, 2.0)
+    };
+    report::targets(SIZES.into_iter().zip(times).map(target));
     Ok(())
 }
 
-/// Prints how far one operation raises this process's peak memory.
-pub fn memory(operation: &str, file: &str) -> Result<()> {
+/// An operation's time and memory. In one process, each would inherit the heap that the one before it left.
+fn in_child(operation: &str, file: &str) -> (Duration, f64) {
+    let figures = system::output(&mut system::child(&["--history", operation, file]).unwrap()).unwrap();
+    serde_json::from_str(&figures).unwrap()
+}
+
+/// Prints how long one operation takes, and how far it raises this process's peak memory.
+pub fn measure(operation: &str, file: &str) -> Result<()> {
     let text = fs::read_to_string(file)?;
-    let before = system::peak_memory()?;
-    std::hint::black_box(perform(operation, &text));
-    print!("{}", report::megabytes(system::peak_memory()? - before));
+    let (before, start) = (system::peak_memory()?, Instant::now());
+    let made = std::hint::black_box(perform(operation, &text));
+    println!("{}", json!([start.elapsed(), system::peak_memory()? - before]));
+    // The process ends here, and freeing a million values would only delay that.
+    std::mem::forget(made);
     Ok(())
 }
 
