@@ -15,6 +15,7 @@ pages! {
     testing: "../docs/testing.md",
 
     history: "../docs/tool-use-ids-were-found-without-tool-result-blocks.md",
+    mcp: "../docs/mcp.md",
     macro_page: "../docs/macro.md",
 
     schemas: "../docs/schemas.md",

@@ -1,5 +1,6 @@
 //! The shop's tools, and the choice of model that the examples share.
 
+use schemars::JsonSchema;
 use serde::Serialize;
 use tool_core::http::Client;
 use tool_core::testing::ScriptedModel;
@@ -7,7 +8,7 @@ use tool_core::{Api, Error, Model, tool};
 
 pub const SYSTEM: &str = "You are a shop's assistant. Answer briefly, in the customer's language.";
 
-#[derive(Serialize)]
+#[derive(Serialize, JsonSchema)]
 pub struct Order {
     status: &'static str,
     date: &'static str,

@@ -9,6 +9,8 @@ pub mod http;
 #[cfg(feature = "journal")]
 mod journal;
 mod json;
+#[cfg(feature = "mcp")]
+pub mod mcp;
 mod run;
 mod schema;
 #[cfg(feature = "testing")]
@@ -59,7 +61,7 @@ pub mod __private {
     pub use crate::tool::decode::{Arguments, Param, lend_all, lend_some};
     pub use crate::tool::job::Job;
     pub use crate::tool::refine::{Refinement, from_literal};
-    pub use crate::tool::returns::probe;
+    pub use crate::tool::returns::{Probe, probe};
     pub use crate::tool::signature::{
         Built, Declaration, Declared, Methods, Parameter, Shared, Signature, first_repeat, method, toolset,
     };
@@ -68,8 +70,8 @@ pub mod __private {
     pub mod choices {
         pub use crate::tool::refine::{ShowsSource as _, ShowsValue as _};
         pub use crate::tool::returns::{
-            IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _, IsSendBox as _, IsShared as _, IsText as _,
-            IsValue as _,
+            HasNoSchema as _, HasSchema as _, IsFailure as _, IsLocal as _, IsOutput as _, IsResult as _,
+            IsSendBox as _, IsShared as _, IsText as _, IsValue as _,
         };
     }
 }

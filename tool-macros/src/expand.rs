@@ -1,10 +1,10 @@
 //! Printing a checked tool: a table that describes it, and a closure that starts it.
 
-use proc_macro2::{Ident, Span, TokenStream};
+use proc_macro2::{Ident, Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
 use syn::ext::IdentExt;
 use syn::spanned::Spanned;
-use syn::{ItemImpl, Result, ReturnType};
+use syn::{Generics, ItemImpl, Result, ReturnType};
 
 use crate::function::{Function, Tool};
 use crate::options;
@@ -18,7 +18,7 @@ pub fn local(name: &str) -> Ident {
 
 /// The same path, reported at `span`.
 pub fn at(path: &TokenStream, span: Span) -> TokenStream {
-    let place = |mut token: proc_macro2::TokenTree| {
+    let place = |mut token: TokenTree| {
         token.set_span(if token.to_string() == "$crate" { token.span() } else { span });
         token
     };
@@ -29,10 +29,13 @@ pub fn at(path: &TokenStream, span: Span) -> TokenStream {
 pub fn function(function: &Function, tool: Result<Tool>, private: &TokenStream) -> TokenStream {
     let (visibility, ident) = (&function.visibility, &function.signature.ident);
     let (table, start, error) = match tool {
-        Ok(tool) => (signature(&tool, private), start(function, &tool, ident, private), TokenStream::new()),
+        Ok(tool) => {
+            let table = signature(&tool, output(function, private), private);
+            (table, start(function, &tool, ident, private), TokenStream::new())
+        }
         Err(error) => {
             let stub = Tool { name: ident.unraw().to_string(), ..Tool::stub() };
-            (signature(&stub, private), quote!(::core::option::Option::None), error.into_compile_error())
+            (signature(&stub, None, private), quote!(::core::option::Option::None), error.into_compile_error())
         }
     };
     let (cfgs, arguments) = (options::cfgs(&function.attributes), local("__arguments"));
@@ -64,7 +67,8 @@ pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], private: &TokenStr
     let owner = header.trait_.as_ref().map_or_else(|| quote!(Self), |(path, _)| quote!(<Self as #path>));
     let entries = tools.iter().map(|(function, tool)| {
         let (cfgs, ident) = (options::cfgs(&function.attributes), &function.signature.ident);
-        let (table, start) = (signature(tool, private), start(function, tool, quote!(#owner::#ident), private));
+        let table = signature(tool, output(function, private), private);
+        let start = start(function, tool, quote!(#owner::#ident), private);
         quote!(#(#cfgs)* #private::method(#this, const { &#table }, |#this, #arguments| { #start }))
     });
     let (ty, cfgs) = (&header.self_ty, options::cfgs(&header.attrs));
@@ -92,13 +96,13 @@ pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], private: &TokenStr
     }
 }
 
-fn signature(tool: &Tool, private: &TokenStream) -> TokenStream {
+fn signature(tool: &Tool, output: Option<TokenStream>, private: &TokenStream) -> TokenStream {
     let Tool { name, docs, read_only, idempotent, confirm, .. } = tool;
     let timeout = option(tool.timeout.map(|timeout| {
         let (seconds, nanoseconds) = (timeout.as_secs(), timeout.subsec_nanos());
         quote!(::core::time::Duration::new(#seconds, #nanoseconds))
     }));
-    let strict = option(tool.strict);
+    let (strict, output) = (option(tool.strict), option(output));
     let parameters = tool.parameters.iter().map(|parameter| row(parameter, private));
     quote! {
         #private::Signature {
@@ -110,8 +114,34 @@ fn signature(tool: &Tool, private: &TokenStream) -> TokenStream {
             confirm: #confirm,
             timeout: #timeout,
             strict: #strict,
+            output: #output,
         }
     }
+}
+
+/// A closure that gives the schema of what the function returns on success, if that has one.
+fn output(function: &Function, private: &TokenStream) -> Option<TokenStream> {
+    let ReturnType::Type(_, ty) = &function.signature.output else { return None };
+    let is_wanted = cfg!(feature = "output-schemas") && can_repeat(ty.to_token_stream(), &function.signature.generics);
+    let probe = local("__probe");
+    is_wanted.then(|| {
+        quote!(|| {
+            use #private::choices::*;
+            let #probe = #private::Probe::<#ty>::NEW;
+            (&&&(&#probe).__shape().success(#probe)).__schema()
+        })
+    })
+}
+
+/// Whether a return type can be written outside its function: it has no `impl`, no macro that may
+/// hide one, and none of the function's lifetimes.
+fn can_repeat(ty: TokenStream, generics: &Generics) -> bool {
+    ty.into_iter().all(|token| match token {
+        TokenTree::Group(group) => can_repeat(group.stream(), generics),
+        TokenTree::Ident(word) => word != "impl" && generics.lifetimes().all(|own| own.lifetime.ident != word),
+        TokenTree::Punct(mark) => mark.as_char() != '!',
+        TokenTree::Literal(_) => true,
+    })
 }
 
 fn row(parameter: &Parameter, private: &TokenStream) -> TokenStream {

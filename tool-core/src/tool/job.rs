@@ -8,6 +8,7 @@ use std::task::Poll;
 use std::time::Duration;
 
 use tokio::runtime::Handle;
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::unconstrained;
 use tracing::{Instrument, Span};
 
@@ -27,9 +28,15 @@ pub enum Job {
 
 /// Held by each write for as long as it runs, also after its call has been answered.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Writes(Arc<()>);
+pub(crate) struct Writes(Arc<Option<OwnedSemaphorePermit>>);
 
 impl Writes {
+    /// Keeps a place among the calls at once until the write has ended.
+    #[cfg(feature = "mcp")]
+    pub fn holding(place: OwnedSemaphorePermit) -> Self {
+        Self(Arc::new(Some(place)))
+    }
+
     pub fn any_running(&self) -> bool {
         Arc::strong_count(&self.0) > 1
     }

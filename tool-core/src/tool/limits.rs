@@ -18,7 +18,7 @@ pub struct Limits {
     pub argument_bytes: usize,
     /// The nesting of one call's arguments: 64 levels. `serde_json` decodes no more than 127.
     pub argument_depth: usize,
-    /// How many `read_only` calls of a turn run at once: 16.
+    /// How many `read_only` calls of a turn run at once, and how many calls an MCP server runs at once: 16.
     pub calls_at_once: usize,
 }
 

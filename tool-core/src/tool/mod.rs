@@ -54,6 +54,9 @@ pub struct Tool {
     confirm: bool,
     timeout: Option<Duration>,
     strict: Option<bool>,
+    /// Gives the schema of its result.
+    #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
+    pub(crate) output: Option<fn() -> Option<schemars::Schema>>,
     fields: HashMap<Dialect, Object<'static>>,
     hooks: Vec<Arc<dyn Hook>>,
 }
@@ -136,6 +139,7 @@ impl Tool {
             confirm: false,
             timeout: None,
             strict: None,
+            output: None,
             fields: HashMap::new(),
             hooks: Vec::new(),
         }

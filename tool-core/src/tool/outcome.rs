@@ -9,7 +9,7 @@ use crate::error::BoxError;
 use crate::text;
 
 /// The answer to one call: what the model reads, and what only the application may.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Eq)]
 pub struct Outcome {
     pub(crate) content: Content,
     pub(crate) is_error: bool,
@@ -17,6 +17,18 @@ pub struct Outcome {
     /// How many bytes of text were cut.
     pub(crate) missing: usize,
     pub(crate) causes: Vec<String>,
+    /// Whether the text was serialized from a value.
+    #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
+    pub(crate) is_json: bool,
+}
+
+impl PartialEq for Outcome {
+    fn eq(&self, other: &Self) -> bool {
+        // How the text was made cannot be seen from outside, and is not stored.
+        let Self { content, is_error, is_fatal, missing, causes, is_json: _ } = self;
+        (content, is_error, is_fatal, missing, causes)
+            == (&other.content, &other.is_error, &other.is_fatal, &other.missing, &other.causes)
+    }
 }
 
 impl Outcome {
@@ -26,7 +38,7 @@ impl Outcome {
         if content.media.is_empty() && content.text.trim_start().is_empty() {
             content.text = "(no output)".into();
         }
-        Self { content, is_error: false, is_fatal: false, missing: 0, causes: Vec::new() }
+        Self { content, is_error: false, is_fatal: false, missing: 0, causes: Vec::new(), is_json: false }
     }
 
     /// An error, with the text that the model reads.
@@ -99,6 +111,7 @@ impl Outcome {
         let kept = text::prefix(body, limit.saturating_sub(notice(whole).len()));
         let missing = whole - kept.len();
         let notice = notice(missing);
+        self.is_json = false;
         (self.content.text, self.missing) = (format!("{notice}{kept}"), missing);
         self.content
             .media

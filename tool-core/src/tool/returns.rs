@@ -15,6 +15,8 @@ use std::marker::PhantomData;
 use std::rc::Rc;
 use std::sync::Arc;
 
+use schemars::generate::SchemaSettings;
+use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 
 use super::{Content, Outcome};
@@ -48,7 +50,7 @@ impl Output for Content {
 fn from_json(json: serde_json::Result<String>) -> Outcome {
     json.map_or_else(
         |error| Outcome::error("The tool ran, but its result cannot be sent.").because(error),
-        Outcome::success,
+        |json| Outcome { is_json: true, ..Outcome::success(json) },
     )
 }
 
@@ -109,6 +111,10 @@ impl<E: Display> Failure for E {
 
 pub struct Probe<T>(PhantomData<fn() -> T>);
 
+impl<T> Probe<T> {
+    pub const NEW: Self = Self(PhantomData);
+}
+
 pub fn probe<T>(_: &T) -> Probe<T> {
     Probe(PhantomData)
 }
@@ -137,13 +143,40 @@ choice!(IsSendBox, __error, AsSendBox, impl IsSendBox for &&Probe<Box<dyn Error 
 choice!(IsLocal, __error, AsLocal, impl<'a, E: Display + Into<Box<dyn Error + 'a>>> IsLocal for &Probe<E>);
 choice!(IsFailure, __error, AsFailure, impl<E> IsFailure for Probe<E>);
 
+pub trait HasNoSchema {
+    fn __schema(&self) -> Option<Schema> {
+        None
+    }
+}
+
+impl<T: Text> HasNoSchema for &&Probe<T> {}
+impl<T> HasNoSchema for Probe<T> {}
+
+pub trait HasSchema {
+    fn __schema(&self) -> Option<Schema>;
+}
+
+impl<T: JsonSchema> HasSchema for &Probe<T> {
+    fn __schema(&self) -> Option<Schema> {
+        Some(SchemaSettings::default().for_serialize().into_generator().into_root_schema_for::<T>())
+    }
+}
+
 impl AsResult {
+    pub fn success<T, E>(self, _: Probe<Result<T, E>>) -> Probe<T> {
+        Probe::NEW
+    }
+
     pub fn split<T, E>(self, result: Result<T, E>) -> Result<T, E> {
         result
     }
 }
 
 impl AsValue {
+    pub fn success<T>(self, probe: Probe<T>) -> Probe<T> {
+        probe
+    }
+
     pub fn split<T>(self, value: T) -> Result<T, Infallible> {
         Ok(value)
     }

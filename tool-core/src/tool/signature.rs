@@ -25,6 +25,7 @@ pub struct Signature {
     pub confirm: bool,
     pub timeout: Option<Duration>,
     pub strict: Option<bool>,
+    pub output: Option<fn() -> Option<schemars::Schema>>,
 }
 
 pub struct Parameter {
@@ -127,6 +128,7 @@ impl Signature {
             confirm: self.confirm,
             timeout: self.timeout,
             strict: self.strict,
+            output: self.output,
             ..Tool::new(self.name.into(), description, self.schema().map_err(fail)?, start)
         })
     }

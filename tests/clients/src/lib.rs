@@ -1,0 +1,5 @@
+//! Compiles the samples of the manual's page on other clients.
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/clients.md")]
+mod page {}

@@ -1,0 +1,139 @@
+//! A server's tools as a toolset.
+
+use std::time::Duration;
+
+use axum::Json;
+use axum::http::{HeaderMap, StatusCode};
+use axum::response::{IntoResponse, Response};
+use serde_json::{Value, json};
+use tool_core::mcp::{Remote, Server};
+use tool_core::{Context, Dialect};
+
+use crate::scheduling::gate;
+use crate::serve;
+use crate::support::*;
+
+/// A server of the old revision that sends what no SDK would. It logs the calls that it gets.
+async fn scripted(page: fn(Option<&str>) -> Value) -> (String, Log) {
+    let log = Log::default();
+    let calls = log.clone();
+    let answer = move |Json(request): Json<Value>| async move {
+        let reply =
+            |key: &str, value| Json(json!({ "jsonrpc": "2.0", "id": request["id"], key: value })).into_response();
+        let info = json!({ "name": "scripted", "version": "1" });
+        match request["method"].as_str().unwrap() {
+            "initialize" => reply("result", json!({ "protocolVersion": OLD, "capabilities": {}, "serverInfo": info })),
+            "tools/list" => reply("result", page(request["params"]["cursor"].as_str())),
+            "tools/call" => {
+                calls.add(request["params"]["name"].as_str().unwrap());
+                match request["params"]["name"].as_str() {
+                    Some("lost") => (StatusCode::BAD_GATEWAY, "hunter2").into_response(),
+                    _ => reply("result", json!({ "content": [], "structuredContent": request["params"]["arguments"] })),
+                }
+            }
+            "server/discover" => reply("error", json!({ "code": -32601, "message": "Method not found" })),
+            _ => StatusCode::ACCEPTED.into_response(),
+        }
+    };
+    (listen(axum::Router::new().route("/mcp", axum::routing::post(answer))).await, log)
+}
+
+fn two_pages(cursor: Option<&str>) -> Value {
+    let schema = json!({ "type": "object", "properties": { "n": { "type": "integer" } } });
+    let tool = |name| json!({ "name": name, "inputSchema": schema });
+    let broken = json!({ "name": "broken", "inputSchema": { "$ref": "#/nowhere" } });
+    match cursor {
+        None => json!({ "tools": [tool("files/read"), { "name": "bare" }, broken], "nextCursor": "2" }),
+        Some(_) => json!({ "tools": [tool("lost"), tool("lost")] }),
+    }
+}
+
+#[tokio::test]
+async fn pages_are_followed_and_unreadable_tools_reported() {
+    let imported = Remote::url(scripted(two_pages).await.0).connect().await.unwrap();
+    assert_eq!(imported.tools.iter().map(|tool| tool.name()).collect::<Vec<_>>(), ["files/read", "lost"]);
+    assert_eq!(imported.skipped.len(), 3);
+    for (reason, name) in imported.skipped.iter().zip(["`bare`", "`broken`", "`lost`"]) {
+        assert!(reason.to_string().contains(name), "{reason}");
+    }
+}
+
+#[tokio::test]
+async fn a_list_without_end_is_an_error() {
+    let (url, _) = scripted(|_| json!({ "tools": [], "nextCursor": "again" })).await;
+    assert!(Remote::url(url).connect().await.unwrap_err().to_string().contains("1000 pages"));
+}
+
+#[tokio::test]
+async fn names_and_arguments_are_mapped_back_and_checked() {
+    let (url, calls) = scripted(two_pages).await;
+    let tools = Remote::url(url).connect().await.unwrap().tools.prefix("x_").unwrap();
+    let list = json!(tools.definitions(Dialect::OpenAiResponses));
+    let name = list[0]["name"].as_str().unwrap();
+    assert!(name.starts_with("x_files_read") && list[0]["strict"] == true, "{list}");
+    assert_eq!(tools.call(name, r#"{"n":null}"#).await.text(), "{}");
+    assert!(tools.call(name, r#"{"n":"many"}"#).await.text().starts_with("Invalid arguments"));
+    assert_eq!(calls.lines(), ["files/read"]);
+}
+
+#[tokio::test]
+async fn a_lost_call_is_unknown_and_sent_once() {
+    let (url, calls) = scripted(two_pages).await;
+    let tools = Remote::url(url).header("Authorization", "Bearer hunter2").connect().await.unwrap().tools;
+    let lost = tools.call("lost", "{}").await;
+    assert!(lost.is_error() && lost.text().contains("outcome is unknown"), "{lost:?}");
+    assert!(!format!("{lost:?}").contains("hunter2"));
+    assert!(!tools.call("files/read", "{}").await.is_error());
+    assert_eq!(calls.lines(), ["lost", "files/read"]);
+}
+
+#[tokio::test]
+async fn a_failure_to_connect_names_no_key() {
+    async fn quote(headers: HeaderMap, uri: axum::http::Uri) -> Response {
+        (StatusCode::INTERNAL_SERVER_ERROR, format!("{uri} {headers:?}")).into_response()
+    }
+    let url = listen(axum::Router::new().fallback(quote)).await;
+    let remote = Remote::url(format!("{url}?key=hunter2")).header("x-api-key", "hunter3");
+    let seen = format!("{remote:?}") + &format!("{:?}", remote.connect().await.unwrap_err());
+    assert!(seen.contains("500") && !seen.contains("hunter"), "{seen}");
+}
+
+#[tokio::test]
+async fn a_server_that_is_silent_or_missing_is_an_error() {
+    let url = listen(axum::Router::new().fallback(std::future::pending::<()>)).await;
+    let silent = Remote::url(url).connect_timeout(Duration::from_millis(50));
+    assert!(silent.connect().await.unwrap_err().to_string().contains("no list within"));
+    assert!(Remote::command(std::process::Command::new("./no-such-server")).connect().await.is_err());
+}
+
+#[tokio::test]
+async fn annotations_count_only_when_trusted_and_content_arrives_whole() {
+    let url = listen(mount(Server::new(serve::all()))).await;
+    let doubted = Remote::url(&url).connect().await.unwrap().tools;
+    assert!(doubted.iter().all(|tool| !tool.is_read_only() && !tool.is_idempotent()));
+    let trusted = Remote::url(url).trust_annotations().connect().await.unwrap().tools;
+    assert!(trusted.get("count").unwrap().is_read_only() && trusted.get("note").unwrap().is_idempotent());
+    assert_eq!(trusted.call("draw", "{}").await, serve::all().call("draw", "{}").await);
+    assert_eq!(trusted.call("fail", r#"{"how":""}"#).await, tool_core::Outcome::error("The ledger is away."));
+}
+
+#[tokio::test]
+async fn progress_arrives_and_only_a_read_is_cancelled_on_the_server() {
+    let (served, gate) = gate(2);
+    let tools =
+        Remote::url(listen(mount(Server::new(served))).await).trust_annotations().connect().await.unwrap().tools;
+    for (name, arguments) in [("write", r#"{"n":1}"#), ("read", r#"{"n":2}"#)] {
+        let progress = Log::default();
+        let listener = progress.clone();
+        tokio::select! {
+            outcome = tools.call_with(name, arguments, Context::new().on_progress(move |text| listener.add(text))) => {
+                panic!("{outcome:?}")
+            }
+            () = progress.wait_for("waiting") => {}
+        }
+    }
+    gate.log.wait_for("told 2").await;
+    gate.open.add_permits(1);
+    gate.log.wait_for("end 1").await;
+    assert_eq!(gate.log.lines(), ["start 1", "start 2", "told 2", "end 1"]);
+}

@@ -1,0 +1,9 @@
+//! MCP in both directions, with rmcp's client and server and with the Python SDK's.
+
+mod approvals;
+mod http;
+mod import;
+mod python;
+mod scheduling;
+mod serve;
+mod support;

@@ -1,0 +1,133 @@
+//! One served call, from its request through the toolset's door to its reply.
+
+use std::pin::pin;
+use std::sync::Arc;
+
+use rmcp::model::{CallToolRequestParams, CallToolResponse, InputRequiredResult, ProgressNotificationParam};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer};
+use serde_json::Value;
+use tokio::sync::mpsc;
+
+use super::Server;
+use super::approval::{self, Question, Sent};
+use crate::tool::job::Writes;
+use crate::tool::random_key;
+use crate::{Context, Outcome, Tool};
+
+const BUSY: &str = "Not started: the server is busy with other calls.";
+const CANCELLED: &str = "The call was cancelled.";
+const CANNOT_ASK: &str = "The tool did not run: it needs an approval, and this client cannot ask for one.";
+const NO_CALLER: &str = "The tool did not run: the caller is not known.";
+
+/// How many messages of progress wait for a slow client. More are dropped.
+const PROGRESS_BACKLOG: usize = 256;
+
+type Request = RequestContext<RoleServer>;
+
+/// Why a call ends without the tool's own result.
+enum Stop {
+    Refused(Outcome),
+    Asks(InputRequiredResult),
+}
+
+impl From<Outcome> for Stop {
+    fn from(refusal: Outcome) -> Self {
+        Self::Refused(refusal)
+    }
+}
+
+impl Server {
+    pub(super) async fn answer(
+        &self,
+        call: CallToolRequestParams,
+        request: &Request,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let Some(tool) = self.tools.get(&call.name) else {
+            return Err(ErrorData::invalid_params(self.tools.call(&call.name, "").await.text().to_owned(), None));
+        };
+        let (progress, messages) = mpsc::channel(PROGRESS_BACKLOG);
+        let work = async {
+            let ended = self.pass(tool, call, request, progress.clone()).await;
+            // A tool may keep its context, so the channel does not close by itself.
+            drop(progress.send(None).await);
+            ended
+        };
+        let revision = request.protocol_version().unwrap_or_default();
+        Ok(match tokio::join!(work, report(messages, request)).0 {
+            Ok(outcome) | Err(Stop::Refused(outcome)) => self.listing.result(tool, &outcome, &revision).into(),
+            Err(Stop::Asks(question)) => question.into(),
+        })
+    }
+
+    async fn pass(
+        &self,
+        tool: &Tool,
+        call: CallToolRequestParams,
+        request: &Request,
+        progress: mpsc::Sender<Option<String>>,
+    ) -> Result<Outcome, Stop> {
+        let caller = self.find_caller.map(|find| find(&request.extensions).ok_or_else(|| Outcome::error(NO_CALLER)));
+        let arguments = Value::Object(call.arguments.unwrap_or_default()).to_string();
+        let sent = Sent { name: tool.name().into(), arguments, caller: caller.transpose()? };
+        let answered =
+            call.request_state.map(|token| self.questions.close(&token, &sent, call.input_responses.as_ref()));
+        let (key, approved) = answered.transpose()?.map(|question| (question.key, question.checked)).unzip();
+
+        let values = self.values.iter().chain(sent.caller.as_ref().map(|caller| &caller.value)).cloned().collect();
+        let context = Context::of_call(request.id.to_string(), key.unwrap_or_else(random_key), values)
+            .on_progress(move |message| drop(progress.try_send(Some(message))));
+
+        let ready = async {
+            let admitted =
+                self.tools.admit(&sent.name, &sent.arguments, Some(context.clone()), approved.as_deref()).await?;
+            if admitted.needs_approval && approved.is_none() {
+                self.approve(&sent, &admitted.arguments, context.key(), request).await?;
+            }
+            let place = Arc::clone(&self.places).acquire_owned();
+            let place = tokio::time::timeout(self.tools.current_limits().timeout, place).await;
+            Ok::<_, Stop>((admitted, place.ok().and_then(Result::ok).ok_or_else(|| Outcome::error(BUSY))?))
+        };
+        let (admitted, place) = until_cancelled(ready, request, &context).await??;
+
+        let writes = Writes::holding(place);
+        let mut running = pin!(self.tools.execute(admitted, Some(&writes)));
+        Ok(match until_cancelled(&mut running, request, &context).await {
+            Err(_) if !tool.is_read_only() => running.await,
+            Ok(outcome) | Err(outcome) => outcome,
+        })
+    }
+
+    async fn approve(&self, sent: &Sent, checked: &str, key: &str, request: &Request) -> Result<(), Stop> {
+        if !approval::can_ask(request) {
+            return if self.host_confirms { Ok(()) } else { Err(Outcome::error(CANNOT_ASK).into()) };
+        }
+        if request.protocol_version().is_none_or(|revision| revision.has_initialize()) {
+            return Ok(approval::ask_now(request, &sent.name, checked).await?);
+        }
+        Err(Stop::Asks(self.questions.open(Question { sent: sent.clone(), key: key.into(), checked: checked.into() })))
+    }
+}
+
+async fn until_cancelled<T>(work: impl Future<Output = T>, request: &Request, context: &Context) -> Result<T, Outcome> {
+    tokio::select! {
+        // First, so that a call which is cancelled just as it gets its place does not start.
+        biased;
+        () = request.ct.cancelled() => context.cancel(),
+        done = work => return Ok(done),
+    }
+    Err(Outcome::error(CANCELLED))
+}
+
+/// Sends progress to a client that asked for it, up to the `None` that ends the call.
+async fn report(mut messages: mpsc::Receiver<Option<String>>, request: &Request) {
+    let Some(token) = request.meta.get_progress_token() else { return };
+    let mut count = 0.0;
+    while let Some(Some(message)) = messages.recv().await {
+        count += 1.0;
+        let progress = ProgressNotificationParam::new(token.clone(), count).with_message(message);
+        if request.peer.notify_progress(progress).await.is_err() {
+            return;
+        }
+    }
+}

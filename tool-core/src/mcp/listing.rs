@@ -1,0 +1,85 @@
+//! The tools that a server lists, and the results that their output schemas promise.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use rmcp::model::{self, CallToolResult, ContentBlock, JsonObject, ProtocolVersion};
+use serde_json::Value;
+
+use super::content;
+use crate::schema::{self, Origin};
+use crate::{Dialect, Outcome, Tool, Toolset, arguments, json};
+
+const UNSTRUCTURED: &str = "The tool ran, but its result was cut or changed, and no longer fits its output schema.";
+
+pub(super) struct Listing {
+    entries: Vec<model::Tool>,
+    /// Each entry's place, by the tool's own name.
+    index: HashMap<String, usize>,
+}
+
+impl Listing {
+    pub fn new(tools: &Toolset) -> Self {
+        let (mut entries, mut index) = (Vec::new(), HashMap::new());
+        for (tool, entry) in tools.iter().zip(json::items(tools.definitions(Dialect::Mcp).as_json())) {
+            match serde_json::from_str::<model::Tool>(entry) {
+                Ok(mut entry) => {
+                    entry.output_schema = entry.output_schema.or_else(|| declared_output(tool));
+                    index.insert(tool.name().to_owned(), entries.len());
+                    entries.push(entry);
+                }
+                Err(error) => {
+                    tracing::error!(tool = tool.name(), %error, "a tool is not valid in MCP, and is not listed")
+                }
+            }
+        }
+        Self { entries, index }
+    }
+
+    pub fn get(&self, tool: &Tool) -> Option<&model::Tool> {
+        self.entries.get(*self.index.get(tool.name())?)
+    }
+
+    pub fn list(&self, revision: &ProtocolVersion) -> Vec<model::Tool> {
+        let mut entries = self.entries.clone();
+        entries.iter_mut().for_each(|entry| entry.output_schema = promised(entry, revision).cloned());
+        entries
+    }
+
+    pub fn result(&self, tool: &Tool, outcome: &Outcome, revision: &ProtocolVersion) -> CallToolResult {
+        let mut blocks = content::to_blocks(outcome.content());
+        if outcome.is_error() {
+            return CallToolResult::error(blocks);
+        }
+        let schema = self.get(tool).and_then(|entry| promised(entry, revision));
+        // A hook that redacts a result hands back plain text, which may still be what the schema says.
+        let is_structured = outcome.is_json || schema.is_some_and(|schema| fits(schema, outcome.text()));
+        let value = is_structured.then(|| serde_json::from_str::<Value>(outcome.text()).ok()).flatten();
+        if schema.is_some() && value.is_none() {
+            // Clients throw away a success that lacks the promised structure, but pass an error's text on.
+            blocks.insert(0, ContentBlock::text(UNSTRUCTURED));
+            return CallToolResult::error(blocks);
+        }
+        let mut result = CallToolResult::success(blocks);
+        result.structured_content = value.filter(|value| allows(revision, value.is_object()));
+        result
+    }
+}
+
+fn declared_output(tool: &Tool) -> Option<Arc<JsonObject>> {
+    Some(Arc::new(std::mem::take(tool.output?()?.ensure_object())))
+}
+
+fn promised<'a>(entry: &'a model::Tool, revision: &ProtocolVersion) -> Option<&'a Arc<JsonObject>> {
+    entry.output_schema.as_ref().filter(|schema| allows(revision, schema.get("type").is_some_and(|t| t == "object")))
+}
+
+/// Whether a revision has structured results of this kind.
+fn allows(revision: &ProtocolVersion, is_object: bool) -> bool {
+    let since = if is_object { ProtocolVersion::V_2025_06_18 } else { ProtocolVersion::V_2026_07_28 };
+    revision.as_str() >= since.as_str()
+}
+
+fn fits(schema: &JsonObject, text: &str) -> bool {
+    schema::read(&schema.clone().into(), Origin::RunTime).is_ok_and(|schema| arguments::is_valid(&schema, text, 127))
+}
