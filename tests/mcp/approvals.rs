@@ -77,3 +77,35 @@ async fn a_yes_is_for_one_call_once_and_expires() {
     assert_error(&send(late).await, "expired");
     assert_eq!(paid.lines(), ["5"]);
 }
+
+#[tokio::test]
+async fn a_hook_can_ask_and_the_call_keeps_its_key() {
+    struct Ask;
+    #[async_trait]
+    impl Hook for Ask {
+        async fn before(&self, call: &mut Call, context: &Context) -> Verdict {
+            context.get::<Log>().unwrap().add(call.key());
+            Verdict::Ask
+        }
+    }
+    let (keys, (tools, paid)) = (Log::default(), till());
+    let tools = tools.configure("refund", |tool| tool.confirm(false)).unwrap().hook(Ask);
+    let client = Host::new(&NEW, Some(Accept)).connect(Server::new(tools).with(keys.clone())).await;
+    call(&client, "refund", json!({ "cents": 5 })).await;
+    assert!(matches!(&keys.lines()[..], [asked, ran] if asked == ran));
+    assert_eq!(paid.lines(), ["5"]);
+}
+
+#[tokio::test]
+async fn the_oldest_of_too_many_questions_is_dropped() {
+    let (tools, paid) = till();
+    let client = Host::new(&NEW, Some(Accept)).connect(Server::new(tools)).await;
+    let mut open = Vec::new();
+    for cents in 0..=1_000 {
+        open.push(with_yes(&client, request("refund", json!({ "cents": cents }))).await);
+    }
+    for yes in open.drain(..2) {
+        client.call_tool(yes).await.unwrap();
+    }
+    assert_eq!(paid.lines(), ["1"]);
+}

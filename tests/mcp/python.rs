@@ -124,3 +124,14 @@ async fn a_child_gets_only_the_variables_meant_for_it() {
         assert_eq!(tools.call("is_set", &json!({ "name": name }).to_string()).await.text(), is_set, "{name}");
     }
 }
+
+#[tokio::test]
+#[cfg(target_os = "linux")]
+#[ignore = "needs the Python SDK: run .ci/mcp"]
+async fn a_child_ends_with_the_last_of_its_tools() {
+    let tools = Remote::command(python("server.py")).connect().await.unwrap().tools.only(&["pid"]).unwrap();
+    let process = std::path::Path::new("/proc").join(tools.call("pid", "{}").await.text());
+    assert!(process.exists());
+    drop(tools);
+    eventually(|| !process.exists()).await;
+}

@@ -28,14 +28,18 @@ impl Log {
     }
 
     pub async fn wait_for(&self, line: &str) {
-        for _ in 0..3_000 {
-            if self.lines().iter().any(|seen| seen == line) {
-                return;
-            }
-            tokio::time::sleep(std::time::Duration::from_millis(10)).await;
-        }
-        panic!("no {line:?} in {:?}", self.lines());
+        eventually(|| self.lines().iter().any(|seen| seen == line)).await;
     }
+}
+
+pub async fn eventually(is_so: impl Fn() -> bool) {
+    for _ in 0..3_000 {
+        if is_so() {
+            return;
+        }
+        tokio::time::sleep(std::time::Duration::from_millis(10)).await;
+    }
+    panic!("what the test waits for did not happen");
 }
 
 /// A client's application. It logs questions and progress, and has elicitation if it has an answer.

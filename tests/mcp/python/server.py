@@ -26,6 +26,12 @@ def is_set(name: str) -> bool:
 
 
 @server.tool()
+def pid() -> int:
+    """Give the id of this process."""
+    return os.getpid()
+
+
+@server.tool()
 def fail() -> None:
     """Fail."""
     raise ToolError("Out of stock.")

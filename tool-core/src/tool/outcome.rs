@@ -111,8 +111,8 @@ impl Outcome {
         let kept = text::prefix(body, limit.saturating_sub(notice(whole).len()));
         let missing = whole - kept.len();
         let notice = notice(missing);
-        self.is_json = false;
         (self.content.text, self.missing) = (format!("{notice}{kept}"), missing);
+        self.is_json = false;
         self.content
             .media
             .iter_mut()
