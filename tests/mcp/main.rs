@@ -6,4 +6,5 @@ mod import;
 mod python;
 mod scheduling;
 mod serve;
+mod stdio;
 mod support;
