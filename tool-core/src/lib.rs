@@ -1,4 +1,84 @@
 //! Give an LLM tools: strict schemas from plain functions, and a loop that answers every call.
+//!
+//! # Tools
+//!
+//! [`#[tool]`](tool) takes a function's signature and doc comments as the whole declaration, and
+//! [`tools!`] puts such functions into a [`Toolset`]. A toolset gives the tool list in any
+//! provider's [`Dialect`], and runs a call only if its arguments fit the whole schema. Whatever goes
+//! wrong, be it bad arguments, an `Err`, a panic or a timeout, is an [`Outcome`] for the model to read.
+//!
+//! ```
+//! use tool_core::{Dialect, tool, tools};
+//!
+//! /// Look up an order's status. Use it when the customer asks about an order.
+//! #[tool(read_only)]
+//! async fn lookup_order(
+//!     /// The order number, such as 10231.
+//!     #[arg(min = 1)]
+//!     number: u32,
+//! ) -> Result<String, String> {
+//!     if number == 10231 { Ok("in transit".into()) } else { Err(format!("There is no order {number}.")) }
+//! }
+//!
+//! # #[tokio::main]
+//! # async fn main() {
+//! let tools = tools![lookup_order];
+//! assert!(tools.definitions(Dialect::Anthropic).as_json().contains(r#""strict":true"#));
+//!
+//! assert_eq!(tools.call("lookup_order", r#"{"number":10231}"#).await.text(), "in transit");
+//! assert!(tools.call("lookup_order", r#"{"number":0}"#).await.is_error());
+//! # }
+//! ```
+//!
+//! State goes into a value with a `#[tool] impl` block, added by [`Toolset::with`]. What belongs to
+//! one run, such as the signed-in user, reaches a tool through its [`Context`].
+//!
+//! # The loop
+//!
+//! A [`Runner`] joins a toolset to a [`Model`]. It sends a [`Conversation`], answers the calls in
+//! each reply, and goes on until the model is done. However the run [ends](End), the conversation
+//! can be sent again.
+//!
+//! ```
+//! use tool_core::{Error, Event, Model, Runner, Toolset};
+//!
+//! async fn ask(model: impl Model + 'static, tools: Toolset) -> Result<String, Error> {
+//!     let runner = Runner::new(model, tools).system("Answer briefly.");
+//!     let mut conversation = runner.conversation();
+//!     conversation.user("Where is my order 10231?")?;
+//!
+//!     let run = runner.run(&mut conversation).on_event(|event| {
+//!         if let Event::CallFinished { call, outcome } = event {
+//!             // An error's causes are for you alone. The model reads only its message.
+//!             eprintln!("{:?}: {:?} {:?}", call.name(), outcome.text(), outcome.causes());
+//!         }
+//!     });
+//!     run.await.into_text()
+//! }
+//! ```
+//!
+//! Calls run one at a time, except that neighbouring `read_only` ones overlap. A `confirm` tool runs
+//! only after a yes, from the run's [approver](Run::approver) or through a [`Pause`].
+//!
+//! | To | Use |
+//! |---|---|
+//! | Keep your own client and loop | [`Toolset::answer`] |
+//! | Get a value and no action | [`Runner::extract`] |
+//! | Mend a history that a provider refuses | [`History`] |
+//! | Refuse or rewrite calls | [`Hook`] |
+//!
+//! # Features
+//!
+//! None is on by default.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `http` | `http::Client`, a model for Anthropic, OpenAI Chat, OpenAI Responses and Gemini |
+//! | `testing` | `testing::ScriptedModel`, a model for your own tests |
+//! | `mcp` | The module `mcp`: serve a toolset, or use a server's tools |
+//! | `journal` | `Journal`: runs that go on after a crash |
+//! | `steps` | The module `steps`: the loop's state machine, for a workflow engine |
+//! | `cli` | The `tool-history` command |
 
 mod arguments;
 mod definitions;

@@ -13,12 +13,15 @@ use crate::{Api, Error, Outcome};
 /// Each pass mends every fault of one kind, and few kinds give rise to another.
 const MAX_PASSES: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call. Its outcome is unknown.";
-pub(super) const NO_START: &str = "(The start of this conversation is missing.)";
+const NOT_THE_USERS: &str = "It is not the user's words.]";
 
-/// The mended messages and what was mended, with places as in `original`. `None` if it is valid.
+/// The mended messages, and what was mended with its place in the original.
+type Mended = (Vec<String>, Vec<Fault>);
+
+/// Mends a history. `None` if it is valid.
 ///
 /// With `has_past`, the provider holds earlier turns, so a result may answer a call that is not here.
-pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Option<(Vec<String>, Vec<Fault>)>, Error> {
+pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Option<Mended>, Error> {
     let (wire, rules) = (api.wire(), api.wire().rules());
     let before = read(api, original.iter().copied())?;
     let mut current: Option<Vec<(usize, String)>> = None;
@@ -50,6 +53,17 @@ pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Opti
         current = Some(edited);
     }
     Err(Error::Conversation("the history is too damaged to repair".into()))
+}
+
+/// The message that stands in for a missing first one.
+pub(super) fn start(wire: &dyn Wire) -> String {
+    wire.user_message(&[wire.text_block("(The start of this conversation is missing.)")])
+}
+
+/// Whether all of a message's text is results that were turned into text.
+pub(super) fn quotes_a_tool(message: &Message) -> bool {
+    let mut texts = message.blocks.iter().filter(|block| block.kind == Kind::Text).peekable();
+    texts.peek().is_some() && texts.all(|block| block.json.contains(NOT_THE_USERS))
 }
 
 /// The thinking that comes after the first difference, and so is signed over something else.
@@ -103,6 +117,12 @@ impl<'m, 'a> Mender<'m, 'a> {
                 self.edits.replace_message(index, vec![new.finish()]);
             }
             Remedy::DropMessage => self.edits.replace_message(index, Vec::new()),
+            Remedy::AddStart => self.edits.replace_message(index, vec![start(self.wire), json.into()]),
+            Remedy::MakeDirect => {
+                let mut call = json::object(&self.block(place).json);
+                call.remove("caller");
+                self.edits.replace_block(place, Some(call.finish()), Vec::new());
+            }
             Remedy::ToUser => {
                 self.edits.replace_message(index, vec![json::object(json).with_string("role", "user").finish()])
             }
@@ -129,7 +149,7 @@ impl<'m, 'a> Mender<'m, 'a> {
             if is_error { "An error" } else { "A result" },
             if block.name.is_empty() { &block.id } else { &block.name },
         );
-        let note = format!("[{what} from a tool, whose call `{of}` is missing. It is not the user's words.]\n{text}");
+        let note = format!("[{what} from a tool, whose call `{of}` is missing. {NOT_THE_USERS}\n{text}");
         [self.wire.text_block(note.trim_end())].into_iter().chain(files).collect()
     }
 
@@ -210,14 +230,7 @@ impl<'m, 'a> Mender<'m, 'a> {
         // The last turn that was joined to an earlier one, and that one.
         let mut joined = None;
         for index in found.iter().map(|finding| finding.at.0) {
-            let message = &self.messages[index];
-            let Some(before) = index.checked_sub(1) else {
-                self.edits.replace_message(
-                    0,
-                    vec![self.wire.user_message(&[self.wire.text_block(NO_START)]), message.json.into()],
-                );
-                return;
-            };
+            let (message, before) = (&self.messages[index], index - 1);
             let target = joined.filter(|(last, _)| *last == before).map_or(before, |(_, target)| target);
             self.edits.append_blocks(target, &message.blocks);
             self.edits.replace_message(index, Vec::new());

@@ -90,11 +90,13 @@ pub(crate) struct CallIds<'a> {
     /// The ids in the conversation so far.
     earlier: &'a HashSet<String>,
     given: HashSet<String>,
+    /// No number below this gives a free id.
+    next: usize,
 }
 
 impl<'a> CallIds<'a> {
     pub fn new(rules: &'static Rules, earlier: &'a HashSet<String>) -> Self {
-        Self { rules, earlier, given: HashSet::new() }
+        Self { rules, earlier, given: HashSet::new(), next: 0 }
     }
 
     /// An id to use in place of this one, if it needs that.
@@ -104,10 +106,10 @@ impl<'a> CallIds<'a> {
             return None;
         }
         // Nine letters and digits, which is the only form that Mistral takes.
-        let numbers = self.earlier.len() + self.given.len()..;
-        numbers
-            .map(|number| format!("c{number:08}"))
-            .find(|id| !self.earlier.contains(id) && self.given.insert(id.clone()))
+        (self.next.max(self.earlier.len() + self.given.len())..).find_map(|number| {
+            self.next = number + 1;
+            Some(format!("c{number:08}")).filter(|id| !self.earlier.contains(id) && self.given.insert(id.clone()))
+        })
     }
 }
 
