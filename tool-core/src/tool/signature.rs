@@ -25,6 +25,7 @@ pub struct Signature {
     pub confirm: bool,
     pub timeout: Option<Duration>,
     pub strict: Option<bool>,
+    pub output: Option<fn() -> Option<schemars::Schema>>,
 }
 
 pub struct Parameter {
@@ -129,6 +130,7 @@ impl Signature {
             confirm: self.confirm,
             timeout: self.timeout,
             strict: self.strict,
+            output: self.output,
             ..Tool::new(self.name.into(), description, schema, start)
         })
     }
