@@ -5,11 +5,13 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serde::Deserialize;
+
 use super::record::{Record, VERSION};
 use crate::json::Object;
 use crate::{Error, text};
 
-const LINE_START: &[u8] = br#"{"version":"#;
+const LINE_START: &[u8] = br#"{"version":1,"sum":""#;
 
 pub(super) struct Log {
     path: PathBuf,
@@ -35,10 +37,6 @@ impl Log {
             TryLockError::WouldBlock => failure(path, &"it is open in another process, or in another `Journal`"),
             TryLockError::Error(error) => failure(path, &error),
         })?;
-        if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return Err(failure(path, &"it is not a regular file"));
-        }
-
         let mut log = Self {
             path: path.into(),
             file: Arc::clone(&file),
@@ -47,6 +45,10 @@ impl Log {
             sum: String::new(),
             unwritten: String::new(),
         };
+        if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
+            return Err(failure(path, &"it is not a regular file"));
+        }
+
         let (mut reader, mut line) = (BufReader::new(&*file), Vec::new());
         for number in 1.. {
             line.clear();
@@ -58,7 +60,7 @@ impl Log {
                 Ok(record) => record
                     .map_or(Ok(()), &mut apply)
                     .map_err(|cause| failure(path, &format!("line {number} is damaged: {cause}")))?,
-                Err(_) if !is_ended && is_torn(&line, number) => break,
+                Err(_) if !is_ended && is_torn(&line, log.sum.is_empty()) => break,
                 Err(cause) => return Err(failure(path, &format!("line {number} {cause}"))),
             }
             log.length += line.len() as u64;
@@ -92,13 +94,31 @@ impl Log {
         format!("{:016x}", text::hash(&format!("{}{record}", self.sum)))
     }
 
+    pub fn encode(&self, record: &Record) -> Result<String, Error> {
+        serde_json::to_string(record).map_err(|error| self.failure(&error))
+    }
+
     /// Adds a line. One that cannot be written is kept for the next try, and [`sync`](Self::sync) reports it.
     pub fn append(&mut self, record: &str) {
-        self.sum = self.next_sum(record);
-        self.unwritten += &format!("{{\"version\":{VERSION},\"sum\":\"{}\",\"record\":{record}}}\n", self.sum);
-        if let Err(error) = self.write() {
+        if let Err(error) = self.push(record) {
             tracing::warn!(%error, "the journal cannot be written");
         }
+    }
+
+    /// Adds a line now or not at all.
+    pub fn try_append(&mut self, record: &str) -> Result<(), Error> {
+        let (sum, kept) = (self.sum.clone(), self.unwritten.len());
+        self.push(record).map_err(|error| {
+            self.sum = sum;
+            self.unwritten.truncate(kept);
+            self.failure(&error)
+        })
+    }
+
+    fn push(&mut self, record: &str) -> io::Result<()> {
+        self.sum = self.next_sum(record);
+        self.unwritten += &format!("{{\"version\":{VERSION},\"sum\":\"{}\",\"record\":{record}}}\n", self.sum);
+        self.write()
     }
 
     fn write(&mut self) -> io::Result<()> {
@@ -116,12 +136,8 @@ impl Log {
 
     /// Writes what is left, and returns the blocking work that puts it on the disk.
     pub fn sync(&mut self) -> impl FnOnce() -> Result<(), Error> + Send + 'static {
-        let (written, file, path) = (self.write(), Arc::downgrade(&self.file), self.path.clone());
-        move || {
-            written
-                .and_then(|()| file.upgrade().map_or(Ok(()), |file| file.sync_data()))
-                .map_err(|error| failure(&path, &error))
-        }
+        let (written, file, path) = (self.write(), Arc::clone(&self.file), self.path.clone());
+        move || written.and_then(|()| file.sync_data()).map_err(|error| failure(&path, &error))
     }
 
     /// Puts a new file's name on the disk.
@@ -136,10 +152,18 @@ impl Log {
     }
 }
 
+impl Drop for Log {
+    fn drop(&mut self) {
+        // Closing is not enough: a sync under way shares the lock, and so does a process that another thread is starting.
+        let _ = self.file.unlock();
+    }
+}
+
 /// Whether a last line without its line break is one of ours that was cut short.
-fn is_torn(line: &[u8], number: usize) -> bool {
-    let is_whole = serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok();
-    !is_whole && (number > 1 || line.starts_with(LINE_START) || LINE_START.starts_with(line))
+fn is_torn(line: &[u8], is_first: bool) -> bool {
+    // A whole record with a damaged line break may be the only trace of a write, so it is not dropped.
+    let is_whole = serde::de::IgnoredAny::deserialize(&mut serde_json::Deserializer::from_slice(line)).is_ok();
+    !is_whole && (!is_first || line.starts_with(LINE_START) || LINE_START.starts_with(line))
 }
 
 fn failure(path: &Path, cause: &dyn std::fmt::Display) -> Error {

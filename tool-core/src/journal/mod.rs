@@ -31,7 +31,7 @@ use state::State;
 pub struct Journal {
     log: Log,
     state: State,
-    /// A record that did not fit the state, which stops the run as a full disk does.
+    /// Why a record was left out. Nothing follows it until the run has stopped, as it does for a full disk.
     refused: Option<Error>,
 }
 
@@ -51,7 +51,7 @@ impl Journal {
         let Some(state) = state else {
             let first = Record::Start { api: start.api(), messages: raw(&start.to_json()) };
             let state = State::new(&first).map_err(|cause| log.failure(&cause))?;
-            log.append(&serde_json::to_string(&first).map_err(|error| log.failure(&error))?);
+            log.append(&log.encode(&first)?);
             log.sync()().and_then(|()| log.sync_folder())?;
             return Ok(Self { log, state, refused: None });
         };
@@ -80,6 +80,7 @@ impl Journal {
             text::hash(&serde_json::to_string(&(&content.text, &content.media)).unwrap_or_default())
         );
         let mut conversation = self.state.conversation.clone();
+        self.refused = None;
         if self.state.run.is_none() {
             conversation.user(content)?;
             let message = raw(conversation.messages().next_back().unwrap_or_default());
@@ -123,7 +124,7 @@ impl Journal {
         let mut turn = turn.ok_or_else(|| Error::Conversation("no call is waiting".into()))?;
         let index = turn.find_waiting(key)?;
         turn.decide(index, decision, Stage::Ready, Limits::default().error_bytes);
-        recording::of_call(index, &turn.slots[index]).map_or(Ok(()), |record| self.add(record))?;
+        recording::of_call(index, &turn.slots[index]).map_or(Ok(()), |record| self.commit(record))?;
         self.log.sync()()
     }
 
@@ -135,17 +136,25 @@ impl Journal {
     /// [`Error::Journal`] if the file cannot be written.
     pub fn abandon(&mut self) -> Result<(), Error> {
         if self.is_unfinished() {
-            self.add(Record::End { reason: "the run was abandoned".into() })?;
+            self.commit(Record::End { reason: "the run was abandoned".into() })?;
         }
         self.log.sync()()
     }
 
     /// Only what can be read back is written.
     fn add(&mut self, record: Record) -> Result<(), Error> {
-        let json = serde_json::to_string(&record).map_err(|error| self.log.failure(&error))?;
-        self.state.apply(record).map_err(|cause| self.log.failure(&format!("a record was refused: {cause}")))?;
-        self.log.append(&json);
-        Ok(())
+        let json = self.log.encode(&record)?;
+        self.apply(record).map(|()| self.log.append(&json))
+    }
+
+    /// Adds a decision or an end. It counts only once it is written, so that the caller can try again.
+    fn commit(&mut self, record: Record) -> Result<(), Error> {
+        self.log.try_append(&self.log.encode(&record)?)?;
+        self.apply(record)
+    }
+
+    fn apply(&mut self, record: Record) -> Result<(), Error> {
+        self.state.apply(record).map_err(|cause| self.log.failure(&format!("a record was refused: {cause}")))
     }
 }
 

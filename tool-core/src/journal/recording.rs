@@ -10,6 +10,9 @@ use crate::{End, Error};
 
 impl Recorder for Journal {
     fn record(&mut self, machine: &Machine, happened: Happened) {
+        if self.refused.is_some() {
+            return;
+        }
         let record = match happened {
             Happened::Reply(before) => Some(Record::Reply(of_reply(machine, before))),
             Happened::Edit => Some(Record::Edit { messages: raw(&machine.conversation().to_json()) }),
@@ -19,9 +22,10 @@ impl Recorder for Journal {
             Happened::End(End::Paused(_) | End::Failed(_)) => None,
             Happened::End(end) => Some(Record::End { reason: end.to_string() }),
         };
-        if let Some(Err(error)) = record.map(|record| self.add(record)) {
-            self.refused.get_or_insert(error);
-        }
+        self.refused = match record {
+            Some(end @ Record::End { .. }) => self.commit(end).err(),
+            record => record.and_then(|record| self.add(record).err()),
+        };
     }
 
     fn sync(&mut self) -> BoxFuture<'_, Result<(), Error>> {

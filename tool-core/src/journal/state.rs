@@ -57,6 +57,7 @@ impl State {
             }
             (Record::Waiting { call, arguments }, Some(run)) => {
                 let slot = run.open_slot(call)?;
+                slot.was_started |= slot.stage == Stage::Running;
                 (slot.checked, slot.needs_approval, slot.stage) = (Some(arguments), true, Stage::Undecided);
             }
             (Record::Approved { call }, Some(run)) => match run.open_slot(call)? {

@@ -80,8 +80,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                     Step::Run(index) => match self.record_start(index).await {
                         Ok(()) => self.start(index, Self::run).await,
                         Err(error) => {
+                            // It has not begun, so it is answered like the calls after it, and before them.
+                            self.machine.turn.iter_mut().for_each(|turn| turn.slots[index].stage = Stage::Ready);
                             self.machine.stop(End::Failed(error));
-                            self.machine.answered(index, Outcome::error(NOT_STARTED));
                         }
                     },
                     Step::Answered(index) => self.forget(index),

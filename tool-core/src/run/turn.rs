@@ -125,7 +125,7 @@ impl Turn {
             let slot = &mut self.slots[index];
             let tool = tools.get(&slot.call.name);
             slot.call.read_only = tool.is_none_or(|tool| tool.is_read_only());
-            slot.was_started = slot.stage == Stage::Running;
+            slot.was_started = slot.stage == Stage::Running || (slot.was_started && !slot.is_answered());
             if slot.was_started && !tool.is_some_and(|tool| tool.is_read_only() || tool.is_idempotent()) {
                 self.answer(index, Outcome::error(INTERRUPTED));
             } else if !slot.is_answered() {

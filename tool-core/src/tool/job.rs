@@ -25,13 +25,13 @@ pub enum Job {
     Blocking(Box<dyn FnOnce() -> Outcome + Send>),
 }
 
-/// Held by each write for as long as it runs, also after its call has been answered.
+/// The writes that go on after their calls were answered. Each holds the inner `Arc`, so a clone counts as none.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Writes(Arc<()>);
+pub(crate) struct Writes(Arc<Arc<()>>);
 
 impl Writes {
     pub fn any_running(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
+        Arc::strong_count(&*self.0) > 1
     }
 }
 
@@ -98,7 +98,7 @@ impl Drop for Started<'_> {
         let Some(future) = self.future.take() else { return };
         self.terms.context.inspect(|context| context.cancel());
         if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write) {
-            let running = self.terms.writes.cloned();
+            let running = self.terms.writes.map(|writes| Arc::clone(&*writes.0));
             let finish = async move {
                 let failed = future.await.is_error();
                 tracing::warn!(failed, "a write ended after its call was answered with an unknown outcome");
