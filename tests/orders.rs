@@ -32,6 +32,30 @@ fn the_scripted_model_makes_two_calls_of_which_one_fails() {
 }
 
 #[test]
+fn a_journal_resumes_an_unfinished_run_and_continues_a_finished_one() {
+    let path = format!("{}/orders-{}.jsonl", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let ask = |question| orders(&["--journal", &path, question], &[]);
+    std::fs::write(&path, "").unwrap();
+    assert!(ask("10231 e 99999?").0);
+    let whole = std::fs::read_to_string(&path).unwrap();
+    // The cut falls inside the second call's result.
+    std::fs::write(&path, &whole[..whole.find("There is no order").unwrap()]).unwrap();
+
+    let (succeeded, _, error) = ask("10232?");
+    assert!(!succeeded && error.contains("its last run is unfinished"), "{error}");
+    let (succeeded, output, _) = ask("10231 e 99999?");
+    assert!(succeeded && output.contains("assistant: O pedido 10231 está a caminho"), "{output}");
+    assert_eq!(output.matches("call: ").count(), 1, "{output}");
+    assert_eq!(std::fs::read_to_string(&path).unwrap(), whole);
+
+    let (succeeded, output, _) = ask("10232?");
+    assert!(succeeded && output.contains("assistant: O pedido 10232 foi entregue"), "{output}");
+    let journal = tool_core::Journal::open(&path, tool_core::Conversation::new(tool_core::Api::Anthropic)).unwrap();
+    assert_eq!((journal.finished_runs(), journal.conversation().len()), (2, 8));
+    std::fs::remove_file(path).unwrap();
+}
+
+#[test]
 fn a_missing_key_is_a_plain_failure_that_names_the_variable() {
     let server = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
     let url = format!("http://{}", server.local_addr().unwrap());

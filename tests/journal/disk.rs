@@ -1,0 +1,58 @@
+//! A full disk, played by a limit on the size of a child's files.
+
+#![cfg(unix)]
+
+use tool_core::testing::Reply;
+use tool_core::{Api, End, Error};
+
+use crate::story;
+use crate::support::Desk;
+
+/// Runs a test's child with files of at most this many blocks, and returns what it printed.
+fn limited(desk: &Desk, test: &str, blocks: usize) -> String {
+    let output = desk.child(&format!("disk::{test}"), &format!("trap '' XFSZ; ulimit -f {blocks}")).output().unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+    printed
+}
+
+#[tokio::test]
+async fn no_write_starts_that_is_not_on_record() {
+    if let Some(desk) = Desk::inherited() {
+        return match story::live(&desk).await {
+            Err(error @ Error::Journal(_)) => println!("stopped: {error}"),
+            other => other.unwrap(),
+        };
+    }
+    let mut stops = std::collections::BTreeSet::new();
+    for blocks in 0.. {
+        let desk = Desk::new(Api::Anthropic);
+        if !limited(&desk, "no_write_starts_that_is_not_on_record", blocks).contains("stopped: journal ") {
+            break;
+        }
+        stops.insert(desk.tags());
+        story::finish(&desk).await;
+    }
+    assert!(stops.len() >= 4, "{stops:?}");
+}
+
+#[tokio::test]
+async fn a_run_whose_end_is_not_written_stays_unfinished() {
+    let Some(desk) = Desk::inherited() else {
+        limited(&Desk::new(Api::Anthropic), "a_run_whose_end_is_not_written_stays_unfinished", 2);
+        return;
+    };
+    let mut only_the_end_was_lost = false;
+    for length in (10..1000).step_by(10) {
+        let _ = std::fs::remove_file(desk.path());
+        let (mut journal, (runner, model)) = (desk.open(), desk.runner([Reply::new().text("x".repeat(length))]));
+        if let End::Failed(_) = journal.run(&runner, "Go.").unwrap().await.end {
+            only_the_end_was_lost |= desk.count("reply") == 1;
+            // A caller that tries again must not start a second run.
+            assert!(matches!(journal.run(&runner, "Go.").unwrap().await.end, End::Failed(Error::Journal(_))));
+            assert!(journal.abandon().is_err() && journal.is_unfinished());
+            assert_eq!((journal.finished_runs(), model.requests().len()), (0, 1));
+        }
+    }
+    assert!(only_the_end_was_lost);
+}
