@@ -23,4 +23,5 @@ pages! {
     runs: "../docs/runs.md",
 
     approvals: "../docs/approvals.md",
+    journal: "../docs/journal.md",
 }
