@@ -25,13 +25,17 @@ pub enum Job {
     Blocking(Box<dyn FnOnce() -> Outcome + Send>),
 }
 
-/// The writes that go on after their calls were answered. Each holds the inner `Arc`, so a clone counts as none.
+/// The writes that go on after their calls were answered. A clone sees the same ones, and adds none.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Writes(Arc<Arc<()>>);
+pub(crate) struct Writes(Arc<Token>);
+
+/// Each such write holds a clone of what is inside.
+#[derive(Debug, Default)]
+struct Token(Arc<()>);
 
 impl Writes {
     pub fn any_running(&self) -> bool {
-        Arc::strong_count(&*self.0) > 1
+        Arc::strong_count(&self.0.0) > 1
     }
 }
 
@@ -98,7 +102,7 @@ impl Drop for Started<'_> {
         let Some(future) = self.future.take() else { return };
         self.terms.context.inspect(|context| context.cancel());
         if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write) {
-            let running = self.terms.writes.map(|writes| Arc::clone(&*writes.0));
+            let running = self.terms.writes.map(|writes| Arc::clone(&writes.0.0));
             let finish = async move {
                 let failed = future.await.is_error();
                 tracing::warn!(failed, "a write ended after its call was answered with an unknown outcome");
