@@ -14,7 +14,7 @@ use tracing::field::Empty;
 use super::machine::{Machine, Replied, Step};
 use super::options::{BoxFuture, Options};
 use super::recorder::{Happened, Recorder};
-use super::turn::{INTERRUPTED, NOT_STARTED, Stage};
+use super::turn::{NOT_STARTED, Stage};
 use super::{Decision, End, Event, Model, Report, Request, Retry};
 use crate::tool::Admitted;
 use crate::{Context, Error, Outcome};
@@ -187,17 +187,18 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         self.record(Happened::Call(index));
         let is_write = self.machine.slot(index).is_some_and(|slot| !slot.call.read_only);
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_write) {
+            // Meanwhile it counts as not begun, so that a stop answers it like the calls after it.
+            self.machine.set_stage(index, Stage::Ready);
             if let Err(error) = recorder.sync().await {
                 self.machine.stop(End::Failed(error));
             }
             poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
-        }
-        match self.machine.slot(index).filter(|_| self.machine.end.is_some()) {
-            Some(slot) => {
-                self.machine.answered(index, Outcome::error(if slot.was_started { INTERRUPTED } else { NOT_STARTED }))
+            if self.machine.end.is_some() {
+                return;
             }
-            None => self.start(index, Self::run).await,
+            self.machine.set_stage(index, Stage::Running);
         }
+        self.start(index, Self::run).await;
     }
 
     async fn record_end(&mut self, report: Report) -> Report {

@@ -107,6 +107,12 @@ impl<'a> Machine<'a> {
         self.turn.as_ref()?.slots.get(index)
     }
 
+    pub fn set_stage(&mut self, index: usize, stage: Stage) {
+        if let Some(turn) = &mut self.turn {
+            turn.slots[index].stage = stage;
+        }
+    }
+
     pub fn next(&mut self, has_approver: bool) -> Step {
         loop {
             let Some(turn) = &mut self.turn else { return self.between_turns() };

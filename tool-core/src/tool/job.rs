@@ -26,19 +26,23 @@ pub enum Job {
     Blocking(Box<dyn FnOnce() -> Outcome + Send>),
 }
 
-/// Held by each write for as long as it runs, also after its call has been answered.
+/// The writes that go on after their calls were answered. A clone sees the same ones, and adds none.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Writes(Arc<Option<OwnedSemaphorePermit>>);
+pub(crate) struct Writes(Arc<Token>);
+
+/// Each such write holds a clone of what is inside.
+#[derive(Debug, Default)]
+struct Token(Arc<Option<OwnedSemaphorePermit>>);
 
 impl Writes {
     /// Keeps a place among the calls at once until the write has ended.
     #[cfg(feature = "mcp")]
     pub fn holding(place: OwnedSemaphorePermit) -> Self {
-        Self(Arc::new(Some(place)))
+        Self(Arc::new(Token(Arc::new(Some(place)))))
     }
 
     pub fn any_running(&self) -> bool {
-        Arc::strong_count(&self.0) > 1
+        Arc::strong_count(&self.0.0) > 1
     }
 }
 
@@ -106,7 +110,7 @@ impl Drop for Started<'_> {
         let Some(future) = self.future.take() else { return };
         self.terms.context.inspect(|context| context.cancel());
         if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write) {
-            let running = self.terms.writes.cloned();
+            let running = self.terms.writes.map(|writes| Arc::clone(&writes.0.0));
             let finish = async move {
                 let failed = future.await.is_error();
                 tracing::warn!(failed, "a write ended after its call was answered with an unknown outcome");
