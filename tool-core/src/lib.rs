@@ -25,6 +25,8 @@ pub use error::{ApiError, Error};
 pub use history::{Budget, Conversation, Fault, History, Trimmed};
 #[cfg(feature = "journal")]
 pub use journal::Journal;
+#[cfg(feature = "steps")]
+pub use run::steps;
 pub use run::{
     Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
 };

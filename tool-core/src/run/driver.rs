@@ -95,15 +95,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     async fn send(&mut self, model: &dyn Model) {
         let api = self.machine.conversation().api();
-        let body = if api == model.api() {
-            self.machine.request(model.name())
-        } else {
-            Err(Error::Conversation(format!("the conversation is for {api}, and the model speaks {}", model.api())))
-        };
-        let body = match body {
-            Ok(body) => body,
-            Err(error) => return self.machine.stop(End::Failed(error)),
-        };
+        let Some(body) = self.machine.request_for(model) else { return };
         let span = tracing::info_span!(
             "chat",
             otel.name = format!("chat {}", model.name()),

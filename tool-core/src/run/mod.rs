@@ -11,6 +11,8 @@ mod pause;
 pub(crate) mod recorder;
 mod report;
 mod runner;
+#[cfg(feature = "steps")]
+pub mod steps;
 pub(crate) mod stored;
 pub(crate) mod turn;
 

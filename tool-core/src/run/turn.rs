@@ -97,6 +97,11 @@ impl Slot {
         matches!(self.stage, Stage::Answered(_))
     }
 
+    /// Whether running it twice does no more than running it once.
+    pub fn may_repeat(&self, tools: &Toolset) -> bool {
+        tools.get(&self.call.name).is_some_and(|tool| tool.is_read_only() || tool.is_idempotent())
+    }
+
     /// What it is answered with if the run ends now.
     pub fn last_word(&self) -> &'static str {
         if self.stage == Stage::Running || self.was_started { INTERRUPTED } else { NOT_STARTED }
@@ -126,7 +131,7 @@ impl Turn {
             let tool = tools.get(&slot.call.name);
             slot.call.read_only = tool.is_none_or(|tool| tool.is_read_only());
             slot.was_started = slot.stage == Stage::Running;
-            if slot.was_started && !tool.is_some_and(|tool| tool.is_read_only() || tool.is_idempotent()) {
+            if slot.was_started && !slot.may_repeat(tools) {
                 self.answer(index, Outcome::error(INTERRUPTED));
             } else if !slot.is_answered() {
                 slot.stage = Stage::Waiting;

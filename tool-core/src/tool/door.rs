@@ -51,10 +51,15 @@ impl Toolset {
 
     async fn pass(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
         match self.admit(name, arguments, context, None).await {
-            Ok(call) if call.needs_approval && !approved => self.close(Outcome::error(UNAPPROVED), &call.span),
+            Ok(call) if call.needs_approval && !approved => self.unapproved(&call),
             Ok(call) => self.execute(call, None).await,
             Err(refusal) => refusal,
         }
+    }
+
+    /// The answer to a call that lacks the approval it needs.
+    pub(crate) fn unapproved(&self, call: &Admitted) -> Outcome {
+        self.close(Outcome::error(UNAPPROVED), &call.span)
     }
 
     /// Takes a call as far as its approval. With `approved`, those arguments are the ones that run.

@@ -193,6 +193,12 @@ impl Toolset {
         self.0.lists[dialect as usize].too_complex.store(true, Ordering::Relaxed);
     }
 
+    /// Forgets what was [relaxed](Self::relax), and stops sharing that with its clones.
+    #[cfg(feature = "steps")]
+    pub(crate) fn isolate(&mut self) {
+        self.edit();
+    }
+
     /// The name under which a dialect's list has this tool or server tool.
     pub(crate) fn listed_name(&self, name: &str, dialect: Dialect) -> Result<String, Error> {
         Ok(if self.has_server_tool(name, Some(dialect)) {

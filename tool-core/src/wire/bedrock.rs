@@ -120,12 +120,10 @@ impl Wire for Bedrock {
     fn media_block(&self, media_type: &str, base64: &str) -> String {
         let (class, format) = media_type.split_once('/').unwrap_or_default();
         let file = Object::new().with_string("format", format).with("source", one("bytes", json::quote(base64)));
-        // Each document in a request needs a name of its own.
-        let name = || format!("document-{:016x}", crate::tool::random());
         if class == "image" {
             one("image", file.finish())
         } else {
-            one("document", file.with_string("name", &name()).finish())
+            one("document", file.with_string("name", &document_name(crate::tool::random())).finish())
         }
     }
 
@@ -134,8 +132,17 @@ impl Wire for Bedrock {
     }
 
     fn result(&self, call: &Object, outcome: &Outcome, _: &mut Vec<String>) -> String {
-        let mut result = Object::new().with_string("toolUseId", &call.object("toolUse").word("toolUseId"));
-        result.push("content", json::array(&media::result_blocks(self, outcome.content())));
+        let id = call.object("toolUse").word("toolUseId").to_string();
+        let mut result = Object::new().with_string("toolUseId", &id);
+        let mut blocks = media::result_blocks(self, outcome.content());
+        // Named after their call, so that a replayed run stores the same bytes.
+        for (place, block) in blocks.iter_mut().enumerate().filter(|(_, block)| json::object(block).has("document")) {
+            let outer = json::object(block);
+            let mut document = outer.object("document");
+            document.set("name", json::quote(&document_name(crate::text::hash(&format!("{id} {place}")))));
+            *block = one("document", document.finish());
+        }
+        result.push("content", json::array(&blocks));
         if outcome.is_error() {
             result.push("status", "\"error\"");
         }
@@ -196,4 +203,9 @@ fn usage(usage: &Object) -> Usage {
         (usage.count("cacheReadInputTokens"), usage.count("cacheWriteInputTokens"));
     let input_tokens = usage.count("inputTokens").saturating_add(cached_tokens).saturating_add(cache_write_tokens);
     Usage { input_tokens, output_tokens: usage.count("outputTokens"), cached_tokens, cache_write_tokens }
+}
+
+/// Each document in a request needs a name of its own.
+fn document_name(number: u64) -> String {
+    format!("document-{number:016x}")
 }

@@ -3,9 +3,20 @@
 use super::{Machine, Plan, Replied};
 use crate::run::turn::{Slot, Turn};
 use crate::wire::{self, Kind, Refusal, Reply, Spec, Stop};
-use crate::{Call, End, Error, Note, Retry, ToolChoice};
+use crate::{Call, End, Error, Model, Note, Retry, ToolChoice};
 
 impl Machine<'_> {
+    /// The body of the next request. If there can be none, the run is stopped.
+    pub fn request_for(&mut self, model: &dyn Model) -> Option<String> {
+        let api = self.conversation.api();
+        let body = if api == model.api() {
+            self.request(model.name())
+        } else {
+            Err(Error::Conversation(format!("the conversation is for {api}, and the model speaks {}", model.api())))
+        };
+        body.map_err(|error| self.stop(End::Failed(error))).ok()
+    }
+
     /// The body of the next request, unless the provider is known to refuse it.
     pub fn request(&mut self, model: &str) -> Result<String, Error> {
         let (api, Plan { tools, settings, output, .. }) = (self.conversation.api(), self.plan);

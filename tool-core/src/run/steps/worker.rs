@@ -1,0 +1,62 @@
+//! Doing a task, in whichever process it reaches.
+
+use std::sync::atomic::AtomicBool;
+use std::time::Duration;
+
+use super::task::{Done, Failure, Finished, Task, Ticket, Work, unknown};
+use crate::run::event::Listener;
+use crate::tool::Admitted;
+use crate::tool::job::Writes;
+use crate::{Context, Outcome, Request, Runner};
+
+impl Runner {
+    /// Does one task of a run that is driven by [`Steps`](super::Steps).
+    ///
+    /// Hooks and the tool get `context`, with the call's id and key put in. Make a new one for each task,
+    /// and keep a clone to [cancel](Context::cancel) it. A write that has timed out is waited for, so
+    /// that the run's next write cannot overlap it.
+    pub async fn perform(&self, task: &Task, context: Context) -> Finished {
+        Finished(match &task.0 {
+            Work::Send { number, body } => Done::Replied { number: *number, reply: self.send_body(body).await },
+            Work::Admit(ticket) => match self.admit_ticket(ticket, context).await {
+                Ok(Admitted { arguments, needs_approval, .. }) => {
+                    Done::Admitted { key: ticket.call.key.clone(), arguments: arguments.into(), needs_approval }
+                }
+                Err(refusal) => ticket.refused(&refusal),
+            },
+            Work::Run(ticket) => ticket.answered(&self.run_ticket(ticket, context).await),
+        })
+    }
+
+    async fn send_body(&self, body: &str) -> Result<String, Failure> {
+        let (api, is_stream) = (self.model.api(), self.plan.settings.stream);
+        let (listener, shown) = (&Listener::default(), &AtomicBool::new(false));
+        let reply = self.model.send(Request { body: body.into(), api, is_stream, listener, shown }).await;
+        reply.inspect_err(|error| tracing::warn!(%error, "a request failed")).map_err(Failure::from)
+    }
+
+    async fn admit_ticket<'a>(&'a self, ticket: &'a Ticket, context: Context) -> Result<Admitted<'a, 'a>, Outcome> {
+        let Ticket { call, checked, .. } = ticket;
+        let context = context.with_id(&call.id).with_key(&call.key);
+        self.plan.tools.admit(&call.name, &call.arguments, Some(context), checked.as_deref()).await
+    }
+
+    /// A decoded call cannot cross between processes, so it passes the door again here.
+    async fn run_ticket(&self, ticket: &Ticket, context: Context) -> Outcome {
+        let (tools, writes) = (&self.plan.tools, Writes::default());
+        let earlier = || unknown("an earlier attempt was lost, and the call was not run again");
+        if ticket.was_started && !ticket.may_repeat {
+            return earlier();
+        }
+        let outcome = match self.admit_ticket(ticket, context).await {
+            Ok(call) if ticket.approved || !call.needs_approval => tools.execute(call, Some(&writes)).await,
+            _ if ticket.was_started => earlier(),
+            Ok(call) => tools.unapproved(&call),
+            Err(refusal) => refusal,
+        };
+        while writes.any_running() {
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        outcome
+    }
+}
