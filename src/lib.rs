@@ -10,6 +10,7 @@ macro_rules! pages {
 
 pages! {
     readme: "../README.md",
+    temporal: "../docs/temporal.md",
     arguments: "../docs/arguments.md",
     conversations: "../docs/conversations.md",
     providers: "../docs/providers.md",
