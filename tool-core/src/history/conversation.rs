@@ -225,6 +225,10 @@ impl Conversation {
     }
 
     fn push_text(&mut self, json: &str) {
+        // Growing by an eighth, and not by doubling, keeps many open conversations close to their size.
+        if self.text.capacity() - self.text.len() <= json.len() {
+            self.text.reserve_exact(json.len() + 1 + self.text.len() / 8);
+        }
         if !self.is_empty() {
             self.text.push(',');
         }
