@@ -11,6 +11,7 @@ mod mutation;
 mod real;
 mod run_time;
 mod shapes;
+mod shortcut;
 mod spelling;
 mod support;
 mod types;

@@ -55,6 +55,7 @@ impl<'s> Walk<'s, '_> {
         Ok(())
     }
 
+    #[inline]
     fn number(&self, number: &Number, json: &str) -> Option<Reading> {
         let quoted = json.starts_with('"').then(|| json::unquote(json)).flatten();
         let digits = quoted.as_deref().unwrap_or(json);

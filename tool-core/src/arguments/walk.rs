@@ -85,6 +85,7 @@ impl<'s, 't> Walk<'s, 't> {
         self.visits += 1;
         match (&node.kind, self.cursor.peek().ok_or(Halt::Syntax)?) {
             (Kind::Text(text), b'"') if text.is_free() => self.cursor.skip_string().map(drop),
+            (Kind::Number(_), b'-' | b'0'..=b'9') | (Kind::Enum(_), b'"') => self.scalar(node),
             (_, first) => self.judge(node, first),
         }
     }

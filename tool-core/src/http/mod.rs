@@ -76,29 +76,32 @@ impl Client {
     }
 
     /// Sends the request once. A stream is handed back unread, since what was shown of it cannot be retried.
-    async fn attempt(&self, body: &bytes::Bytes, is_stream: bool) -> Result<(HeaderMap, Body), Failure> {
+    async fn attempt(&self, body: &bytes::Bytes, is_stream: bool) -> Result<(Option<String>, Body), Failure> {
         let settings = &*self.0;
         let post = settings.http.post(settings.urls[usize::from(is_stream)].clone());
         let response = post.headers(settings.headers.clone()).body(body.clone()).send().await.map_err(transport)?;
-        let (status, headers) = (response.status(), response.headers().clone());
+        let (status, headers) = (response.status(), response.headers());
+        let id =
+            ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok()).map(String::from);
         if !status.is_success() {
+            let headers = Box::new(headers.clone());
             let (body, _) = body::read(response, MAX_ERROR_BYTES).await;
             let mut error = ApiError::from_body(status.as_u16(), &settings.hide(&body));
             if status.is_redirection() {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
             }
-            return Err(Failure { error: self.complete(Error::Api(error), &headers), headers: Box::new(headers) });
+            return Err(Failure { error: self.complete(Error::Api(error), id), headers });
         }
         let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
         let says =
             |media_type: &str| content_type.as_ref().is_some_and(|value| value.starts_with(media_type.as_bytes()));
         if says("text/event-stream") || (is_stream && !says("application/json")) {
-            return Ok((headers, Body::Stream(response)));
+            return Ok((id, Body::Stream(response)));
         }
         let (body, end) = body::read(response, settings.max_reply_bytes).await;
         end?;
-        Ok((headers, Body::Whole(body)))
+        Ok((id, Body::Whole(body)))
     }
 
     /// The body, for the run to read. An error that needs the request's id or would quote a key is made here.
@@ -113,12 +116,11 @@ impl Client {
     }
 
     /// Adds the request's id to an error, and takes any key out of it.
-    fn complete(&self, error: Error, headers: &HeaderMap) -> Error {
+    fn complete(&self, error: Error, id: Option<String>) -> Error {
         let hide = |text: String| self.0.hide(&text);
         match error {
             Error::Api(ApiError { status, message, code, request_id }) => {
-                let id = ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok());
-                let request_id = id.map(String::from).or(request_id).map(hide);
+                let request_id = id.or(request_id).map(hide);
                 Error::Api(ApiError { status, message: hide(message), code: code.map(hide), request_id })
             }
             Error::Reply(message) => Error::Reply(hide(message)),
@@ -146,7 +148,7 @@ impl Model for Client {
     async fn send(&self, mut request: Request<'_>) -> Result<String, Error> {
         let body = bytes::Bytes::from(std::mem::take(&mut request.body));
         let mut retried = 0;
-        let (headers, reply) = loop {
+        let (id, reply) = loop {
             let attempt = timeout(self.0.timeout, self.attempt(&body, request.is_stream())).await;
             let failure = match attempt.unwrap_or_else(|_| Err(timed_out(self.0.timeout).into())) {
                 Ok(reply) => break reply,
@@ -162,9 +164,9 @@ impl Model for Client {
         drop(body);
         let reply = match reply {
             Body::Whole(body) => Ok(body),
-            Body::Stream(response) => body::assemble(response, request.stream(), &self.0).await,
+            Body::Stream(response) => Box::pin(body::assemble(response, request.stream(), &self.0)).await,
         };
-        reply.and_then(|body| self.screen(body)).map_err(|error| self.complete(error, &headers))
+        reply.and_then(|body| self.screen(body)).map_err(|error| self.complete(error, id))
     }
 }
 

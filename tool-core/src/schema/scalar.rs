@@ -22,6 +22,7 @@ pub(crate) struct Number {
 
 impl Number {
     /// What was expected, if `value` is not it.
+    #[inline]
     pub fn fault(&self, value: Decimal) -> Option<String> {
         if self.integer && !value.is_integer() {
             return Some("an integer".into());

@@ -7,7 +7,7 @@ use tracing::{Instrument, Span};
 
 use super::decode::Arguments;
 use super::job::{Job, Terms, Writes, guard, guard_async};
-use super::{Call, Context, Hook, Outcome, Tool, Toolset, Verdict};
+use super::{Call, Context, Hook, Limits, Outcome, Tool, Toolset, Verdict};
 use crate::{arguments, text};
 
 const UNAPPROVED: &str = "The tool did not run: it needs an approval, and none was given.";
@@ -79,7 +79,7 @@ impl Toolset {
     }
 
     /// Finds the tool, and checks the arguments that were sent.
-    #[inline]
+    #[inline(always)]
     fn accept<'a>(
         &self,
         name: &str,
@@ -144,7 +144,26 @@ impl Toolset {
     }
 
     /// Checks and decodes arguments.
+    #[inline(always)]
     fn prepare<'a>(
+        &self,
+        tool: &Tool,
+        text: &'a str,
+        context: &mut Option<Context>,
+    ) -> Result<(Cow<'a, str>, Job), Outcome> {
+        let (limits, mut values) = (&self.0.limits, Default::default());
+        if tool.is_flat
+            && text.len() <= limits.argument_bytes
+            && limits.argument_depth > 0
+            && let Some(values) = arguments::locate(&tool.schema, text, &mut values)
+            && let Some(job) = guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, false, context)))?
+        {
+            return Ok((text.into(), job));
+        }
+        self.check(tool, text, context)
+    }
+
+    fn check<'a>(
         &self,
         tool: &Tool,
         text: &'a str,
@@ -153,22 +172,11 @@ impl Toolset {
         let invalid = |faults: &dyn std::fmt::Display| {
             Outcome::error(format!("Invalid arguments; the tool did not run.{faults}"))
         };
-        let limits = &self.0.limits;
-        if text.len() > limits.argument_bytes {
-            return Err(invalid(&format!(
-                "\n- {} bytes is over the limit of {} bytes",
-                text.len(),
-                limits.argument_bytes
-            )));
+        let Limits { argument_bytes, argument_depth, .. } = self.0.limits;
+        if text.len() > argument_bytes {
+            return Err(invalid(&format!("\n- {} bytes is over the limit of {argument_bytes} bytes", text.len())));
         }
-        let mut values = Default::default();
-        if let Some(values) = tool.is_flat.then(|| arguments::locate(&tool.schema, text, &mut values)).flatten()
-            && limits.argument_depth > 0
-            && let Some(job) = guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, false, context)))?
-        {
-            return Ok((text.into(), job));
-        }
-        let checked = arguments::check(&tool.schema, text, limits.argument_depth).map_err(|faults| invalid(&faults))?;
+        let checked = arguments::check(&tool.schema, text, argument_depth).map_err(|faults| invalid(&faults))?;
         let mut arguments = Arguments::new(&checked.text, &checked.values, tool.takes_whole, context);
         let job = guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?;
         Ok((checked.text, job))
@@ -187,7 +195,7 @@ impl Toolset {
         Outcome::error(format!("Unknown tool `{}`. {advice}.", text::excerpt(name, 128)))
     }
 
-    #[inline]
+    #[inline(always)]
     fn close(&self, mut outcome: Outcome, span: &Span) -> Outcome {
         outcome.cut(if outcome.is_error { self.0.limits.error_bytes } else { self.0.limits.result_bytes });
         if outcome.is_error {

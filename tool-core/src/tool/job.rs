@@ -136,6 +136,7 @@ fn on_blocking_pool(function: Box<dyn FnOnce() -> Outcome + Send>, span: Span) -
 }
 
 /// Runs the application's code. A panic becomes an error with this message.
+#[inline(always)]
 pub(crate) fn guard<T>(message: &str, code: impl FnOnce() -> T) -> Result<T, Outcome> {
     catch_unwind(AssertUnwindSafe(code)).map_err(|panic| Outcome::from_panic(message, &*panic))
 }

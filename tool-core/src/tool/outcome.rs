@@ -33,6 +33,7 @@ impl PartialEq for Outcome {
 
 impl Outcome {
     /// A success. Blank content becomes a short note, since providers refuse it.
+    #[inline]
     pub fn success(content: impl Into<Content>) -> Self {
         let mut content = content.into();
         if content.media.is_empty() && content.text.trim_start().is_empty() {
@@ -94,6 +95,7 @@ impl Outcome {
         outcome
     }
 
+    #[cold]
     pub(crate) fn from_panic(message: &str, panic: &(dyn Any + Send)) -> Self {
         let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
         Self::error(message).because(text.unwrap_or("a panic without text"))
