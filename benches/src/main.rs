@@ -35,8 +35,9 @@ fn main() -> Result<()> {
     match arguments[..] {
         // Writes the workspaces of the build rows without building them.
         ["--programs"] => programs::tools::CONTESTANTS.iter().try_for_each(|name| programs::create(name).map(drop)),
-        // These three are the processes that sections start.
+        // These are the processes that sections start.
         ["--server"] => server::serve(),
+        ["--mcp-server"] => scaling::mcp::serve(),
         ["--clients", url] => load::clients(url),
         ["--history", operation, file] => scaling::history::measure(operation, file),
         [] => run(&all),

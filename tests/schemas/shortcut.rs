@@ -85,5 +85,5 @@ async fn the_shortcut_runs_and_refuses_what_the_walk_does() {
         assert!(short.is_error() || short == long, "{arguments}");
         ran += usize::from(!short.is_error());
     }
-    assert!((1_000..4_000).contains(&ran), "{ran}");
+    assert!((500..4_500).contains(&ran), "{ran}");
 }

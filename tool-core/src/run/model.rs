@@ -29,35 +29,25 @@ pub trait Model: Send + Sync {
     async fn send(&self, request: Request<'_>) -> Result<String, Error>;
 }
 
-#[async_trait]
-impl<M: Model + ?Sized> Model for Arc<M> {
-    fn api(&self) -> Api {
-        M::api(self)
-    }
+macro_rules! behind {
+    ($($pointer:ident),*) => {$(
+        #[async_trait]
+        impl<M: Model + ?Sized> Model for $pointer<M> {
+            fn api(&self) -> Api {
+                M::api(self)
+            }
 
-    fn name(&self) -> &str {
-        M::name(self)
-    }
+            fn name(&self) -> &str {
+                M::name(self)
+            }
 
-    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
-        M::send(self, request).await
-    }
+            async fn send(&self, request: Request<'_>) -> Result<String, Error> {
+                M::send(self, request).await
+            }
+        }
+    )*};
 }
-
-#[async_trait]
-impl<M: Model + ?Sized> Model for Box<M> {
-    fn api(&self) -> Api {
-        M::api(self)
-    }
-
-    fn name(&self) -> &str {
-        M::name(self)
-    }
-
-    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
-        M::send(self, request).await
-    }
-}
+behind!(Arc, Box);
 
 /// One request, ready to be sent.
 pub struct Request<'a> {

@@ -3,6 +3,7 @@
 mod arguments;
 mod definitions;
 pub mod history;
+pub mod mcp;
 mod runs;
 mod streams;
 
@@ -22,6 +23,7 @@ pub fn run() -> Result<()> {
     arguments::rows();
     streams::rows();
     runs::rows()?;
+    mcp::rows()?;
     history::rows()
 }
 
