@@ -109,3 +109,20 @@ async fn the_oldest_of_too_many_questions_is_dropped() {
     }
     assert_eq!(paid.lines(), ["1"]);
 }
+
+#[tokio::test]
+async fn the_question_spells_out_what_cannot_be_seen() {
+    /// Pay someone.
+    #[tool_core::tool(confirm)]
+    async fn pay(to: String) -> String {
+        to
+    }
+    for revision in [OLD, NEW] {
+        let host = Host::new(&revision, Some(Accept));
+        let client = host.connect(Server::new(tool_core::tools![pay])).await;
+        let to = "Zoë हिंदी\u{202e}\u{200b}\u{2028}\u{85}\u{e0041}";
+        assert_eq!(call(&client, "pay", json!({ "to": to })).await["content"][0]["text"], to);
+        let shown = r#"Run `pay` with {"to":"Zoë हिंदी\u{202e}\u{200b}\u{2028}\u{85}\u{e0041}"}?"#;
+        assert_eq!(client.service().log.lines(), [shown]);
+    }
+}

@@ -18,8 +18,8 @@ use serde::Deserialize;
 use tokio::time::Instant;
 
 use super::caller::Caller;
+use crate::Outcome;
 use crate::tool::random_key;
-use crate::{Outcome, text};
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(600);
 const MAX_OPEN: usize = 1_000;
@@ -90,9 +90,22 @@ pub(super) async fn ask_now(request: &RequestContext<RoleServer>, name: &str, ch
 fn form(name: &str, checked: &str) -> ElicitRequestParams {
     ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: text::printable(&format!("Run `{name}` with {checked}?")),
+        message: visible(&format!("Run `{name}` with {checked}?")),
         requested_schema: ElicitationSchema::new(Default::default()),
     }
+}
+
+/// Spells out the characters that show as nothing, or that reorder the text around them.
+fn visible(text: &str) -> String {
+    let mut shown = String::new();
+    for c in text.chars() {
+        match c {
+            ' '..='~' => shown.push(c),
+            // After a space, since an accent or a vowel sign is escaped when it comes first.
+            _ => shown.extend(format!(" {c}").escape_debug().skip(1)),
+        }
+    }
+    shown
 }
 
 fn require_yes(answer: Option<ElicitResult>) -> Result<(), Outcome> {
