@@ -99,11 +99,31 @@ async fn a_failure_to_connect_names_no_key() {
 }
 
 #[tokio::test]
+async fn a_tool_s_error_names_no_key_and_keeps_its_other_words() {
+    /// Fail with these words.
+    #[tool_core::tool]
+    async fn quote(words: String) -> Result<(), String> {
+        Err(words)
+    }
+    let url = listen(axum::Router::new().fallback_service(Server::new(tool_core::tools![quote]).http())).await;
+    let remote = Remote::url(format!("{url}/in-path?v=3&key=in%2Bquery"))
+        .header("x-version", "2")
+        .header("authorization", "Bearer token-2-token")
+        .header("cookie", "id=in-cookie; theme=dark");
+    let tools = remote.connect().await.unwrap().tools;
+    for key in ["in-path", "in+query", "token-2-token", "in-cookie", "2"] {
+        let failed = tools.call("quote", &json!({ "words": format!("No order 10231 for {key}.") }).to_string()).await;
+        assert_eq!(failed.text(), "No order 10231 for [hidden].");
+    }
+}
+
+#[tokio::test]
 async fn a_server_that_is_silent_or_missing_is_an_error() {
     let url = listen(axum::Router::new().fallback(std::future::pending::<()>)).await;
     let silent = Remote::url(url).connect_timeout(Duration::from_millis(50));
     assert!(silent.connect().await.unwrap_err().to_string().contains("no list within"));
-    assert!(Remote::command(std::process::Command::new("./no-such-server")).connect().await.is_err());
+    let missing = Remote::command(std::process::Command::new("./no-such-server")).connect().await.unwrap_err();
+    assert!(missing.to_string().contains("`./no-such-server` does not start"), "{missing}");
 }
 
 #[tokio::test]

@@ -1,7 +1,6 @@
 //! An open connection to a server: its pages of tools, and one call.
 
 use std::collections::HashMap;
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -16,6 +15,7 @@ use serde_json::Value;
 use tokio::sync::{Mutex, oneshot};
 
 use super::content;
+use super::secrets::Secrets;
 use crate::error::BoxError;
 use crate::{Context, Outcome};
 
@@ -29,22 +29,6 @@ const TIME_TO_FINISH: Duration = Duration::from_secs(300);
 const CLOSED: &str = "The tool did not run: the connection to its server is closed.";
 const LOST: &str = "The tool's server gave no usable answer. The call's outcome is unknown: it may have taken effect.";
 const NEEDS_INPUT: &str = "The tool did not finish: its server asks for more input, which cannot be given.";
-
-/// What must not appear in an error, though a server or the HTTP client may quote it.
-#[derive(Clone, Default)]
-pub(super) struct Secrets(pub Vec<String>);
-
-impl Secrets {
-    fn hide(&self, text: String) -> String {
-        self.0.iter().filter(|secret| !secret.is_empty()).fold(text, |text, secret| text.replace(secret, "[hidden]"))
-    }
-
-    pub fn describe(&self, error: &dyn Error) -> String {
-        let root = std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
-        let text = error.to_string();
-        self.hide(root.filter(|root| !text.contains(root)).map_or(text.clone(), |root| format!("{text}: {root}")))
-    }
-}
 
 /// The calls under way, by the token that their progress carries.
 #[derive(Default)]
@@ -142,7 +126,7 @@ impl Connection {
 
     fn read(&self, reply: Result<ServerResult, ServiceError>) -> Outcome {
         match reply {
-            Ok(ServerResult::CallToolResult(result)) => content::to_outcome(result),
+            Ok(ServerResult::CallToolResult(result)) => content::to_outcome(result, &self.secrets),
             Ok(ServerResult::InputRequiredResult(_)) => Outcome::error(NEEDS_INPUT),
             Ok(_) => Outcome::error(LOST).because(ServiceError::UnexpectedResponse),
             Err(ServiceError::McpError(error)) => {

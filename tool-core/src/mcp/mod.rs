@@ -18,6 +18,7 @@ mod connection;
 mod content;
 mod listing;
 mod remote;
+mod secrets;
 mod server;
 
 pub use remote::{Imported, Remote};

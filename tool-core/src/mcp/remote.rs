@@ -13,7 +13,8 @@ use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::connection::{Connection, Secrets};
+use super::connection::Connection;
+use super::secrets::Secrets;
 use crate::error::BoxError;
 use crate::{Error, IntoTools, Outcome, Output, Tool, Toolset, text};
 
@@ -105,7 +106,11 @@ impl Remote {
 
     async fn open(self, secrets: Secrets) -> Result<Connection, BoxError> {
         match self.place {
-            Place::Child(command) => Connection::open(TokioChildProcess::new(isolate(*command))?, secrets).await,
+            Place::Child(command) => {
+                let program = command.get_program().display().to_string();
+                let child = TokioChildProcess::new(isolate(*command));
+                Connection::open(child.map_err(|error| format!("`{program}` does not start: {error}"))?, secrets).await
+            }
             Place::Url(url) => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url);
                 for (name, value) in self.headers {
@@ -122,16 +127,8 @@ impl Remote {
     }
 
     fn secrets(&self) -> Secrets {
-        let mut secrets = Vec::new();
-        if let Place::Url(url) = &self.place
-            && let Ok(url) = reqwest::Url::parse(url)
-        {
-            let query = url.query().into_iter().chain(url.password());
-            secrets.extend([url.as_str()].into_iter().chain(query).map(str::to_owned));
-        }
-        // The last word, since a token may be quoted without its `Bearer`.
-        secrets.extend(self.headers.iter().filter_map(|(_, value)| value.split_whitespace().last()).map(str::to_owned));
-        Secrets(secrets)
+        let url = if let Place::Url(url) = &self.place { url.parse().ok() } else { None };
+        Secrets::new(url, &self.headers)
     }
 }
 
