@@ -45,7 +45,15 @@ pub(crate) const fn hash(text: &str) -> u64 {
     hash
 }
 
-/// Text from elsewhere, with the control characters that would act on a terminal spelled out.
+/// Text from elsewhere, with the characters spelled out that act on a terminal, show as nothing or reorder text.
 pub(crate) fn printable(text: &str) -> String {
-    text.chars().map(|c| if c.is_control() { c.escape_debug().to_string() } else { c.to_string() }).collect()
+    let mut shown = String::new();
+    for c in text.chars() {
+        match c {
+            ' '..='~' => shown.push(c),
+            // After a space, since an accent or a vowel sign is escaped when it comes first.
+            _ => shown.extend(format!(" {c}").escape_debug().skip(1)),
+        }
+    }
+    shown
 }

@@ -182,8 +182,10 @@ fn secrets(key: &str, headers: &[(String, String)]) -> Vec<String> {
     // A short key, such as a local server's "x", is no secret, and hiding it would garble messages.
     let long = credentials.chain([key]).filter(|secret| secret.len() >= 8);
     // Some JSON writers escape the slashes of a key in base64.
-    let mut secrets: Vec<_> = long.flat_map(|secret| [secret.into(), secret.replace('/', "\\/")]).collect();
+    let mut secrets: Vec<String> = long.flat_map(|secret| [secret.into(), secret.replace('/', "\\/")]).collect();
     secrets.dedup();
+    // Longest first, since hiding a short one could break up a longer one.
+    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
     secrets
 }
 

@@ -90,22 +90,9 @@ pub(super) async fn ask_now(request: &RequestContext<RoleServer>, name: &str, ch
 fn form(name: &str, checked: &str) -> ElicitRequestParams {
     ElicitRequestParams::FormElicitationParams {
         meta: None,
-        message: visible(&format!("Run `{name}` with {checked}?")),
+        message: crate::text::printable(&format!("Run `{name}` with {checked}?")),
         requested_schema: ElicitationSchema::new(Default::default()),
     }
-}
-
-/// Spells out the characters that show as nothing, or that reorder the text around them.
-fn visible(text: &str) -> String {
-    let mut shown = String::new();
-    for c in text.chars() {
-        match c {
-            ' '..='~' => shown.push(c),
-            // After a space, since an accent or a vowel sign is escaped when it comes first.
-            _ => shown.extend(format!(" {c}").escape_debug().skip(1)),
-        }
-    }
-    shown
 }
 
 fn require_yes(answer: Option<ElicitResult>) -> Result<(), Outcome> {
