@@ -118,7 +118,7 @@ async fn a_run_answers_every_call_and_only_safe_tasks_may_repeat() {
     assert_eq!(drive(&runner, &mut conversation, work).await.into_text().unwrap(), "Over.");
     assert_eq!(once, ["run fail", "run pay"]);
     let results = results(&conversation);
-    assert_eq!(results[..4], ["run-1-0 for Some(\"Ana\")", "The database is down.", "Paid 5.", "Done."]);
+    assert_eq!(results[..4], ["run-1-0-0a4dcc20 for Some(\"Ana\")", "The database is down.", "Paid 5.", "Done."]);
     assert!(results[4].starts_with("Unknown tool"));
 }
 
@@ -165,7 +165,7 @@ async fn reads_overlap_and_a_stop_waits_for_running_calls() {
     drop(steps);
     let results = results(&conversation);
     assert_eq!(results[1], "Interrupted: it was cancelled. The call's outcome is unknown.");
-    assert!(results[0].starts_with("run-1-0") && results[2].starts_with("Not started"), "{results:?}");
+    assert!(results[0].starts_with("run-1-0-0a4dcc20") && results[2].starts_with("Not started"), "{results:?}");
 }
 
 #[tokio::test]
@@ -186,11 +186,12 @@ async fn only_the_first_decision_on_a_call_that_is_asked_about_counts() {
     let mut own = runner.clone();
     let mut steps = Steps::new(&mut own, &mut conversation, "run");
     pass(&runner, &mut steps, "request 1").await;
-    steps.decided("run-1-0", Decision::Approve);
+    let key = "run-1-0-aee840c8";
+    steps.decided(key, Decision::Approve);
     pass(&runner, &mut steps, "check pay").await;
-    assert!(matches!(steps.next_step(), Step::Ask(call) if call.key() == "run-1-0"));
-    steps.decided("run-1-0", Decision::Deny("No.".into()));
-    steps.decided("run-1-0", Decision::Approve);
+    assert!(matches!(steps.next_step(), Step::Ask(call) if call.key() == key));
+    steps.decided(key, Decision::Deny("No.".into()));
+    steps.decided(key, Decision::Approve);
     task(&mut steps, "request 2");
     drop(steps);
     assert!(results(&conversation)[0].starts_with("Denied"));

@@ -25,8 +25,10 @@ pub async fn fifty_runs_outlive_a_killed_worker(cluster: &Cluster) {
     let _survivor = cluster.worker(QUEUE);
     join_all(runs[20..].iter().map(begin)).await;
 
-    // The key of a refund that the model has yet to ask for.
-    let early = reached(folder, "run-1", "charge").await.key.replace("-1-2", "-2-0");
+    // The key of a refund that the model has yet to ask for. Only its start differs from another run's.
+    let (charge, refund) = (reached(folder, "run-1", "charge").await, cluster.waiting("run-4").await);
+    let (run, content) = (charge.key.rsplit_once("-1-2-").unwrap().0, refund.key().rsplit_once('-').unwrap().1);
+    let early = format!("{run}-2-0-{content}");
     assert!(cluster.approve("run-1", &early).await.is_err());
 
     let dead = victim.id().unwrap();
