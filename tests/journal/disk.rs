@@ -3,10 +3,10 @@
 #![cfg(unix)]
 
 use tool_core::testing::Reply;
-use tool_core::{Api, End, Error};
+use tool_core::{Api, Decision, End, Error};
 
 use crate::story;
-use crate::support::Desk;
+use crate::support::{Desk, calls};
 
 /// Runs a test's child with files of at most this many blocks, and returns what it printed.
 fn limited(desk: &Desk, test: &str, blocks: usize) -> String {
@@ -55,4 +55,25 @@ async fn a_run_whose_end_is_not_written_stays_unfinished() {
         }
     }
     assert!(only_the_end_was_lost);
+}
+
+#[tokio::test]
+async fn an_approval_that_fails_does_not_count_after_a_restart() {
+    let Some(desk) = Desk::inherited() else {
+        limited(&Desk::new(Api::Anthropic), "an_approval_that_fails_does_not_count_after_a_restart", 4);
+        return;
+    };
+    assert!(matches!(desk.go([calls("pay a")]).await.end, End::Paused(_)));
+    let (mut bytes, mut failures) = (desk.bytes(), 0);
+    // Blank lines move the limit over each byte of the approval's line.
+    std::fs::write(desk.path(), [0; 10_000]).unwrap_err();
+    bytes.resize(desk.bytes().len() - 80, b'\n');
+    while std::fs::write(desk.path(), &bytes).is_ok() {
+        let key = desk.open().waiting()[0].key().to_owned();
+        let has_failed = desk.open().decide(&key, Decision::Approve).is_err();
+        assert_eq!(desk.open().waiting().len(), usize::from(has_failed));
+        failures += usize::from(has_failed);
+        bytes.push(b'\n');
+    }
+    assert!((1..80).contains(&failures), "{failures}");
 }

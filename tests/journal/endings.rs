@@ -98,3 +98,17 @@ async fn abandoning_tells_denied_unknown_and_never_started_apart() {
         assert_eq!((&*desk.finish().await, &*desk.tags()), ("did a, !Denied, !Interrupted, !Not started", "a slow"));
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn no_write_overlaps_one_that_an_abandoned_run_left() {
+    for (wait, results, tags) in [(0, "!Interrupted, !Not started", "slow"), (60, "!Interrupted, did b", "slow b")] {
+        let desk = Desk::new(Api::Anthropic);
+        let (mut journal, (runner, _)) = (desk.open(), desk.runner([calls("write slow"), calls("write b")]));
+        drop_midway(&mut journal, &runner).await;
+        journal.abandon().unwrap();
+        tokio::time::sleep(Duration::from_secs(wait)).await;
+        journal.run(&runner, "Again.").unwrap().await.into_text().unwrap();
+        drop(journal);
+        assert_eq!((&*desk.stored(), &*desk.tags()), (results, tags));
+    }
+}

@@ -111,6 +111,8 @@ impl Log {
         self.push(record).map_err(|error| {
             self.sum = sum;
             self.unwritten.truncate(kept);
+            // What did reach the file is taken back, since a line that lacks only its line break counts.
+            let _ = self.write();
             self.failure(&error)
         })
     }

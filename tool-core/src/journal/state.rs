@@ -4,6 +4,7 @@ use super::record::{Record, Reply, Stop};
 use crate::run::fingerprint;
 use crate::run::machine::Progress;
 use crate::run::turn::{Slot, Stage, Turn};
+use crate::tool::job::Writes;
 use crate::{Conversation, End, Outcome, json};
 
 pub(super) struct State {
@@ -13,6 +14,8 @@ pub(super) struct State {
     pub conversation: Conversation,
     pub finished_runs: usize,
     pub run: Option<Unfinished>,
+    /// Shared by all runs, since a write can outlive the one that started it.
+    writes: Writes,
 }
 
 pub(super) struct Unfinished {
@@ -29,7 +32,8 @@ impl State {
     pub fn new(first: &Record) -> Result<Self, String> {
         let Record::Start { api, messages } = first else { return Err("it does not begin with a conversation".into()) };
         let conversation = Conversation::from_json(*api, messages.get()).map_err(|error| error.to_string())?;
-        Ok(Self { start: fingerprint(&conversation), conversation, finished_runs: 0, run: None })
+        let start = fingerprint(&conversation);
+        Ok(Self { start, conversation, finished_runs: 0, run: None, writes: Writes::default() })
     }
 
     /// Applies a record, or says why it cannot follow those before it.
@@ -38,7 +42,7 @@ impl State {
         match (record, &mut self.run) {
             (Record::User { key, input, message }, None) => {
                 conversation.add_stored(&[message.get()], false).map_err(|error| error.to_string())?;
-                let progress = Progress { key, ..Progress::default() };
+                let progress = Progress { key, writes: self.writes.clone(), ..Progress::default() };
                 self.run = Some(Unfinished {
                     input,
                     progress,
