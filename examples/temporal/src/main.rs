@@ -6,7 +6,7 @@ use anyhow::{anyhow, bail};
 use clap::Parser;
 use serde_json::Value;
 use temporal_agent::{Agent, Input, Ruling};
-use temporalio_client::{Client, ClientOptions, Connection, WorkflowStartOptions};
+use temporalio_client::{Client, ClientOptions, Connection, WorkflowIdReusePolicy, WorkflowStartOptions};
 use tool_core::testing::ScriptedModel;
 use tool_core::{Api, Model, Runner, http, tools};
 use tracing_subscriber::filter::LevelFilter;
@@ -25,7 +25,7 @@ enum Command {
         #[arg(long, value_name = "ID", requires = "api")]
         model: Option<String>,
     },
-    /// Start a run, under an id of your choice.
+    /// Start a run, under an id that no other run has had.
     Start {
         id: String,
         text: String,
@@ -67,7 +67,9 @@ async fn main() -> anyhow::Result<()> {
         }
         Command::Start { id, text, context } => {
             let input = Input { text, context, messages: None };
-            client.start_workflow(Agent::run, input, WorkflowStartOptions::new(QUEUE, id).build()).await?;
+            // By default an id is free again once its run has ended, so a repeated start would repeat the writes.
+            let options = WorkflowStartOptions::new(QUEUE, id).id_reuse_policy(WorkflowIdReusePolicy::RejectDuplicate);
+            client.start_workflow(Agent::run, input, options.build()).await?;
         }
         Command::Waiting { id } => {
             let call = run(id).query(Agent::waiting, (), Default::default()).await?;

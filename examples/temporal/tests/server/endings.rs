@@ -70,5 +70,7 @@ pub async fn the_commands_approve_and_deny(cluster: &Cluster) {
         let call: tool_core::Call = until(waiting).await;
         say(&[&[ruling, ruling, call.key()], reason].concat()).await;
         assert_eq!(say(&["result", ruling]).await, text);
+        let again = command().args(["start", ruling, "Refund 10231."]).output().await.unwrap();
+        assert!(!again.status.success(), "{ruling} was started twice");
     }
 }
