@@ -9,10 +9,10 @@ async fn flat(
     text: String,
     count: u8,
     size: Option<i64>,
-    ratio: Option<f64>,
+    total: Option<u64>,
     #[arg(default = true)] on: bool,
 ) -> String {
-    format!("{text:?} {count} {size:?} {ratio:?} {on}")
+    format!("{text:?} {count} {size:?} {total:?} {on}")
 }
 
 /// Has a limit that no input here reaches, and so is always walked.
@@ -21,14 +21,14 @@ async fn walked(
     #[arg(max_len = 1_000)] text: String,
     count: u8,
     size: Option<i64>,
-    ratio: Option<f64>,
+    total: Option<u64>,
     #[arg(default = true)] on: bool,
 ) -> String {
-    flat(text, count, size, ratio, on).await
+    flat(text, count, size, total, on).await
 }
 
 const VALID: [(&str, &str); 5] =
-    [("text", r#""a\"é""#), ("count", "7"), ("size", "-12"), ("ratio", "0.5"), ("on", "false")];
+    [("text", r#""a\"é""#), ("count", "7"), ("size", "-12"), ("total", "50"), ("on", "false")];
 const KEYS: [&str; 4] = ["count", "Count", r"\u0063ount", ""];
 const VALUES: [&str; 17] = [
     "null",
@@ -86,4 +86,14 @@ async fn the_shortcut_runs_and_refuses_what_the_walk_does() {
         ran += usize::from(!short.is_error());
     }
     assert!((500..4_500).contains(&ran), "{ran}");
+}
+
+#[tokio::test]
+async fn a_float_just_past_its_range_is_refused_and_not_rounded() {
+    /// Takes a float.
+    #[tool]
+    async fn scale(x: f64) -> f64 {
+        x
+    }
+    assert!(tools![scale].call("scale", r#"{"x":1.7976931348623158e308}"#).await.is_error());
 }

@@ -101,12 +101,12 @@ impl Param for Context {
     }
 }
 
-/// `f32` is not among these, since serde may round a number that is too large for it.
+/// Floats are not among these, since serde may round a number that is too large for them.
 fn is_scalar(name: &str) -> bool {
     macro_rules! names {
         ($($type:ty),*) => { [$(type_name::<$type>(), type_name::<Option<$type>>()),*] };
     }
-    names![bool, String, f64, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize].contains(&name)
+    names![bool, String, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize].contains(&name)
 }
 
 /// Lends a decoded list to a parameter such as `&[&str]`.
