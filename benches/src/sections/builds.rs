@@ -20,7 +20,8 @@ pub fn run() -> Result<()> {
     let note = format!(
         "Debug builds in CPU seconds, each in a workspace of its own. The clean build is of a one-tool program, which \
          is not counted among the crates. The rebuild follows an edit to the body of one of 100 tools, and is the \
-         median of three. Default features are on, and all have `{}`.",
+         median of three. rmcp has no use without a server, so its program also serves on stdio. \
+         Default features are on, and all have `{}`.",
         programs::TOKIO
     );
     report::heading("Builds", &note);

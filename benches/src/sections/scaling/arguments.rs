@@ -1,8 +1,8 @@
 //! Arguments that have to be mended, and arguments that are refused.
 
 use super::compare;
-use crate::contestants::ours;
-use crate::timing::Case;
+use crate::contestants::{floor, ours};
+use crate::timing::{Case, block_on};
 use crate::workload::order;
 
 pub fn rows() {
@@ -16,7 +16,8 @@ pub fn rows() {
         compare(label, [10, 100], "KB", |kilobytes| {
             let (tools, arguments) = (ours::all_tools(), order(kilobytes * 1024, quantity));
             let work = async move || tools.call("place", &arguments).await;
-            Case::new(work, |outcome| assert_eq!(outcome.is_error(), is_error))
+            let total = block_on(floor::text("place", &order(kilobytes * 1024, "3")));
+            Case::new(work, |outcome| assert_eq!((outcome.is_error(), outcome.text() == total), (is_error, !is_error)))
         });
     }
 }

@@ -29,6 +29,8 @@ pub fn rows() -> Result<()> {
     });
     for dialect in [Dialect::Anthropic, Dialect::OpenAiResponses, Dialect::Gemini, Dialect::Mcp] {
         compare(&format!("First `definitions`, {dialect:?}"), sizes, "tools", |count| {
+            let list = toolset(entries, count).definitions(dialect);
+            assert!(list.as_json().matches(r#""name":""#).count() >= count);
             Case::prepared(move || toolset(entries, count), move |tools| tools.definitions(dialect))
         });
     }

@@ -16,7 +16,10 @@ use crate::timing::{Case, race};
 const SLACK: f64 = 1.5;
 
 pub fn run() -> Result<()> {
-    let note = format!("Ours alone. A time is flagged when it grows over {SLACK} times as much as its input.");
+    let note = format!(
+        "Ours alone. A time is flagged when it grows over {SLACK} times as much as its input. \
+         A turn's input is the whole conversation, so read its ratio too: 1 means that a turn does not slow down."
+    );
     report::heading("Scaling", &note);
     report::columns(&["Sizes", "Usual", "Large", "Ratio", "Growth"]);
     definitions::rows()?;

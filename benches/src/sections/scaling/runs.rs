@@ -55,7 +55,8 @@ fn journal_rows(folder: &Path) {
             open(turns)
         };
         Case::prepared(fresh, move |journal| {
-            block_on(journal.run(&runner, QUESTION).unwrap().into_future()).into_text().unwrap()
+            let report = block_on(journal.run(&runner, QUESTION).unwrap().into_future());
+            assert_eq!(report.into_text().unwrap(), ANSWER);
         })
     });
     turn_row("A turn with the journal, syncing included", race(runs));
