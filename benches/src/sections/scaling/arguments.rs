@@ -15,8 +15,8 @@ pub fn rows() {
     for (label, quantity, is_error) in kinds {
         compare(label, [10, 100], "KB", |kilobytes| {
             let (tools, arguments) = (ours::all_tools(), order(kilobytes * 1024, quantity));
+            let total = block_on(floor::text("place", &arguments.replace(&format!(":{quantity},"), ":3,")));
             let work = async move || tools.call("place", &arguments).await;
-            let total = block_on(floor::text("place", &order(kilobytes * 1024, "3")));
             Case::new(work, |outcome| assert_eq!((outcome.is_error(), outcome.text() == total), (is_error, !is_error)))
         });
     }
