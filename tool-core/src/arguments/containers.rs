@@ -2,13 +2,14 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
 use super::cursor::{Cursor, Halt};
 use super::faults;
 use super::walk::{Step, Walk};
 use crate::json;
-use crate::schema::{Array, Node, Object, SHORT, Size, Types, canonical};
+use crate::schema::{Array, Node, Object, Property, SHORT, Size, Types, canonical};
 
 static ANY_ARRAY: LazyLock<Array> = LazyLock::new(Array::default);
 static ANY_OBJECT: LazyLock<Object> = LazyLock::new(Object::open);
@@ -17,7 +18,7 @@ static ANY_OBJECT: LazyLock<Object> = LazyLock::new(Object::open);
 const RESERVED: &str = "$serde_json::private::";
 
 /// Marks a property that was sent as null and is taken as left out.
-const DROPPED: std::ops::Range<usize> = 1..1;
+const DROPPED: Range<usize> = 1..1;
 
 /// What is known of the members of an object so far.
 struct Members<'t> {
@@ -59,17 +60,12 @@ impl<'s, 't> Walk<'s, 't> {
         self.values.extend(object.properties.iter().map(|_| 0..0));
         self.cursor.at += 1;
         let mut members = Members { base, others: None, kept: 0, previous_end: start };
-        let (mut is_first, mut guess) = (true, 0);
+        let (mut is_first, mut unsent) = (true, 0);
         while self.cursor.more(b'}', std::mem::take(&mut is_first))? {
             let key_start = self.cursor.at;
-            let listed =
-                listed_key(&mut self.cursor, object, guess).filter(|index| self.values[base + index].start == 0);
-            match listed.filter(|_| object.keys.is_none() && self.cursor.eat(b':') && self.cursor.peek() != Some(b'n'))
-            {
-                Some(index) => {
-                    guess = index + 1;
-                    self.property(object, index, &mut members)?;
-                }
+            let listed = listed_key(&mut self.cursor, &object.properties, &self.values[base..], &mut unsent);
+            match listed.filter(|_| object.keys.is_none() && self.cursor.peek() != Some(b'n')) {
+                Some(index) => self.property(object, index, &mut members)?,
                 None => {
                     self.cursor.at = key_start;
                     self.member(object, &mut members)?;
@@ -77,7 +73,9 @@ impl<'s, 't> Walk<'s, 't> {
             }
             members.previous_end = self.cursor.at;
         }
-        self.missing(object, start, base)?;
+        if members.others.is_some() || members.kept < object.properties.len() {
+            self.missing(object, start, base)?;
+        }
         self.size(start, object.size, members.kept, "key")?;
         if start > 0 {
             self.values.truncate(base);
@@ -86,11 +84,10 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Walks the value of a listed property.
-    #[inline]
+    #[inline(always)]
     fn property(&mut self, object: &'s Object, index: usize, members: &mut Members) -> Step {
         let start = self.cursor.at;
         self.value(&object.properties[index].node)?;
-        self.values.truncate(members.base + object.properties.len());
         self.values[members.base + index] = start..self.cursor.at;
         members.kept += 1;
         Ok(())
@@ -238,15 +235,22 @@ impl<'s, 't> Walk<'s, 't> {
     }
 }
 
-/// Moves past the next key if it is plainly the name of a property, and returns that property's place.
+/// Moves past the next key and its colon, if it is plainly the name of a property that has no value yet.
 ///
-/// Keys mostly come in order, so the search starts at `guess`, and does not go far.
-#[inline]
-pub(super) fn listed_key(cursor: &mut Cursor, object: &Object, guess: usize) -> Option<usize> {
-    let mut is_at =
-        |index: &usize| object.properties[*index].alias.is_none() && cursor.eat_key(&object.properties[*index].name);
-    let count = object.properties.len();
-    (guess..count.min(guess + SHORT)).find(&mut is_at).or_else(|| (0..guess.min(count).min(SHORT)).find(is_at))
+/// Keys mostly come in order, so the search does not go far from `first`, before which all have one.
+#[inline(always)]
+pub(super) fn listed_key(
+    cursor: &mut Cursor,
+    properties: &[Property],
+    values: &[Range<usize>],
+    first: &mut usize,
+) -> Option<usize> {
+    while values.get(*first)?.start != 0 {
+        *first += 1;
+    }
+    (*first..properties.len().min(values.len()).min(*first + SHORT)).find(|&index| {
+        values[index].start == 0 && properties[index].alias.is_none() && cursor.eat_key(&properties[index].name)
+    })
 }
 
 fn unknown(object: &Object, key: &str) -> String {

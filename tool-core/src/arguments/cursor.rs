@@ -81,25 +81,23 @@ impl<'a> Cursor<'a> {
         key.ok_or(Halt::Syntax)
     }
 
-    /// Moves past the key that starts here if it is `name`, which must need no escapes.
+    /// Moves past the key that starts here and the colon right after it, if it is `name`, which must need no escapes.
     #[inline]
     pub fn eat_key(&mut self, name: &str) -> bool {
-        let quoted = self.text.as_bytes().get(self.at..self.at + name.len() + 2);
-        let found = matches!(quoted, Some([b'"', key @ .., b'"']) if key.iter().eq(name.as_bytes()));
-        self.at += if found { name.len() + 2 } else { 0 };
+        let quoted = self.rest().get(..name.len() + 3);
+        let found = matches!(quoted, Some([b'"', key @ .., b'"', b':']) if key == name.as_bytes());
+        self.at += if found { name.len() + 3 } else { 0 };
         found
     }
 
     /// Returns whether the string has an escape.
     #[inline]
     pub fn skip_string(&mut self) -> Result<bool, Halt> {
-        let (bytes, mut has_escape) = (self.text.as_bytes(), false);
+        let mut has_escape = false;
         self.expect(b'"')?;
         loop {
-            let rest = bytes.get(self.at..).ok_or(Halt::Syntax)?;
-            // Most strings end sooner than a vectorised search pays off.
-            let near = rest.iter().take(12).position(|byte| matches!(byte, b'"' | b'\\'));
-            let found = near.or_else(|| memchr::memchr2(b'"', b'\\', rest)).ok_or(Halt::Syntax)?;
+            let rest = self.rest();
+            let found = quote_or_escape(rest).ok_or(Halt::Syntax)?;
             self.at += found + 1;
             if rest[found] == b'"' {
                 return Ok(has_escape);
@@ -112,7 +110,7 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn word(&mut self) -> Result<(), Halt> {
         let in_word = |byte: &&u8| !matches!(byte, 0..=b' ' | b',' | b']' | b'}');
-        let length = self.text.as_bytes().get(self.at..).unwrap_or_default().iter().take_while(in_word).count();
+        let length = self.rest().iter().take_while(in_word).count();
         self.at += length;
         if length > 0 { Ok(()) } else { Err(Halt::Syntax) }
     }
@@ -140,9 +138,22 @@ impl<'a> Cursor<'a> {
     }
 
     #[inline]
+    pub fn rest(&self) -> &'a [u8] {
+        self.text.as_bytes().get(self.at..).unwrap_or_default()
+    }
+
+    #[inline]
     pub fn since(&self, start: usize) -> &'a str {
         self.text.get(start..self.at).unwrap_or_default()
     }
+}
+
+/// Where the first `"` or `\` is.
+#[inline]
+fn quote_or_escape(bytes: &[u8]) -> Option<usize> {
+    // Most strings end sooner than a vectorised search pays off.
+    let near = bytes.first_chunk::<16>().and_then(|near| near.iter().position(|byte| matches!(byte, b'"' | b'\\')));
+    near.or_else(|| memchr::memchr2(b'"', b'\\', bytes))
 }
 
 /// Extends `path` to the key or value that starts at `offset`, as in `rows[0].qty`.

@@ -11,15 +11,14 @@ use crate::schema::{Kind, Schema};
 pub(crate) fn locate<'v>(schema: &Schema, text: &str, values: &'v mut [Range<usize>; 8]) -> Option<&'v [Range<usize>]> {
     let Kind::Object(object) = &schema.root.kind else { return None };
     let values = values.get_mut(..object.properties.len())?;
-    let (mut cursor, mut sent) = (Cursor { text, at: 0 }, 0);
-    (text.starts_with('{') && text.ends_with('}')).then(|| cursor.at += 1)?;
-    while cursor.more(b'}', sent == 0).ok()? {
-        let index = listed_key(&mut cursor, object, sent)?;
-        cursor.expect(b':').ok()?;
+    let (mut cursor, mut is_first, mut unsent) = (Cursor { text, at: 1 }, true, 0);
+    text.starts_with('{').then_some(())?;
+    while cursor.more(b'}', std::mem::take(&mut is_first)).ok()? {
+        let index = listed_key(&mut cursor, &object.properties, values, &mut unsent)?;
         cursor.peek();
         let start = cursor.at;
         cursor.scalar().ok()?;
-        std::mem::replace(&mut values[index], start..cursor.at).is_empty().then(|| sent += 1)?;
+        values[index] = start..cursor.at;
     }
     (cursor.at == text.len()).then_some(values)
 }

@@ -19,6 +19,23 @@ enum Reading {
 }
 
 impl<'s> Walk<'s, '_> {
+    /// Moves past the number that starts here, if it is valid as it is.
+    #[inline(never)]
+    pub(super) fn eat_number(&mut self, number: &Number) -> bool {
+        let rest = self.cursor.rest();
+        let Some((value, length)) = Decimal::read(rest) else { return false };
+        let is_valid = number.admits(&value) && !(number.integer && is_float(&rest[..length]));
+        self.cursor.at += if is_valid { length } else { 0 };
+        is_valid
+    }
+
+    /// Moves past the string that starts here, if it is one of the first choices to the letter.
+    pub(super) fn eat_choice(&mut self, choices: &Choices) -> bool {
+        let rest = self.cursor.rest();
+        let choice = choices.iter().take(SHORT).find(|choice| rest.starts_with(choice.json.as_bytes()));
+        choice.map(|choice| self.cursor.at += choice.json.len()).is_some()
+    }
+
     pub(super) fn scalar(&mut self, node: &'s Node) -> Step {
         let start = self.cursor.at;
         let rest = &self.cursor.text[start..];
@@ -55,7 +72,6 @@ impl<'s> Walk<'s, '_> {
         Ok(())
     }
 
-    #[inline]
     fn number(&self, number: &Number, json: &str) -> Option<Reading> {
         let quoted = json.starts_with('"').then(|| json::unquote(json)).flatten();
         let digits = quoted.as_deref().unwrap_or(json);
@@ -63,11 +79,8 @@ impl<'s> Walk<'s, '_> {
         if let Some(expected) = number.fault(value) {
             return Some(Reading::Fault(Some(expected)));
         }
-        // serde reads `5.0` as a float. A Rust integer refuses that, and a `Value` may round it.
-        let is_float =
-            number.integer && (digits.bytes().any(|byte| matches!(byte, b'.' | b'e' | b'E')) || digits == "-0");
         let is_rounded = |plain: &String| digits.parse::<f64>().is_ok_and(|float| float.to_string() != *plain);
-        let plain = is_float.then(|| value.integer_text()).flatten();
+        let plain = (number.integer && is_float(digits.as_bytes())).then(|| value.integer_text()).flatten();
         match plain {
             _ if quoted.is_some() => Some(Reading::Slip(plain.unwrap_or_else(|| digits.into()))),
             Some(plain) if self.schema.origin == Origin::Rust || is_rounded(&plain) => Some(Reading::Same(plain)),
@@ -76,9 +89,6 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn choice(&self, choices: &Choices, json: &str) -> Option<Reading> {
-        if choices.iter().take(SHORT).any(|choice| choice.json == json) {
-            return None;
-        }
         if let Some(choice) = choices.get(&canonical(json)) {
             let respell = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER && choice.json != json;
             return respell.then(|| Reading::Same(choice.json.clone()));
@@ -87,6 +97,12 @@ impl<'s> Walk<'s, '_> {
         let meant = choices.alike(json).filter(|_| is_word);
         Some(meant.map_or(Reading::Fault(None), |only| Reading::Slip(only.json.clone())))
     }
+}
+
+/// serde reads `5.0` as a float. A Rust integer refuses that, and a `Value` may round it.
+#[inline]
+fn is_float(number: &[u8]) -> bool {
+    number.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')) || number == b"-0"
 }
 
 fn boolean(json: &str) -> Option<Reading> {

@@ -80,12 +80,15 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Walks the next value.
-    #[inline]
+    #[inline(always)]
     pub fn value(&mut self, node: &'s Node) -> Step {
         self.visits += 1;
         match (&node.kind, self.cursor.peek().ok_or(Halt::Syntax)?) {
             (Kind::Text(text), b'"') if text.is_free() => self.cursor.skip_string().map(drop),
-            (Kind::Number(_), b'-' | b'0'..=b'9') | (Kind::Enum(_), b'"') => self.scalar(node),
+            (Kind::Number(number), b'-' | b'0'..=b'9') if self.eat_number(number) => Ok(()),
+            (Kind::Enum(choices), b'"') if self.eat_choice(choices) => Ok(()),
+            (Kind::Object(object), b'{') => self.nested(|walk| walk.object(object)),
+            (Kind::Array(array), b'[') => self.nested(|walk| walk.array(array)),
             (_, first) => self.judge(node, first),
         }
     }
@@ -107,8 +110,6 @@ impl<'s, 't> Walk<'s, 't> {
                 self.unions_left += 1;
                 step
             }
-            (Kind::Object(object), b'{') => self.nested(|walk| walk.object(object)),
-            (Kind::Array(array), b'[') => self.nested(|walk| walk.array(array)),
             (Kind::Any, b'{' | b'[') => self.nested(|walk| walk.any_container(first)),
             (Kind::Object(object), b'[') if object.respelled.is_some() => self.pairs(object),
             (Kind::Array(array), b'{') if array.respelled.is_some() => self.positions(array),

@@ -79,8 +79,7 @@ impl Server {
             .on_progress(move |message| drop(progress.try_send(Some(message))));
 
         let ready = async {
-            let admitted =
-                self.tools.admit(&sent.name, &sent.arguments, Some(context.clone()), approved.as_deref()).await?;
+            let admitted = self.tools.admit(&sent.name, &sent.arguments, context.clone(), approved.as_deref()).await?;
             if admitted.needs_approval && approved.is_none() {
                 self.approve(&sent, &admitted.arguments, context.key(), request).await?;
             }
@@ -88,10 +87,10 @@ impl Server {
             let place = tokio::time::timeout(self.tools.current_limits().timeout, place).await;
             Ok::<_, Stop>((admitted, place.ok().and_then(Result::ok).ok_or_else(|| Outcome::error(BUSY))?))
         };
-        let (admitted, place) = until_cancelled(ready, request, &context).await??;
+        let (mut admitted, place) = until_cancelled(ready, request, &context).await??;
 
         let writes = Writes::holding(place);
-        let mut running = pin!(self.tools.execute(admitted, Some(&writes)));
+        let mut running = pin!(self.tools.execute(&mut admitted, Some(&writes)));
         Ok(match until_cancelled(&mut running, request, &context).await {
             Err(_) if !tool.is_read_only() => running.await,
             Ok(outcome) | Err(outcome) => outcome,

@@ -156,7 +156,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         }
         self.contexts.insert(index, context.clone());
         Some(Box::pin(async move {
-            let admitted = tools.admit(&call.name, &call.arguments, Some(context), approved.as_deref()).await;
+            let admitted = tools.admit(&call.name, &call.arguments, context, approved.as_deref()).await;
             Ended::Admission(admitted.map(|admitted| Box::new(admitted.into_owned())))
         }))
     }
@@ -167,11 +167,11 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
     }
 
     fn run(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
-        let (tools, slot, admitted) =
+        let (tools, slot, mut admitted) =
             (&self.machine.plan.tools, self.machine.slot(index)?, self.admitted.remove(&index)?);
         let writes = (!slot.call.read_only).then(|| self.machine.progress.writes.clone());
         self.options.listener.emit(|| Event::CallStarted(slot.shown()));
-        Some(Box::pin(async move { Ended::Call(tools.execute(*admitted, writes.as_ref()).await) }))
+        Some(Box::pin(async move { Ended::Call(tools.execute(&mut admitted, writes.as_ref()).await) }))
     }
 
     /// A write starts only once it is on record that it does, and if the run has not been stopped meanwhile.

@@ -7,7 +7,8 @@ use std::cmp::Ordering;
 /// Digits past what a `u128` holds are dropped, and remembered only as being there.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Decimal {
-    negative: bool,
+    /// -1, 0 or 1.
+    sign: i8,
     digits: u128,
     exponent: i64,
     /// The power of ten of the first digit.
@@ -18,22 +19,26 @@ pub(crate) struct Decimal {
 
 impl Decimal {
     /// Reads text that is exactly one JSON number.
-    #[inline]
     pub fn parse(text: &str) -> Option<Self> {
-        let (negative, rest) = match text.as_bytes() {
-            [b'-', rest @ ..] => (true, rest),
-            rest => (false, rest),
+        Self::read(text.as_bytes()).filter(|(_, length)| *length == text.len()).map(|(number, _)| number)
+    }
+
+    /// The JSON number that `bytes` start with, and its length.
+    #[inline(always)]
+    pub fn read(bytes: &[u8]) -> Option<(Self, usize)> {
+        let (sign, rest) = match bytes {
+            [b'-', rest @ ..] => (-1, rest),
+            rest => (1, rest),
         };
         let (whole, rest) = digits(rest)?;
         let (fraction, rest) = match rest {
             [b'.', rest @ ..] => digits(rest)?,
             _ => (&[][..], rest),
         };
-        let power = match rest {
-            [] => 0,
-            [b'e' | b'E', b'-', rest @ ..] => -power(rest)?,
+        let (power, rest) = match rest {
+            [b'e' | b'E', b'-', rest @ ..] => power(rest).map(|(power, rest)| (-power, rest))?,
             [b'e' | b'E', b'+', rest @ ..] | [b'e' | b'E', rest @ ..] => power(rest)?,
-            _ => return None,
+            _ => (0, rest),
         };
         if let [b'0', _, ..] = whole {
             return None;
@@ -59,11 +64,8 @@ impl Decimal {
             }
         }
         let exponent = power + zeros - fraction.len() as i64;
-        Some(if digits == 0 {
-            Self::default()
-        } else {
-            Self { negative, digits, exponent, order: exponent + length - 1, dropped }
-        })
+        let number = Self { sign, digits, exponent, order: exponent + length - 1, dropped };
+        Some((if digits == 0 { Self::default() } else { number }, bytes.len() - rest.len()))
     }
 
     pub fn is_integer(self) -> bool {
@@ -73,7 +75,7 @@ impl Decimal {
     /// The plain digits of an integer whose size fits a `u128`.
     pub fn integer_text(self) -> Option<String> {
         let size = shift(self.digits, self.exponent).filter(|_| self.dropped == 0)?;
-        Some(format!("{}{size}", if self.negative { "-" } else { "" }))
+        Some(format!("{}{size}", if self.sign < 0 { "-" } else { "" }))
     }
 
     pub fn is_multiple_of(self, step: Self) -> bool {
@@ -95,22 +97,20 @@ impl Decimal {
         self.digits.is_multiple_of(rest)
     }
 
-    fn sign(self) -> i8 {
-        if self.negative { -1 } else { i8::from(self.digits != 0) }
+    /// Compares the sizes of two numbers whose first digits have the same power of ten.
+    fn cmp_digits(&self, other: &Self) -> Ordering {
+        let unit = self.exponent.min(other.exponent);
+        let scaled = |n: &Self| shift(n.digits, n.exponent - unit).map_or((true, 0), |digits| (false, digits));
+        (scaled(self), self.dropped != 0).cmp(&(scaled(other), other.dropped != 0))
     }
 }
 
 impl Ord for Decimal {
     #[inline]
     fn cmp(&self, other: &Self) -> Ordering {
-        let size = || {
-            let unit = self.exponent.min(other.exponent);
-            let scaled = |n: &Self| shift(n.digits, n.exponent - unit).map_or((true, 0), |digits| (false, digits));
-            (scaled(self), self.dropped != 0).cmp(&(scaled(other), other.dropped != 0))
-        };
-        self.sign().cmp(&other.sign()).then_with(|| {
-            let order = self.order.cmp(&other.order).then_with(size);
-            if self.negative { order.reverse() } else { order }
+        self.sign.cmp(&other.sign).then_with(|| {
+            let size = self.order.cmp(&other.order).then_with(|| self.cmp_digits(other));
+            if self.sign < 0 { size.reverse() } else { size }
         })
     }
 }
@@ -131,11 +131,11 @@ fn digits(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     (count > 0).then(|| bytes.split_at(count))
 }
 
-/// An exponent, held at a size that no text is long enough to cancel.
-fn power(bytes: &[u8]) -> Option<i64> {
+/// Splits off an exponent, held at a size that no text is long enough to cancel.
+fn power(bytes: &[u8]) -> Option<(i64, &[u8])> {
     let (digits, rest) = digits(bytes)?;
     let add = |power: i64, digit: &u8| (power * 10 + i64::from(digit - b'0')).min(1 << 50);
-    rest.is_empty().then(|| digits.iter().fold(0, add))
+    Some((digits.iter().fold(0, add), rest))
 }
 
 #[cfg(test)]

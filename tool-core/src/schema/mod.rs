@@ -59,6 +59,8 @@ pub(crate) struct Node {
 }
 
 #[derive(Clone, Debug, Default)]
+// A tag of its own is quicker to match on than one hidden in a field.
+#[repr(u8)]
 pub(crate) enum Kind {
     #[default]
     Any,

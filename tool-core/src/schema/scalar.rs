@@ -20,23 +20,33 @@ pub(crate) struct Number {
     pub bounds: Vec<Bound>,
 }
 
+impl Bound {
+    /// The words for what it asks, if `value` breaks it.
+    #[inline(always)]
+    fn broken_by(&self, value: &Decimal) -> Option<&'static str> {
+        match (self.keyword, value.cmp(&self.value)) {
+            ("minimum", order) => order.is_lt().then_some("at least"),
+            ("maximum", order) => order.is_gt().then_some("at most"),
+            ("exclusiveMinimum", order) => order.is_le().then_some("more than"),
+            ("exclusiveMaximum", order) => order.is_ge().then_some("less than"),
+            _ => (!value.is_multiple_of(self.value)).then_some("a multiple of"),
+        }
+    }
+}
+
 impl Number {
-    /// What was expected, if `value` is not it.
     #[inline]
+    pub fn admits(&self, value: &Decimal) -> bool {
+        (!self.integer || value.is_integer()) && self.bounds.iter().all(|bound| bound.broken_by(value).is_none())
+    }
+
+    /// What was expected, if `value` is not it.
     pub fn fault(&self, value: Decimal) -> Option<String> {
         if self.integer && !value.is_integer() {
             return Some("an integer".into());
         }
-        self.bounds.iter().find_map(|bound| {
-            let (holds, words) = match bound.keyword {
-                "minimum" => (value >= bound.value, "at least"),
-                "maximum" => (value <= bound.value, "at most"),
-                "exclusiveMinimum" => (value > bound.value, "more than"),
-                "exclusiveMaximum" => (value < bound.value, "less than"),
-                _ => (value.is_multiple_of(bound.value), "a multiple of"),
-            };
-            (!holds).then(|| format!("{words} {}", bound.json))
-        })
+        let (words, bound) = self.bounds.iter().find_map(|bound| Some((bound.broken_by(&value)?, bound)))?;
+        Some(format!("{words} {}", bound.json))
     }
 }
 

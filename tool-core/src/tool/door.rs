@@ -1,6 +1,8 @@
 //! The one path to a tool: find it, check the arguments, ask the hooks, wait for approval, run.
 
 use std::borrow::Cow;
+use std::future::poll_fn;
+use std::task::Poll;
 
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
@@ -16,7 +18,7 @@ const NOT_RUN: &str = "The tool did not run, because of an internal error.";
 /// A call that may run, once it is approved if it needs that.
 pub(crate) struct Admitted<'t, 'a> {
     tool: &'t Tool,
-    job: Job,
+    job: Option<Job>,
     context: Option<Context>,
     span: Span,
     /// What the tool will get.
@@ -50,11 +52,16 @@ impl Toolset {
     }
 
     async fn pass(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
-        match self.admit(name, arguments, context, None).await {
-            Ok(call) if call.needs_approval && !approved => self.unapproved(&call),
-            Ok(call) => self.execute(call, None).await,
-            Err(refusal) => refusal,
+        let mut call = match self.accept(name, arguments, context) {
+            Ok(call) => call,
+            Err(refusal) => return refusal,
+        };
+        if !call.tool.hooks.is_empty()
+            && let Err(refusal) = Box::pin(self.review(&mut call, None)).await
+        {
+            return refusal;
         }
+        if call.needs_approval && !approved { self.unapproved(&call) } else { self.execute(&mut call, None).await }
     }
 
     /// The answer to a call that lacks the approval it needs.
@@ -67,15 +74,12 @@ impl Toolset {
         &'t self,
         name: &str,
         arguments: &'a str,
-        context: Option<Context>,
-        approved: Option<&'a str>,
+        context: Context,
+        approved: Option<&str>,
     ) -> Result<Admitted<'t, 'a>, Outcome> {
-        let call = self.accept(name, arguments, context)?;
-        if call.tool.hooks.is_empty() && approved.is_none() {
-            Ok(call)
-        } else {
-            Box::pin(self.review(call, approved)).await
-        }
+        let mut call = self.accept(name, arguments, Some(context))?;
+        self.review(&mut call, approved).await?;
+        Ok(call)
     }
 
     /// Finds the tool, and checks the arguments that were sent.
@@ -89,58 +93,78 @@ impl Toolset {
         let span = span(name, context.as_ref());
         let Some(tool) = self.get(name) else { return Err(self.close(self.unknown(name), &span)) };
         match self.prepare(tool, arguments, &mut context) {
-            Ok((arguments, job)) => Ok(Admitted { tool, job, context, span, arguments, needs_approval: tool.confirm }),
+            Ok((arguments, job)) => {
+                Ok(Admitted { tool, job: Some(job), context, span, arguments, needs_approval: tool.confirm })
+            }
             Err(refusal) => Err(self.close(refusal, &span)),
         }
     }
 
     /// Asks the hooks, and checks again any arguments that take the place of those sent.
-    async fn review<'t, 'a>(
-        &self,
-        call: Admitted<'t, 'a>,
-        approved: Option<&'a str>,
-    ) -> Result<Admitted<'t, 'a>, Outcome> {
-        let Admitted { tool, mut job, mut context, span, mut arguments, mut needs_approval } = call;
-        let refuse = |outcome| self.close(outcome, &span);
-        // Faults in rewritten arguments would quote what a hook put in, which the model must not see.
-        let hide = |faults: Outcome| refuse(Outcome::error(NOT_RUN).because(faults.text()));
-        for hook in &tool.hooks {
-            let mut call = describe(tool, &arguments, context.get_or_insert_default());
-            let asks = consult(&**hook, &mut call, context.get_or_insert_default());
-            needs_approval |= asks.instrument(span.clone()).await.map_err(refuse)?;
-            if call.arguments != arguments {
-                let (checked, decoded) = self.prepare(tool, &call.arguments, &mut context).map_err(hide)?;
-                (arguments, job) = (checked.into_owned().into(), decoded);
-            }
+    async fn review(&self, call: &mut Admitted<'_, '_>, approved: Option<&str>) -> Result<(), Outcome> {
+        let hooks = &call.tool.hooks;
+        for hook in hooks {
+            let arguments = self.consult(&**hook, call).await?;
+            self.substitute(call, &arguments)?;
         }
-        if let Some(approved) = approved.filter(|approved| *approved != arguments) {
-            (arguments, job) = self.prepare(tool, approved, &mut context).map_err(hide)?;
+        if let Some(approved) = approved.filter(|approved| *approved != call.arguments) {
+            self.substitute(call, approved)?;
             // The hooks have passed other arguments than the ones that will run.
-            for hook in &tool.hooks {
-                let mut call = describe(tool, &arguments, context.get_or_insert_default());
-                let asks = consult(&**hook, &mut call, context.get_or_insert_default());
-                needs_approval |= asks.instrument(span.clone()).await.map_err(refuse)?;
+            for hook in hooks {
+                self.consult(&**hook, call).await?;
             }
         }
-        Ok(Admitted { tool, job, context, span, arguments, needs_approval })
+        Ok(())
     }
 
-    pub(crate) async fn execute(&self, call: Admitted<'_, '_>, writes: Option<&Writes>) -> Outcome {
-        let Admitted { tool, job, context, span, arguments, .. } = call;
-        if self.0.trace_content {
-            span.record("gen_ai.tool.call.arguments", &*arguments);
+    /// Takes a hook's verdict, and returns the arguments as it left them.
+    async fn consult(&self, hook: &dyn Hook, call: &mut Admitted<'_, '_>) -> Result<String, Outcome> {
+        let context = call.context.get_or_insert_default();
+        let mut shown = describe(call.tool, &call.arguments, context);
+        let refusal = match guard_async(NOT_RUN, hook.before(&mut shown, context)).instrument(call.span.clone()).await {
+            Ok(Verdict::Refuse(reason)) => Outcome::error(format!("The call was refused: {reason}")),
+            Err(panic) => panic,
+            Ok(verdict) => {
+                call.needs_approval |= verdict == Verdict::Ask;
+                return Ok(shown.arguments);
+            }
+        };
+        Err(self.close(refusal, &call.span))
+    }
+
+    fn substitute(&self, call: &mut Admitted, arguments: &str) -> Result<(), Outcome> {
+        if arguments != call.arguments {
+            // Faults in these would quote what a hook put in, which the model must not see.
+            let hide = |faults: Outcome| self.close(Outcome::error(NOT_RUN).because(faults.text()), &call.span);
+            let (checked, job) = self.prepare(call.tool, arguments, &mut call.context).map_err(hide)?;
+            (call.arguments, call.job) = (checked.into_owned().into(), Some(job));
         }
-        let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
-        let terms = Terms { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span: &span };
-        let mut outcome = job.run(terms).await;
+        Ok(())
+    }
+
+    /// Runs a call, once.
+    pub(crate) async fn execute(&self, call: &mut Admitted<'_, '_>, writes: Option<&Writes>) -> Outcome {
+        let Admitted { tool, job, context, span, arguments, .. } = call;
+        let Some(mut job) = job.take() else { return Outcome::error(NOT_RUN) };
+        if self.0.trace_content {
+            span.record("gen_ai.tool.call.arguments", &**arguments);
+        }
+        let mut outcome = match poll_fn(|cx| Poll::Ready(job.poll(cx, span))).await {
+            Poll::Ready(outcome) => outcome,
+            Poll::Pending => {
+                let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
+                let terms = Terms { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span };
+                Box::pin(job.finish(terms)).await
+            }
+        };
         for (hook, context) in tool.hooks.iter().rev().zip(context.iter().cycle()) {
-            let (call, is_fatal) = (describe(tool, &arguments, context), outcome.is_fatal);
+            let (call, is_fatal) = (describe(tool, arguments, context), outcome.is_fatal);
             let withheld = "The tool ran, but its result is withheld because of an internal error.";
             let seen = guard_async(withheld, hook.after(&call, context, outcome));
             outcome = Box::pin(seen.instrument(span.clone())).await.unwrap_or_else(|panic| panic);
             outcome.is_fatal |= is_fatal;
         }
-        self.close(outcome, &span)
+        self.close(outcome, span)
     }
 
     /// Checks and decodes arguments.
@@ -205,15 +229,6 @@ impl Toolset {
             span.record("gen_ai.tool.call.result", outcome.text());
         }
         outcome
-    }
-}
-
-/// Whether the hook asks for an approval, unless it stops the call.
-async fn consult(hook: &dyn Hook, call: &mut Call, context: &Context) -> Result<bool, Outcome> {
-    match guard_async(NOT_RUN, hook.before(call, context)).await? {
-        Verdict::Allow => Ok(false),
-        Verdict::Ask => Ok(true),
-        Verdict::Refuse(reason) => Err(Outcome::error(format!("The call was refused: {reason}"))),
     }
 }
 

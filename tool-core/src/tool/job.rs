@@ -4,7 +4,7 @@ use std::future::{Future, poll_fn};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{self, Poll, ready};
 use std::time::Duration;
 
 use tokio::runtime::Handle;
@@ -16,15 +16,8 @@ use super::{Context, Outcome};
 
 const PANICKED: &str = "The tool failed unexpectedly. It may have done part of its work.";
 
-type BoxFuture = Pin<Box<dyn Future<Output = Outcome> + Send>>;
-
-/// A call whose arguments are decoded, and that has not started.
-pub enum Job {
-    /// An async function.
-    Async(BoxFuture),
-    /// A function that may block.
-    Blocking(Box<dyn FnOnce() -> Outcome + Send>),
-}
+/// A call whose arguments are decoded. It starts when it is first polled.
+pub struct Job(Pin<Box<dyn Future<Output = Outcome> + Send>>);
 
 /// The writes that go on after their calls were answered. A clone sees the same ones, and adds none.
 #[derive(Clone, Debug, Default)]
@@ -55,9 +48,9 @@ pub(super) struct Terms<'a> {
     pub span: &'a Span,
 }
 
-/// A started job. Dropping it early tells the tool, and leaves a write to finish by itself.
+/// A job that was not done at once. Dropping it early tells the tool, and leaves a write to finish by itself.
 struct Started<'a> {
-    future: Option<BoxFuture>,
+    job: Option<Job>,
     runtime: Option<Handle>,
     terms: Terms<'a>,
 }
@@ -65,49 +58,43 @@ struct Started<'a> {
 impl Job {
     /// The job of an async function.
     pub fn future(future: impl Future<Output = Outcome> + Send + 'static) -> Self {
-        Self::Async(Box::pin(future))
+        Self(Box::pin(future))
     }
 
     /// The job of a function that may block.
     pub fn blocking(function: impl FnOnce() -> Outcome + Send + 'static) -> Self {
-        Self::Blocking(Box::new(function))
+        on_blocking_pool(Box::new(function))
     }
 
+    /// Polls the tool in its span. A panic is its outcome.
     #[inline]
-    pub(super) fn run(self, terms: Terms<'_>) -> impl Future<Output = Outcome> {
-        let future = match self {
-            Self::Async(future) => future,
-            Self::Blocking(function) => on_blocking_pool(function, terms.span.clone()),
-        };
-        let mut job = Started { future: Some(future), runtime: None, terms };
-        let mut timer = None;
-        poll_fn(move |cx| {
-            let job = &mut job;
-            let _entered = job.terms.span.enter();
-            let Some(future) = &mut job.future else { return Poll::Pending };
-            if let Poll::Ready(outcome) = guard(PANICKED, || future.as_mut().poll(cx)).unwrap_or_else(Poll::Ready) {
-                job.future = None;
+    pub(super) fn poll(&mut self, cx: &mut task::Context<'_>, span: &Span) -> Poll<Outcome> {
+        let _entered = span.enter();
+        guard(PANICKED, || self.0.as_mut().poll(cx)).unwrap_or_else(Poll::Ready)
+    }
+
+    /// Waits for a job that its first poll left pending. Most are done at once, so the timer is set only now.
+    pub(super) async fn finish(self, terms: Terms<'_>) -> Outcome {
+        let (limit, span, runtime) = (terms.timeout, terms.span, Handle::try_current().ok());
+        // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
+        let mut timer = pin!(runtime.as_ref().map(|_| unconstrained(tokio::time::sleep(limit))));
+        let mut started = Started { job: Some(self), runtime, terms };
+        poll_fn(|cx| {
+            if let Some(Poll::Ready(outcome)) = started.job.as_mut().map(|job| job.poll(cx, span)) {
+                started.job = None;
                 return Poll::Ready(outcome);
             }
-            // Most tools are done at once, so the timer is set only now.
-            if job.runtime.is_none() {
-                job.runtime = Handle::try_current().ok();
-                // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
-                timer = job.runtime.as_ref().map(|_| Box::pin(unconstrained(tokio::time::sleep(job.terms.timeout))));
-            }
-            timer.as_mut().map_or(Poll::Pending, |timer| timer.as_mut().poll(cx)).map(|()| {
-                let limit = job.terms.timeout;
-                Outcome::error(format!(
-                    "The call timed out after {limit:?}. Its outcome is unknown: it may still take effect."
-                ))
-            })
+            ready!(timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx)));
+            let text = format!("The call timed out after {limit:?}. Its outcome is unknown: it may still take effect.");
+            Poll::Ready(Outcome::error(text))
         })
+        .await
     }
 }
 
 impl Drop for Started<'_> {
     fn drop(&mut self) {
-        let Some(future) = self.future.take() else { return };
+        let Some(Job(future)) = self.job.take() else { return };
         self.terms.context.inspect(|context| context.cancel());
         if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write) {
             let running = self.terms.writes.map(|writes| Arc::clone(&writes.0.0));
@@ -123,11 +110,12 @@ impl Drop for Started<'_> {
     }
 }
 
-fn on_blocking_pool(function: Box<dyn FnOnce() -> Outcome + Send>, span: Span) -> BoxFuture {
-    Box::pin(async move {
+fn on_blocking_pool(function: Box<dyn FnOnce() -> Outcome + Send>) -> Job {
+    Job::future(async move {
         let Ok(runtime) = Handle::try_current() else {
             return Outcome::error("The tool did not run: a tool that is not async needs a tokio runtime.");
         };
+        let span = Span::current();
         let task =
             runtime.spawn_blocking(move || guard(PANICKED, || span.in_scope(function)).unwrap_or_else(|panic| panic));
         // A run that is being dropped polls only once more, and must get a result that is there.

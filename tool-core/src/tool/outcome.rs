@@ -36,7 +36,7 @@ impl Outcome {
     #[inline]
     pub fn success(content: impl Into<Content>) -> Self {
         let mut content = content.into();
-        if content.media.is_empty() && content.text.trim_start().is_empty() {
+        if content.media.is_empty() && content.text.chars().all(char::is_whitespace) {
             content.text = "(no output)".into();
         }
         Self { content, is_error: false, is_fatal: false, missing: 0, causes: Vec::new(), is_json: false }

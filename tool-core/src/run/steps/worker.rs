@@ -38,7 +38,7 @@ impl Runner {
     async fn admit_ticket<'a>(&'a self, ticket: &'a Ticket, context: Context) -> Result<Admitted<'a, 'a>, Outcome> {
         let Ticket { call, checked, .. } = ticket;
         let context = context.with_id(&call.id).with_key(&call.key);
-        self.plan.tools.admit(&call.name, &call.arguments, Some(context), checked.as_deref()).await
+        self.plan.tools.admit(&call.name, &call.arguments, context, checked.as_deref()).await
     }
 
     /// A decoded call cannot cross between processes, so it passes the door again here.
@@ -49,7 +49,7 @@ impl Runner {
             return earlier();
         }
         let outcome = match self.admit_ticket(ticket, context).await {
-            Ok(call) if ticket.approved || !call.needs_approval => tools.execute(call, Some(&writes)).await,
+            Ok(mut call) if ticket.approved || !call.needs_approval => tools.execute(&mut call, Some(&writes)).await,
             _ if ticket.was_started => earlier(),
             Ok(call) => tools.unapproved(&call),
             Err(refusal) => refusal,
