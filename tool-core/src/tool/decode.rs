@@ -47,7 +47,10 @@ impl<'a> Arguments<'a> {
 
     pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
         let (start, json) = self.next();
-        let value = if json.is_empty() { T::deserialize(Absent) } else { serde_json::from_str(json) };
+        // `from_str` copies its reader, which costs more than decoding a scalar.
+        let mut reader = serde_json::Deserializer::from_str(json);
+        let value = if json.is_empty() { T::deserialize(Absent) } else { T::deserialize(&mut reader) };
+        let value = value.and_then(|value| reader.end().map(|()| value));
         value.map_err(|error| self.faults.add_undecoded(self.text, start, &error)).ok()
     }
 }

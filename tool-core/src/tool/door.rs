@@ -26,7 +26,13 @@ pub(crate) struct Admitted<'t, 'a> {
     pub needs_approval: bool,
 }
 
-impl<'t> Admitted<'t, '_> {
+impl<'t, 'a> Admitted<'t, 'a> {
+    #[inline(always)]
+    fn new(tool: &'t Tool, name: &str, arguments: &'a str, context: Option<Context>) -> Self {
+        let span = span(name, context.as_ref());
+        Self { tool, job: None, context, span, arguments: arguments.into(), needs_approval: tool.confirm }
+    }
+
     pub fn into_owned(self) -> Admitted<'t, 'static> {
         let Self { tool, job, context, span, arguments, needs_approval } = self;
         Admitted { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval }
@@ -52,10 +58,11 @@ impl Toolset {
     }
 
     async fn pass(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
-        let mut call = match self.accept(name, arguments, context) {
-            Ok(call) => call,
-            Err(refusal) => return refusal,
-        };
+        let Some(tool) = self.get(name) else { return self.unknown(name, context.as_ref()) };
+        let mut call = Admitted::new(tool, name, arguments, context);
+        if let Err(refusal) = self.prepare(&mut call) {
+            return self.close(refusal, &call.span);
+        }
         if !call.tool.hooks.is_empty()
             && let Err(refusal) = Box::pin(self.review(&mut call, None)).await
         {
@@ -77,27 +84,11 @@ impl Toolset {
         context: Context,
         approved: Option<&str>,
     ) -> Result<Admitted<'t, 'a>, Outcome> {
-        let mut call = self.accept(name, arguments, Some(context))?;
+        let tool = self.get(name).ok_or_else(|| self.unknown(name, Some(&context)))?;
+        let mut call = Admitted::new(tool, name, arguments, Some(context));
+        self.prepare(&mut call).map_err(|refusal| self.close(refusal, &call.span))?;
         self.review(&mut call, approved).await?;
         Ok(call)
-    }
-
-    /// Finds the tool, and checks the arguments that were sent.
-    #[inline(always)]
-    fn accept<'a>(
-        &self,
-        name: &str,
-        arguments: &'a str,
-        mut context: Option<Context>,
-    ) -> Result<Admitted<'_, 'a>, Outcome> {
-        let span = span(name, context.as_ref());
-        let Some(tool) = self.get(name) else { return Err(self.close(self.unknown(name), &span)) };
-        match self.prepare(tool, arguments, &mut context) {
-            Ok((arguments, job)) => {
-                Ok(Admitted { tool, job: Some(job), context, span, arguments, needs_approval: tool.confirm })
-            }
-            Err(refusal) => Err(self.close(refusal, &span)),
-        }
     }
 
     /// Asks the hooks, and checks again any arguments that take the place of those sent.
@@ -105,10 +96,10 @@ impl Toolset {
         let hooks = &call.tool.hooks;
         for hook in hooks {
             let arguments = self.consult(&**hook, call).await?;
-            self.substitute(call, &arguments)?;
+            self.substitute(call, arguments)?;
         }
         if let Some(approved) = approved.filter(|approved| *approved != call.arguments) {
-            self.substitute(call, approved)?;
+            self.substitute(call, approved.into())?;
             // The hooks have passed other arguments than the ones that will run.
             for hook in hooks {
                 self.consult(&**hook, call).await?;
@@ -132,82 +123,85 @@ impl Toolset {
         Err(self.close(refusal, &call.span))
     }
 
-    fn substitute(&self, call: &mut Admitted, arguments: &str) -> Result<(), Outcome> {
-        if arguments != call.arguments {
-            // Faults in these would quote what a hook put in, which the model must not see.
-            let hide = |faults: Outcome| self.close(Outcome::error(NOT_RUN).because(faults.text()), &call.span);
-            let (checked, job) = self.prepare(call.tool, arguments, &mut call.context).map_err(hide)?;
-            (call.arguments, call.job) = (checked.into_owned().into(), Some(job));
+    fn substitute(&self, call: &mut Admitted, arguments: String) -> Result<(), Outcome> {
+        if arguments == call.arguments {
+            return Ok(());
         }
-        Ok(())
+        call.arguments = arguments.into();
+        // Faults in these would quote what a hook put in, which the model must not see.
+        self.prepare(call).map_err(|faults| self.close(Outcome::error(NOT_RUN).because(faults.text()), &call.span))
     }
 
     /// Runs a call, once.
     pub(crate) async fn execute(&self, call: &mut Admitted<'_, '_>, writes: Option<&Writes>) -> Outcome {
-        let Admitted { tool, job, context, span, arguments, .. } = call;
-        let Some(mut job) = job.take() else { return Outcome::error(NOT_RUN) };
+        let Some(mut job) = call.job.take() else { return Outcome::error(NOT_RUN) };
         if self.0.trace_content {
-            span.record("gen_ai.tool.call.arguments", &**arguments);
+            call.span.record("gen_ai.tool.call.arguments", &*call.arguments);
         }
-        let mut outcome = match poll_fn(|cx| Poll::Ready(job.poll(cx, span))).await {
-            Poll::Ready(outcome) => outcome,
-            Poll::Pending => {
-                let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
-                let terms = Terms { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span };
-                Box::pin(job.finish(terms)).await
-            }
-        };
+        match poll_fn(|cx| Poll::Ready(job.poll(cx, &call.span))).await {
+            Poll::Ready(outcome) if call.tool.hooks.is_empty() => self.close(outcome, &call.span),
+            first => Box::pin(self.conclude(call, job, first, writes)).await,
+        }
+    }
+
+    /// Waits for a job if its first poll left it pending, and shows the hooks its outcome.
+    async fn conclude(
+        &self,
+        call: &mut Admitted<'_, '_>,
+        job: Job,
+        first: Poll<Outcome>,
+        writes: Option<&Writes>,
+    ) -> Outcome {
+        let Admitted { tool, context, span, arguments, .. } = call;
+        let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
+        let terms = Terms { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span };
+        let mut outcome = if let Poll::Ready(outcome) = first { outcome } else { job.finish(terms).await };
         for (hook, context) in tool.hooks.iter().rev().zip(context.iter().cycle()) {
             let (call, is_fatal) = (describe(tool, arguments, context), outcome.is_fatal);
             let withheld = "The tool ran, but its result is withheld because of an internal error.";
             let seen = guard_async(withheld, hook.after(&call, context, outcome));
-            outcome = Box::pin(seen.instrument(span.clone())).await.unwrap_or_else(|panic| panic);
+            outcome = seen.instrument(span.clone()).await.unwrap_or_else(|panic| panic);
             outcome.is_fatal |= is_fatal;
         }
         self.close(outcome, span)
     }
 
-    /// Checks and decodes arguments.
+    /// Checks a call's arguments, and decodes them into its job.
     #[inline(always)]
-    fn prepare<'a>(
-        &self,
-        tool: &Tool,
-        text: &'a str,
-        context: &mut Option<Context>,
-    ) -> Result<(Cow<'a, str>, Job), Outcome> {
-        let (limits, mut values) = (&self.0.limits, Default::default());
+    fn prepare(&self, call: &mut Admitted) -> Result<(), Outcome> {
+        let (limits, tool, text, mut values) = (&self.0.limits, call.tool, &*call.arguments, Default::default());
         if tool.is_flat
             && text.len() <= limits.argument_bytes
             && limits.argument_depth > 0
             && let Some(values) = arguments::locate(&tool.schema, text, &mut values)
-            && let Some(job) = guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, false, context)))?
+            && let Some(job) =
+                guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, false, &mut call.context)))?
         {
-            return Ok((text.into(), job));
+            call.job = Some(job);
+            return Ok(());
         }
-        self.check(tool, text, context)
+        self.check(call)
     }
 
-    fn check<'a>(
-        &self,
-        tool: &Tool,
-        text: &'a str,
-        context: &mut Option<Context>,
-    ) -> Result<(Cow<'a, str>, Job), Outcome> {
+    fn check(&self, call: &mut Admitted) -> Result<(), Outcome> {
         let invalid = |faults: &dyn std::fmt::Display| {
             Outcome::error(format!("Invalid arguments; the tool did not run.{faults}"))
         };
-        let Limits { argument_bytes, argument_depth, .. } = self.0.limits;
+        let (Limits { argument_bytes, argument_depth, .. }, tool, text) = (self.0.limits, call.tool, &*call.arguments);
         if text.len() > argument_bytes {
             return Err(invalid(&format!("\n- {} bytes is over the limit of {argument_bytes} bytes", text.len())));
         }
         let checked = arguments::check(&tool.schema, text, argument_depth).map_err(|faults| invalid(&faults))?;
-        let mut arguments = Arguments::new(&checked.text, &checked.values, tool.takes_whole, context);
-        let job = guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?;
-        Ok((checked.text, job))
+        let mut arguments = Arguments::new(&checked.text, &checked.values, tool.takes_whole, &mut call.context);
+        call.job = Some(guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?);
+        if !std::ptr::eq(&*checked.text, text) {
+            call.arguments = checked.text.into_owned().into();
+        }
+        Ok(())
     }
 
     #[cold]
-    fn unknown(&self, name: &str) -> Outcome {
+    fn unknown(&self, name: &str, context: Option<&Context>) -> Outcome {
         let names: Vec<_> = self.iter().map(|tool| crate::definitions::portable_name(tool.name())).collect();
         let nearest = text::by_likeness(name, names.iter().map(|name| &**name));
         let nearest: Vec<_> = nearest.iter().take(5).map(|(_, name)| format!("`{name}`")).collect();
@@ -216,7 +210,8 @@ impl Toolset {
         } else {
             format!("The nearest are {}", nearest.join(", "))
         };
-        Outcome::error(format!("Unknown tool `{}`. {advice}.", text::excerpt(name, 128)))
+        let refusal = Outcome::error(format!("Unknown tool `{}`. {advice}.", text::excerpt(name, 128)));
+        self.close(refusal, &span(name, context))
     }
 
     #[inline(always)]
@@ -237,6 +232,7 @@ fn describe(tool: &Tool, arguments: &str, context: &Context) -> Call {
     Call { id, key, name: tool.name.clone(), arguments: arguments.into(), read_only: tool.read_only }
 }
 
+#[inline(always)]
 fn span(name: &str, context: Option<&Context>) -> Span {
     tracing::info_span!(
         "execute_tool",

@@ -67,7 +67,7 @@ impl Job {
     }
 
     /// Polls the tool in its span. A panic is its outcome.
-    #[inline]
+    #[inline(always)]
     pub(super) fn poll(&mut self, cx: &mut task::Context<'_>, span: &Span) -> Poll<Outcome> {
         let _entered = span.enter();
         guard(PANICKED, || self.0.as_mut().poll(cx)).unwrap_or_else(Poll::Ready)

@@ -33,7 +33,7 @@ impl PartialEq for Outcome {
 
 impl Outcome {
     /// A success. Blank content becomes a short note, since providers refuse it.
-    #[inline]
+    #[inline(always)]
     pub fn success(content: impl Into<Content>) -> Self {
         let mut content = content.into();
         if content.media.is_empty() && content.text.chars().all(char::is_whitespace) {

@@ -183,6 +183,7 @@ impl AsValue {
 }
 
 impl AsText {
+    #[inline(always)]
     pub fn send(self, text: impl Text) -> Outcome {
         Outcome::success(text.into_text())
     }
