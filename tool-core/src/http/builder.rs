@@ -192,6 +192,8 @@ fn secrets(key: &str, headers: &[(String, String)]) -> Vec<String> {
 fn default_http() -> Result<reqwest::Client, Error> {
     let builder =
         reqwest::Client::builder().redirect(reqwest::redirect::Policy::none()).connect_timeout(Duration::from_secs(5));
+    // A burst of requests leaves spare connections in the pool, each with some 30 KB of buffers.
+    let builder = builder.pool_max_idle_per_host(100);
     builder.user_agent(concat!("tool-core/", env!("CARGO_PKG_VERSION"))).build().map_err(super::transport)
 }
 

@@ -13,7 +13,7 @@ use crate::contestants::ours;
 use crate::replay::Replay;
 use crate::system;
 use crate::timing::{Case, block_on, race};
-use crate::workload::{ANSWER, QUESTION, replies};
+use crate::workload::{ANSWER, QUESTION, order, replies, reply, tool_use};
 
 const TURNS: [usize; 2] = [20, 200];
 
@@ -32,6 +32,12 @@ pub fn rows() -> Result<()> {
         });
         row(&format!("Loading a conversation, {api}"), TURNS, "turns", race(loads));
     }
+    compare("A run with one call of this size, anthropic", [10, 100], "KB", |kilobytes| {
+        let call = tool_use(1, "place", serde_json::from_str(&order(kilobytes * 1024, "3")).unwrap());
+        let runner = Runner::new(Replay::new(Api::Anthropic, vec![reply(&[call]), reply(&[])]), ours::all_tools());
+        let has_no_error = |(_, messages): (_, Conversation)| assert!(!messages.to_json().contains("is_error"));
+        Case::new(async move || ours::converse(&runner).await.unwrap(), has_no_error)
+    });
     journal_rows(&system::folder("scratch")?);
     Ok(())
 }

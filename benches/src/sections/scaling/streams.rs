@@ -1,4 +1,4 @@
-//! Putting one large argument together from small deltas.
+//! Putting one large argument together from small deltas. Gemini sends a call whole, so there it is text.
 
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use crate::workload::{MODEL, tool_use};
 const DELTA: &str = "thirty-two bytes of an argument ";
 
 pub fn rows() {
-    for api in [Api::Anthropic, Api::OpenAiChat] {
+    for api in [Api::Anthropic, Api::OpenAiChat, Api::OpenAiResponses, Api::Gemini] {
         compare(&format!("Stream assembly in deltas of {} B, {api}", DELTA.len()), [1, 10], "MB", |megabytes| {
             let model = Arc::new(Streamer { api, deltas: megabytes * 1_000_000 / DELTA.len(), took: Mutex::default() });
             let runner = Runner::new(model.clone(), Toolset::new()).stream(true);
@@ -36,25 +36,43 @@ struct Streamer {
 impl Streamer {
     /// The events before and after the argument's.
     fn frame(&self) -> [Vec<Value>; 2] {
-        if self.api == Api::Anthropic {
-            let start = json!({ "type": "message_start", "message": { "role": "assistant", "content": [] } });
-            let block =
-                json!({ "type": "content_block_start", "index": 0, "content_block": tool_use(1, "save", json!({})) });
-            let block_end = json!({ "type": "content_block_stop", "index": 0 });
-            let reason = json!({ "type": "message_delta", "delta": { "stop_reason": "tool_use" } });
-            return [vec![start, block], vec![block_end, reason, json!({ "type": "message_stop" })]];
+        match self.api {
+            Api::Anthropic => {
+                let start = json!({ "type": "message_start", "message": { "role": "assistant", "content": [] } });
+                let block = json!({ "type": "content_block_start", "index": 0, "content_block": tool_use(1, "save", json!({})) });
+                let block_end = json!({ "type": "content_block_stop", "index": 0 });
+                let reason = json!({ "type": "message_delta", "delta": { "stop_reason": "tool_use" } });
+                [vec![start, block], vec![block_end, reason, json!({ "type": "message_stop" })]]
+            }
+            Api::OpenAiChat => {
+                let start = json!({ "index": 0, "id": "call_1", "type": "function", "function": { "name": "save" } });
+                let end = json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "tool_calls" }] });
+                [vec![chat_chunk(start)], vec![end]]
+            }
+            Api::OpenAiResponses => {
+                let arguments = json!({ "text": DELTA.repeat(self.deltas) }).to_string();
+                let item =
+                    json!({ "type": "function_call", "call_id": "call_1", "name": "save", "arguments": arguments });
+                let done = json!({ "type": "response.output_item.done", "output_index": 0, "item": item });
+                [vec![], vec![done, json!({ "type": "response.completed", "response": { "output": [item] } })]]
+            }
+            _ => [vec![], vec![json!({ "candidates": [{ "finishReason": "STOP" }] })]],
         }
-        let start =
-            chat_chunk(json!({ "index": 0, "id": "call_1", "type": "function", "function": { "name": "save" } }));
-        [vec![start], vec![json!({ "choices": [{ "index": 0, "delta": {}, "finish_reason": "tool_calls" }] })]]
     }
 
     fn delta(&self, text: &str) -> String {
-        if self.api == Api::Anthropic {
-            let delta = json!({ "type": "input_json_delta", "partial_json": text });
-            return json!({ "type": "content_block_delta", "index": 0, "delta": delta }).to_string();
-        }
-        chat_chunk(json!({ "index": 0, "function": { "arguments": text } })).to_string()
+        let event = match self.api {
+            Api::Anthropic => {
+                let delta = json!({ "type": "input_json_delta", "partial_json": text });
+                json!({ "type": "content_block_delta", "index": 0, "delta": delta })
+            }
+            Api::OpenAiChat => chat_chunk(json!({ "index": 0, "function": { "arguments": text } })),
+            Api::OpenAiResponses => {
+                json!({ "type": "response.function_call_arguments.delta", "output_index": 0, "delta": text })
+            }
+            _ => json!({ "candidates": [{ "content": { "role": "model", "parts": [{ "text": text }] } }] }),
+        };
+        event.to_string()
     }
 }
 
