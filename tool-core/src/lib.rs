@@ -93,6 +93,8 @@ mod json;
 pub mod mcp;
 mod run;
 mod schema;
+#[cfg(any(feature = "http", feature = "mcp"))]
+mod secrets;
 #[cfg(feature = "testing")]
 pub mod testing;
 mod text;

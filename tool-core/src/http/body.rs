@@ -51,7 +51,7 @@ pub(super) async fn assemble(response: Response, mut stream: Stream<'_>, setting
     while let Some(event) = events.next().await {
         let data = event.map_err(unwrap)?.data.unwrap_or_default();
         // An error is made again without the keys, since it may quote only half of one.
-        if stream.push(&data).map_err(|error| reply_body(&settings.hide(&data)).err().unwrap_or(error))? {
+        if stream.push(&data).map_err(|error| reply_body(&settings.secrets.hide(&data)).err().unwrap_or(error))? {
             // Reading to the end, if it is near, lets the connection be used again.
             let _ = timeout(Duration::from_millis(20), events.next()).await;
             break;

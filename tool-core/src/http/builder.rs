@@ -9,6 +9,7 @@ use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::providers::{self, BEARER, Row, Scheme};
 use super::{Client, Settings};
+use crate::secrets::Secrets;
 use crate::{Api, Error};
 
 /// The settings of a [`Client`]. What is not set here comes from the environment, or is a default.
@@ -171,8 +172,8 @@ impl ClientBuilder {
     }
 }
 
-/// The key and the credentials among the headers, in each spelling that a server may echo.
-fn secrets(key: &str, headers: &[(String, String)]) -> Vec<String> {
+/// The key and the credentials among the headers.
+fn secrets(key: &str, headers: &[(String, String)]) -> Secrets {
     let is_credential =
         |name: &str| ["key", "auth", "token", "secret"].iter().any(|word| name.to_lowercase().contains(word));
     let credentials = headers
@@ -180,13 +181,7 @@ fn secrets(key: &str, headers: &[(String, String)]) -> Vec<String> {
         .filter(|(name, _)| is_credential(name))
         .filter_map(|(_, value)| value.split_whitespace().next_back());
     // A short key, such as a local server's "x", is no secret, and hiding it would garble messages.
-    let long = credentials.chain([key]).filter(|secret| secret.len() >= 8);
-    // Some JSON writers escape the slashes of a key in base64.
-    let mut secrets: Vec<String> = long.flat_map(|secret| [secret.into(), secret.replace('/', "\\/")]).collect();
-    secrets.dedup();
-    // Longest first, since hiding a short one could break up a longer one.
-    secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
-    secrets
+    Secrets::new(credentials.chain([key]).filter(|secret| secret.len() >= 8))
 }
 
 fn default_http() -> Result<reqwest::Client, Error> {

@@ -15,6 +15,7 @@ use reqwest::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Response, Url};
 use tokio::time::timeout;
 
+use crate::secrets::Secrets;
 use crate::{Api, ApiError, Error, Event, Model, Request, Retry};
 
 pub use builder::ClientBuilder;
@@ -41,8 +42,7 @@ struct Settings {
     /// Where a request goes, and where one for a stream goes.
     urls: [Url; 2],
     headers: HeaderMap,
-    /// What must not appear in an error, though a server may echo it.
-    secrets: Vec<String>,
+    secrets: Secrets,
     retries: u32,
     timeout: Duration,
     idle_timeout: Duration,
@@ -86,7 +86,7 @@ impl Client {
         if !status.is_success() {
             let headers = Box::new(headers.clone());
             let (body, _) = body::read(response, MAX_ERROR_BYTES).await;
-            let mut error = ApiError::from_body(status.as_u16(), &settings.hide(&body));
+            let mut error = ApiError::from_body(status.as_u16(), &settings.secrets.hide(body));
             if status.is_redirection() {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
@@ -106,18 +106,18 @@ impl Client {
 
     /// The body, for the run to read. An error that needs the request's id or would quote a key is made here.
     fn screen(&self, body: String) -> Result<String, Error> {
-        if !ApiError::may_be_in(&body) && !self.0.secrets.iter().any(|secret| body.contains(secret)) {
+        if !ApiError::may_be_in(&body) && !self.0.secrets.are_in(&body) {
             return Ok(body);
         }
         let read = |body: &str| self.0.api.wire().read_reply(body, &HashSet::new()).map(drop);
         // An error quotes the body cut short, and half a key could no longer be found in it.
-        read(&body).map_err(|error| read(&self.0.hide(&body)).err().unwrap_or(error))?;
+        read(&body).map_err(|error| read(&self.0.secrets.hide(&body)).err().unwrap_or(error))?;
         Ok(body)
     }
 
     /// Adds the request's id to an error, and takes any key out of it.
     fn complete(&self, error: Error, id: Option<String>) -> Error {
-        let hide = |text: String| self.0.hide(&text);
+        let hide = |text: String| self.0.secrets.hide(text);
         match error {
             Error::Api(ApiError { status, message, code, request_id }) => {
                 let request_id = id.or(request_id).map(hide);
@@ -126,12 +126,6 @@ impl Client {
             Error::Reply(message) => Error::Reply(hide(message)),
             error => error,
         }
-    }
-}
-
-impl Settings {
-    fn hide(&self, text: &str) -> String {
-        self.secrets.iter().fold(text.into(), |text: String, secret| text.replace(secret, "[hidden]"))
     }
 }
 

@@ -4,7 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
-use super::secrets::Secrets;
+use crate::secrets::Secrets;
 use crate::{Content, Outcome, Part, text};
 
 const UNREADABLE: &str = "[A part of this result cannot be read.]";

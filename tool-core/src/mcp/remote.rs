@@ -14,8 +14,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::connection::Connection;
-use super::secrets::Secrets;
+use super::secrets;
 use crate::error::BoxError;
+use crate::secrets::Secrets;
 use crate::{Error, IntoTools, Outcome, Output, Tool, Toolset, text};
 
 /// What a child inherits. Naming what may pass also keeps out the keys of providers unknown to us.
@@ -94,7 +95,7 @@ impl Remote {
         });
         let listed = Box::pin(listed).await.unwrap_or_else(|_| Err(format!("no list within {limit:?}").into()));
         let (entries, connection) = listed.map_err(|error| {
-            let reason = text::printable(&text::excerpt(&secrets.describe(&*error), 2_000));
+            let reason = text::printable(&text::excerpt(&secrets::describe(&*error, &secrets), 2_000));
             Error::Transport(format!("the MCP server cannot be used: {reason}").into())
         })?;
 
@@ -128,7 +129,7 @@ impl Remote {
 
     fn secrets(&self) -> Secrets {
         let url = if let Place::Url(url) = &self.place { url.parse().ok() } else { None };
-        Secrets::new(url, &self.headers)
+        secrets::find(url, &self.headers)
     }
 }
 
