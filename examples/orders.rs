@@ -3,9 +3,9 @@
 mod shop;
 
 use std::io::Write;
+use std::mem::replace;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::Parser;
 use serde_json::{Value, json};
@@ -49,18 +49,18 @@ async fn ask(options: Options) -> Result<(), Error> {
         Some(journal) => journal.run(&runner, &options.question)?,
         None => conversation.user(&options.question).map(|()| runner.run(&mut conversation))?,
     };
-    let speaking = AtomicBool::new(false);
-    run.on_event(move |event| show(event, &speaking)).await.into_text()?;
+    let mut speaking = false;
+    run.on_event(|event| show(event, &mut speaking)).await.into_text()?;
     Ok(())
 }
 
-fn show(event: Event, speaking: &AtomicBool) {
+fn show(event: Event, speaking: &mut bool) {
     match event {
         Event::Text(text) => {
-            print!("{}{}", if speaking.swap(true, Ordering::Relaxed) { "" } else { "assistant: " }, plain(&text));
+            print!("{}{}", if replace(speaking, true) { "" } else { "assistant: " }, plain(&text));
             let _ = std::io::stdout().flush();
         }
-        Event::Usage(_) if speaking.swap(false, Ordering::Relaxed) => println!(),
+        Event::Usage(_) if replace(speaking, false) => println!(),
         Event::CallFinished { call, outcome } => {
             println!("call: {}({})", plain(call.name()), plain(call.arguments()));
             println!("{}: {}", if outcome.is_error() { "error result" } else { "result" }, plain(outcome.text()));

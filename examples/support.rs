@@ -4,8 +4,8 @@ mod shop;
 
 use std::collections::{HashSet, VecDeque};
 use std::io::{BufRead, IsTerminal, Write};
+use std::mem::replace;
 use std::process::ExitCode;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use clap::Parser;
@@ -113,10 +113,10 @@ async fn chat(options: Options) -> Result<(), tool_core::Error> {
             continue;
         }
         conversation.user(line)?;
-        let speaking = AtomicBool::new(false);
+        let mut speaking = false;
         let run = runner
             .run(&mut conversation)
-            .on_event(move |event| show(event, &speaking))
+            .on_event(|event| show(event, &mut speaking))
             .approver(|call| async move { keyboard.lock().await.approve(call).await })
             .cancel_on(ctrl_c());
         match run.await.end {
@@ -134,11 +134,11 @@ fn write(text: &str) {
     let _ = std::io::stdout().flush();
 }
 
-fn show(event: Event, speaking: &AtomicBool) {
+fn show(event: Event, speaking: &mut bool) {
     write(&match event {
-        Event::Text(text) if speaking.swap(true, Ordering::Relaxed) => text,
+        Event::Text(text) if replace(speaking, true) => text,
         Event::Text(text) => format!("support: {text}"),
-        Event::Usage(_) if speaking.swap(false, Ordering::Relaxed) => "\n".into(),
+        Event::Usage(_) if replace(speaking, false) => "\n".into(),
         Event::CallStarted(call) => format!("  [{}({})]\n", call.name(), call.arguments()),
         Event::Progress { message, .. } => format!("  [{message}]\n"),
         _ => return,

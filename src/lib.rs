@@ -15,15 +15,11 @@ pages! {
     conversations: "../docs/conversations.md",
     providers: "../docs/providers.md",
     testing: "../docs/testing.md",
-
     history: "../docs/tool-use-ids-were-found-without-tool-result-blocks.md",
     mcp: "../docs/mcp.md",
     macro_page: "../docs/macro.md",
-
     schemas: "../docs/schemas.md",
-
     runs: "../docs/runs.md",
-
     approvals: "../docs/approvals.md",
     journal: "../docs/journal.md",
 }

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::sync::Mutex;
 
+use anyhow::bail;
 use serde_json::{Value, json};
 use tool_core::testing::Reply;
-use tool_core::{Context, tool};
+use tool_core::{Context, Fatal, tool};
 
 use crate::routes::User;
 
@@ -27,28 +28,24 @@ impl Desk {
 
     /// List the numbers of the customer's orders.
     #[tool(read_only)]
-    async fn list_orders(&self, context: &Context) -> Result<Vec<u32>, String> {
-        let (user, orders) = (signed_in(context)?, self.orders.lock().unwrap());
+    async fn list_orders(&self, context: &Context) -> Result<Vec<u32>, Fatal> {
+        let (user, orders) = (context.require::<User>()?, self.orders.lock().unwrap());
         Ok(orders.iter().filter(|(_, order)| order.owner == *user).map(|(number, _)| *number).collect())
     }
 
     /// Pay an order back in full. Use it once the customer has asked for a refund and named the order.
     #[tool(confirm)]
-    async fn refund(&self, context: &Context, number: u32) -> Result<String, String> {
-        let (user, mut orders) = (signed_in(context)?, self.orders.lock().unwrap());
+    async fn refund(&self, context: &Context, number: u32) -> anyhow::Result<String> {
+        let (user, mut orders) = (context.require::<User>()?, self.orders.lock().unwrap());
         match orders.get_mut(&number).filter(|order| order.owner == *user) {
-            None => Err(format!("You have no order {number}.")),
-            Some(order) if order.refunded => Err(format!("Order {number} is already refunded.")),
+            None => bail!("You have no order {number}."),
+            Some(order) if order.refunded => bail!("Order {number} is already refunded."),
             Some(order) => {
                 order.refunded = true;
                 Ok(format!("Refunded order {number}."))
             }
         }
     }
-}
-
-fn signed_in(context: &Context) -> Result<&User, &'static str> {
-    context.get().ok_or("Nobody is signed in.")
 }
 
 /// The script: refund each number in the customer's message or else list the orders, then repeat the last result.

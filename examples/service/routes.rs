@@ -154,12 +154,7 @@ async fn run(
         Some(pause) => runner.resume(&mut chat.conversation, pause)?,
         None => runner.run(&mut chat.conversation),
     };
-    let sender = client.clone();
-    let forward = move |event| {
-        if let Some(data) = public(event) {
-            let _ = sender.send(data);
-        }
-    };
+    let forward = |event| drop(public(event).map(|data| client.send(data)));
     // When the client leaves, nothing new starts. A write that is running finishes, and its result is stored.
     match run.with(user).on_event(forward).cancel_on(client.closed()).await.end {
         End::Done => Ok("done"),

@@ -144,3 +144,18 @@ async fn a_server_tool_s_paused_turn_and_empty_replies_are_kept() {
         assert_as_without_a_journal(api, &[calls("write a"), Reply::new().text(" ")], |runner| runner).await;
     }
 }
+
+#[tokio::test]
+async fn resuming_needs_no_input_and_never_starts_a_run() {
+    for api in APIS {
+        let desk = Desk::new(api);
+        let (runner, _) = desk.runner([]);
+        assert!(desk.open().resume(&runner).is_none());
+        desk.go([calls("write a")]).await.into_text().unwrap();
+        desk.rewind("result");
+        assert_eq!(desk.open().resume(&runner).unwrap().await.into_text().unwrap(), "Bye.");
+        let mut journal = desk.open();
+        assert!(journal.resume(&runner).is_none());
+        assert_eq!((&*journal.conversation().last_text(), &*desk.tags()), ("Bye.", "a"));
+    }
+}

@@ -45,7 +45,8 @@ fn strict_claims_the_budget_first_and_false_never() {
     /// Always strict.
     #[tool(strict, read_only)]
     fn tight() {}
-    let budget = StrictBudget { tools: 1, ..StrictBudget::default() };
+    let mut budget = StrictBudget::default();
+    budget.tools = 1;
     let list = json!(tools![loose, refund, tight].strict_budget(budget).definitions(Dialect::Anthropic));
     assert_eq!([0, 1, 2].map(|place| list[place]["strict"] == true), [false, false, true]);
 }

@@ -173,3 +173,11 @@ async fn a_direct_call_needs_its_approval_passed() {
     assert_eq!(log.joined(), "");
     assert_eq!(log.tools().call_approved("pay", arguments, Context::new()).await.text(), "did a");
 }
+
+#[tokio::test]
+async fn a_waiting_call_gives_its_arguments_by_name_and_type() {
+    let (mut scene, _) = Scene::logged(&["pay a 7"]);
+    let call = paused(scene.run().await).waiting().remove(0);
+    assert_eq!((call.argument("tag"), call.argument("seconds")), (Some("a".to_owned()), Some(7_u8)));
+    assert_eq!((call.argument::<u8>("tag"), call.argument::<u8>("cents")), (None, None));
+}

@@ -2,10 +2,10 @@
 
 use serde_json::json;
 use tool_core::testing::Reply;
-use tool_core::{Api, Event, tool, tools};
+use tool_core::{Api, End, Event, tool, tools};
 
 use crate::judge;
-use crate::support::{APIS, Log, SECRET, Scene, assert_results, calls};
+use crate::support::{APIS, Log, SECRET, Scene, User, assert_results, calls};
 
 #[tokio::test]
 async fn the_turn_is_kept_whole_and_answered_in_one_message() {
@@ -96,4 +96,38 @@ fn async_tools_run_without_a_runtime() {
 
     let (mut scene, _) = Scene::logged(&["read a 0, write b 0"]);
     assert_results(&scene.finish().now_or_never().unwrap(), &["did a", "did b"]);
+}
+
+#[tokio::test]
+async fn a_runner_with_other_tools_lists_and_runs_only_those() {
+    let (scene, log) = Scene::logged(&["write a 0, read b 0"]);
+    let mut scene = scene.set(|runner| runner.tools(log.tools().only(&["read"]).unwrap()));
+    assert_results(&scene.finish().await, &["!Unknown tool", "did b"]);
+    assert_eq!(scene.last_request()["tools"].as_array().unwrap().len(), 1);
+}
+
+#[tokio::test]
+async fn a_required_value_of_another_type_ends_the_run_and_is_named() {
+    /// Greet the user.
+    #[tool]
+    async fn greet(context: &tool_core::Context) -> Result<&'static str, tool_core::Fatal> {
+        Ok(context.require::<User>()?.0)
+    }
+
+    let mut scene = Scene::on(Api::Anthropic, tools![greet], [calls("greet"), calls("greet")]);
+    let end = scene.run().with(std::sync::Arc::new(User("ana"))).await.end;
+    assert!(matches!(&end, End::Fatal(outcome) if outcome.text().contains("support::User`")), "{end}");
+    scene.run().with(User("ana")).await.into_text().unwrap();
+    assert_eq!(scene.sent()[1].text, "ana");
+}
+
+#[tokio::test]
+async fn the_last_text_is_that_of_a_closing_assistant_turn() {
+    for api in APIS {
+        let replies = [calls("read a 0").text("One moment."), Reply::new().thinking("Hm.").text("All \"done\".")];
+        let mut scene = Scene::on(api, Log::default().tools(), replies);
+        assert_eq!(scene.conversation.last_text(), "");
+        scene.run().await.into_text().unwrap();
+        assert_eq!(scene.conversation.last_text(), "All \"done\".", "{api}");
+    }
 }

@@ -154,3 +154,11 @@ async fn no_write_starts_after_the_time_budget_when_the_timer_had_no_chance_to_f
     assert_eq!(log.joined(), "");
     assert!(matches!(end, End::TimeBudget));
 }
+
+#[tokio::test]
+async fn any_of_several_signals_cancels() {
+    let (mut scene, _) = Scene::logged(&[]);
+    let (come, never) = (|| std::future::ready(()), std::future::pending::<()>);
+    assert!(matches!(scene.run().cancel_on(come()).cancel_on(never()).await.end, End::Cancelled));
+    assert!(matches!(scene.run().cancel_on(never()).cancel_on(come()).await.end, End::Cancelled));
+}

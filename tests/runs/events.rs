@@ -58,3 +58,32 @@ async fn keys_differ_between_calls_turns_and_runs() {
     scene.run().approver(|_| ready(Decision::Approve)).await.into_text().unwrap();
     assert_eq!(scene.sent().into_iter().map(|pair| pair.text).collect::<std::collections::HashSet<_>>().len(), 4);
 }
+
+#[tokio::test]
+async fn every_listener_hears_every_event_and_may_borrow() {
+    let ((mut scene, _), mut first, mut second) = (Scene::logged(&["read a 0"]), Vec::new(), Vec::new());
+    scene.run().on_event(|event| first.push(event)).on_event(|event| second.push(event)).await.into_text().unwrap();
+    assert_eq!((first.len(), &first), (5, &second));
+}
+
+#[tokio::test]
+async fn progress_from_another_thread_comes_while_the_tool_runs() {
+    struct Heard(std::sync::Mutex<std::sync::mpsc::Receiver<String>>);
+
+    /// Report progress, and wait to hear it back.
+    #[tool]
+    fn echo(context: &Context) -> anyhow::Result<String> {
+        context.progress("half");
+        Ok(context.require::<Heard>()?.0.lock().unwrap().recv()?)
+    }
+
+    let (sender, receiver) = std::sync::mpsc::channel();
+    let mut scene = Scene::new(tools![echo], calls("echo"));
+    let run = scene.run().with(Heard(receiver.into())).on_event(|event| {
+        if let Event::Progress { message, .. } = event {
+            sender.send(message).unwrap();
+        }
+    });
+    run.await.into_text().unwrap();
+    assert_eq!(scene.sent()[0].text, "half");
+}

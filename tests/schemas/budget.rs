@@ -48,7 +48,9 @@ fn declared_strict_claims_first_then_writes_and_the_list_keeps_its_order() {
     let tools =
         toolset([bare("reads").read_only(true), bare("writes"), bare("writes_too")]).with(tools![insists]).unwrap();
     let strict = |room| {
-        let tools = tools.clone().strict_budget(StrictBudget { tools: room, ..StrictBudget::STANDARD });
+        let mut budget = StrictBudget::STANDARD;
+        budget.tools = room;
+        let tools = tools.clone().strict_budget(budget);
         listed(&tools, Anthropic).into_iter().filter(|entry| entry.strict).map(|entry| entry.name).collect::<Vec<_>>()
     };
     assert_eq!(strict(1), ["insists"]);
@@ -61,7 +63,9 @@ fn declared_strict_claims_first_then_writes_and_the_list_keeps_its_order() {
 fn a_tool_that_is_not_strict_spends_nothing() {
     let costly = echo("costly", json!({ "properties": { "a": { "type": "string" } } }));
     let tools = toolset([costly, echo("open", json!({})), bare("out").strict(false), bare("cheap")]);
-    let tools = tools.strict_budget(StrictBudget { tools: 1, optionals: 0, unions: 0 });
+    let mut budget = StrictBudget::STANDARD;
+    (budget.tools, budget.optionals, budget.unions) = (1, 0, 0);
+    let tools = tools.strict_budget(budget);
     assert_eq!(listed(&tools, Anthropic).iter().position(|entry| entry.strict), Some(3));
 }
 

@@ -2,8 +2,9 @@
 
 use crate::schema::Cost;
 
-/// How much of one request may be strict, for Anthropic and for Bedrock.
+/// How much of one request may be strict, for Anthropic and for Bedrock. For other limits, change a copy of a constant.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct StrictBudget {
     /// Strict tools.
     pub tools: usize,

@@ -85,6 +85,14 @@ impl Conversation {
             .map(|index| &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before] + 1)..self.ends[index]])
     }
 
+    /// The text of the assistant's turn that ends the conversation, without its thinking. Empty if none does.
+    pub fn last_text(&self) -> String {
+        let messages = self.messages().rev().filter_map(|json| self.api.wire().parse(json).ok());
+        let turn: Vec<_> = messages.take_while(|message| message.role == Role::Assistant).collect();
+        let blocks = turn.iter().rev().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Text);
+        blocks.filter_map(|block| json::object(&block.json).string("text").map(String::from)).collect()
+    }
+
     /// Adds a user's message: text, or a [`Content`] with images and documents.
     ///
     /// # Errors

@@ -79,19 +79,22 @@ impl Journal {
             "{:016x}",
             text::hash(&serde_json::to_string(&(&content.text, &content.media)).unwrap_or_default())
         );
-        let mut conversation = self.state.conversation.clone();
-        self.refused = None;
         if self.state.run.is_none() {
+            let mut conversation = self.state.conversation.clone();
             conversation.user(content)?;
             let message = raw(conversation.messages().next_back().unwrap_or_default());
             self.add(Record::User { key: random_key(), input: input.clone(), message })?;
         }
-        let Some(run) = self.state.run.as_ref().filter(|run| run.input == input) else {
-            return Err(self
-                .log
-                .failure(&"its last run is unfinished; give the same input to resume it, or abandon it"));
-        };
-        Ok(runner.run_recorded(conversation, run.progress.clone(), run.turn.clone(), run.end(), self))
+        let unfinished = self.log.failure(&"its last run is unfinished and has other input; resume or abandon it");
+        let is_same = self.state.run.as_ref().is_some_and(|run| run.input == input);
+        self.resume(runner).filter(|_| is_same).ok_or(unfinished)
+    }
+
+    /// Goes on with the last run, if it is unfinished.
+    pub fn resume<'a>(&'a mut self, runner: &'a Runner) -> Option<Run<'a>> {
+        let (run, conversation) = (self.state.run.as_ref()?, self.state.conversation.clone());
+        self.refused = None;
+        Some(runner.run_recorded(conversation, run.progress.clone(), run.turn.clone(), run.end(), self))
     }
 
     /// The conversation so far, without a turn whose calls are not all answered.
@@ -114,7 +117,7 @@ impl Journal {
         self.state.run.iter().flat_map(|run| &run.turn).flat_map(|turn| turn.waiting()).collect()
     }
 
-    /// Records a decision for the waiting call with this [key](Call::key). [`run`](Self::run) then goes on from it.
+    /// Records a decision for the waiting call with this [key](Call::key). [`resume`](Self::resume) then goes on from it.
     ///
     /// # Errors
     ///

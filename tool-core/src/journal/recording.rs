@@ -42,8 +42,10 @@ impl Journal {
     /// Whether a call's stage differs from the one on record. A resumed run passes through some again.
     fn is_news(&self, index: usize, slot: &Slot) -> bool {
         let known = self.state.run.as_ref().and_then(|run| run.turn.as_ref()?.slots.get(index));
-        let is_same = |known: &Slot| {
-            known.stage == slot.stage && (slot.stage != Stage::Undecided || known.checked == slot.checked)
+        let is_same = |known: &Slot| match (&known.stage, &slot.stage) {
+            (Stage::Running, Stage::Starting) => true,
+            (Stage::Undecided, Stage::Undecided) => known.checked == slot.checked,
+            (known, stage) => known == stage,
         };
         known.is_some_and(|known| !known.is_answered() && !is_same(known))
     }
@@ -53,10 +55,10 @@ pub(super) fn of_call(call: usize, slot: &Slot) -> Option<Record> {
     match &slot.stage {
         Stage::Undecided => Some(Record::Waiting { call, arguments: slot.shown().arguments }),
         Stage::Ready => Some(Record::Approved { call }),
-        Stage::Running => Some(Record::Started { call }),
+        Stage::Starting => Some(Record::Started { call }),
         Stage::Answered(outcome) if slot.denied => Some(Record::Denied { call, result: outcome.into() }),
         Stage::Answered(outcome) => Some(Record::Result { call, result: outcome.into() }),
-        Stage::Waiting | Stage::Admitting | Stage::Asking => None,
+        Stage::Waiting | Stage::Admitting | Stage::Asking | Stage::Running => None,
     }
 }
 

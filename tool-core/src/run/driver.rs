@@ -103,8 +103,11 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
             "error.type" = Empty,
         );
         let (listener, shown) = (self.options.listener.clone(), AtomicBool::new(false));
-        let request =
-            Request { body, api, is_stream: self.machine.plan.settings.stream, listener: &listener, shown: &shown };
+        let emit = |event| {
+            shown.fetch_or(matches!(event, Event::Text(_)), Ordering::Relaxed);
+            listener.emit(|| event);
+        };
+        let request = Request { body, api, is_stream: self.machine.plan.settings.stream, listener: &emit };
         let mut reply = pin!(model.send(request).instrument(span.clone()));
         let reply = poll_fn(|cx| match reply.as_mut().poll(cx) {
             Poll::Pending if self.poll_signals(cx) => Poll::Ready(None),
@@ -150,9 +153,8 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         let (call, approved) =
             (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved || slot.needs_approval));
         let mut context = Context::of_call(call.id, call.key, self.options.values.clone());
-        if let Some(listener) = self.options.listener.0.clone() {
-            let key = context.key().to_owned();
-            context = context.on_progress(move |message| listener(Event::Progress { key: key.clone(), message }));
+        if let Some(listener) = self.options.listener.progress(context.key()) {
+            context = context.on_progress(listener);
         }
         self.contexts.insert(index, context.clone());
         Some(Box::pin(async move {
@@ -179,18 +181,14 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         self.record(Happened::Call(index));
         let is_write = self.machine.slot(index).is_some_and(|slot| !slot.call.read_only);
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_write) {
-            // Meanwhile it counts as not begun, so that a stop answers it like the calls after it.
-            self.machine.set_stage(index, Stage::Ready);
             if let Err(error) = recorder.sync().await {
                 self.machine.stop(End::Failed(error));
             }
             poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
-            if self.machine.end.is_some() {
-                return;
-            }
-            self.machine.set_stage(index, Stage::Running);
         }
-        self.start(index, Self::run).await;
+        if self.machine.started(index) {
+            self.start(index, Self::run).await;
+        }
     }
 
     async fn record_end(&mut self, report: Report) -> Report {
@@ -227,9 +225,13 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         Poll::Pending
     }
 
-    /// Stops the run if its signal has come or its time is up. Returns whether it did so now.
+    /// Passes on progress, and stops the run if a signal has come or its time is up. Returns whether it did so now.
     fn poll_signals(&mut self, cx: &mut task::Context<'_>) -> bool {
-        let cancelled = self.options.signal.take_if(|signal| signal.as_mut().poll(cx).is_ready()).is_some();
+        self.options.listener.deliver(cx.waker());
+        let cancelled = self.options.signals.iter_mut().any(|signal| signal.as_mut().poll(cx).is_ready());
+        if cancelled {
+            self.options.signals.clear();
+        }
         // The clock is read too, since a timer fires only when the runtime gets a turn.
         let has_passed =
             |timer: &mut Pin<Box<Sleep>>| timer.deadline() <= Instant::now() || timer.as_mut().poll(cx).is_ready();

@@ -1,6 +1,5 @@
 //! What a run tells the application as it goes.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use crate::{Call, Outcome, Usage};
@@ -57,16 +56,4 @@ pub enum Retry {
     ThinkingRemoved,
     /// The prompt was too long, and the conversation is trimmed.
     TooLong,
-}
-
-#[derive(Clone, Default)]
-pub(super) struct Listener(pub Option<Arc<dyn Fn(Event) + Send + Sync>>);
-
-impl Listener {
-    /// The event is made only if someone listens.
-    pub fn emit(&self, event: impl FnOnce() -> Event) {
-        if let Some(listener) = &self.0 {
-            listener(event());
-        }
-    }
 }

@@ -1,9 +1,9 @@
 //! The loop as a state machine. It does no I/O and reads no clock.
 //!
 //! A driver calls [`Machine::next`], does what the step says, and reports back: `replied` after
-//! `Send`, `admitted` after `Admit`, `decided` after `Ask` and `answered` after `Run`. It may call
-//! `stop` at any time, and goes on until `Stop`. Dropping the machine stores an open turn, with
-//! every call answered.
+//! `Send`, `admitted` after `Admit`, `decided` after `Ask`, and `started` and then `answered` after
+//! `Run`. It may call `stop` at any time, and goes on until `Stop`. Dropping the machine stores an
+//! open turn, with every call answered.
 
 mod exchange;
 mod trimming;
@@ -107,12 +107,6 @@ impl<'a> Machine<'a> {
         self.turn.as_ref()?.slots.get(index)
     }
 
-    pub fn set_stage(&mut self, index: usize, stage: Stage) {
-        if let Some(turn) = &mut self.turn {
-            turn.slots[index].stage = stage;
-        }
-    }
-
     pub fn next(&mut self, has_approver: bool) -> Step {
         loop {
             let Some(turn) = &mut self.turn else { return self.between_turns() };
@@ -124,7 +118,7 @@ impl<'a> Machine<'a> {
             let (index, stage, step) = match turn.next(&policy) {
                 Action::Admit(index) => (index, Stage::Admitting, Step::Admit(index)),
                 Action::Ask(index) => (index, Stage::Asking, Step::Ask(index)),
-                Action::Run(index) => (index, Stage::Running, Step::Run(index)),
+                Action::Run(index) => (index, Stage::Starting, Step::Run(index)),
                 Action::Wait => return Step::Wait,
                 Action::Skip(index, reason) => {
                     self.answered(index, Outcome::error(reason));
@@ -186,6 +180,12 @@ impl<'a> Machine<'a> {
         if let Some(turn) = self.turn.as_mut().filter(|turn| turn.slots[index].stage == Stage::Asking) {
             turn.decide(index, decision, Stage::Ready, self.plan.tools.current_limits().error_bytes);
         }
+    }
+
+    /// Takes a call as running from now on. Returns false if a stop has answered it since its `Run`.
+    pub fn started(&mut self, index: usize) -> bool {
+        let slot = self.turn.as_mut().map(|turn| &mut turn.slots[index]).filter(|slot| slot.stage == Stage::Starting);
+        slot.map(|slot| slot.stage = Stage::Running).is_some()
     }
 
     /// Gives a call its answer, unless it has one.

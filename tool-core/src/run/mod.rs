@@ -4,6 +4,7 @@ mod answer;
 mod driver;
 mod event;
 mod extract;
+mod listener;
 pub(crate) mod machine;
 mod model;
 mod options;

@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use async_trait::async_trait;
 
-use super::event::{Event, Listener};
+use super::Event;
 use crate::wire::{Assemble, Delta, reply_body};
 use crate::{Api, Error};
 
@@ -55,9 +54,7 @@ pub struct Request<'a> {
     pub body: String,
     pub(super) api: Api,
     pub(super) is_stream: bool,
-    pub(super) listener: &'a Listener,
-    /// Whether the listener has been given any of the reply's text.
-    pub(super) shown: &'a AtomicBool,
+    pub(super) listener: &'a (dyn Fn(Event) + Sync),
 }
 
 impl<'a> Request<'a> {
@@ -68,18 +65,12 @@ impl<'a> Request<'a> {
 
     /// Starts putting a streamed reply together.
     pub fn stream(&self) -> Stream<'a> {
-        Stream {
-            assembler: self.api.wire().assembler(),
-            listener: self.listener,
-            shown: self.shown,
-            held: String::new(),
-        }
+        Stream { assembler: self.api.wire().assembler(), listener: self.listener, held: String::new() }
     }
 
     /// Tells the run's listener of something, such as a retry.
     pub fn emit(&self, event: Event) {
-        self.shown.fetch_or(matches!(event, Event::Text(_)), Ordering::Relaxed);
-        self.listener.emit(|| event);
+        (self.listener)(event);
     }
 }
 
@@ -96,8 +87,7 @@ impl fmt::Debug for Request<'_> {
 /// Puts a streamed reply together, and tells the run's listener of text and thinking as they come.
 pub struct Stream<'a> {
     assembler: Box<dyn Assemble>,
-    listener: &'a Listener,
-    shown: &'a AtomicBool,
+    listener: &'a (dyn Fn(Event) + Sync),
     /// The start of a character that the next piece completes.
     held: String,
 }
@@ -120,8 +110,7 @@ impl Stream<'_> {
         self.assembler.push(&event, &mut |delta| {
             let (text, is_text) = (delta.decode(&mut self.held), matches!(delta, Delta::Text(_)));
             if !text.is_empty() {
-                self.shown.fetch_or(is_text, Ordering::Relaxed);
-                self.listener.emit(|| if is_text { Event::Text(text) } else { Event::Thinking(text) });
+                (self.listener)(if is_text { Event::Text(text) } else { Event::Thinking(text) });
             }
         })
     }

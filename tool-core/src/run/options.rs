@@ -4,8 +4,8 @@ use std::fmt;
 use std::pin::Pin;
 use std::sync::Arc;
 
-use super::Report;
-use super::event::{Event, Listener};
+use super::listener::Listener;
+use super::{Event, Report};
 use crate::Call;
 use crate::tool::Values;
 
@@ -33,9 +33,9 @@ pub struct Run<'a, T = Report> {
 #[derive(Default)]
 pub(super) struct Options<'a> {
     pub values: Values,
-    pub listener: Listener,
+    pub listener: Listener<'a>,
     pub approver: Option<Box<dyn FnMut(Call) -> BoxFuture<'a, Decision> + Send + 'a>>,
-    pub signal: Option<BoxFuture<'a, ()>>,
+    pub signals: Vec<BoxFuture<'a, ()>>,
 }
 
 impl<'a, T> Run<'a, T> {
@@ -44,14 +44,16 @@ impl<'a, T> Run<'a, T> {
     }
 
     /// Attaches a value, such as the signed-in user, for [`Context::get`](crate::Context::get) in this run's calls.
+    ///
+    /// It is found by its exact type. A pause does not keep it, so attach it again on resuming.
     pub fn with(mut self, value: impl Send + Sync + 'static) -> Self {
         self.options.values.push(Arc::new(value));
         self
     }
 
-    /// Calls `listener` with each event as it happens. It must not block.
-    pub fn on_event(mut self, listener: impl Fn(Event) + Send + Sync + 'static) -> Self {
-        self.options.listener = Listener(Some(Arc::new(listener)));
+    /// Calls `listener` with each event, after any listener added before it. It must not block.
+    pub fn on_event(mut self, listener: impl FnMut(Event) + Send + 'a) -> Self {
+        self.options.listener.add(Box::new(listener));
         self
     }
 
@@ -64,12 +66,12 @@ impl<'a, T> Run<'a, T> {
         self
     }
 
-    /// Cancels the run when `signal` completes, as `tokio::signal::ctrl_c()` does.
+    /// Cancels the run when `signal` completes, as `tokio::signal::ctrl_c()` does. Of several, any one cancels it.
     ///
     /// A write that is running is told, and the run waits for its real result, up to its timeout.
     pub fn cancel_on(mut self, signal: impl Future + Send + 'a) -> Self {
         // Unconstrained, or a signal that has come stays unseen after a tool that spent tokio's whole budget.
-        self.options.signal = Some(Box::pin(tokio::task::unconstrained(async { drop(signal.await) })));
+        self.options.signals.push(Box::pin(tokio::task::unconstrained(async { drop(signal.await) })));
         self
     }
 }

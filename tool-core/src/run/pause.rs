@@ -101,3 +101,10 @@ impl fmt::Display for StalePause {
 }
 
 impl std::error::Error for StalePause {}
+
+/// This drops the pause.
+impl From<StalePause> for Error {
+    fn from(stale: StalePause) -> Self {
+        Self::Conversation(stale.to_string())
+    }
+}

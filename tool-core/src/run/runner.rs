@@ -26,6 +26,13 @@ impl Runner {
         Self { model: Arc::new(model), plan: Plan::new(tools), time_budget: None }
     }
 
+    /// Puts other tools in place of its own. Clones share the model, so one can be made for each role or request.
+    #[must_use]
+    pub fn tools(mut self, tools: Toolset) -> Self {
+        self.plan.tools = tools;
+        self
+    }
+
     /// Sets the system prompt. It is sent with each request, and not stored in the conversation.
     #[must_use]
     pub fn system(mut self, prompt: impl Into<String>) -> Self {

@@ -47,6 +47,8 @@ pub(crate) enum Stage {
     Undecided,
     Asking,
     Ready,
+    /// Its turn has come, and the driver may still be putting that on record.
+    Starting,
     Running,
     Answered(Outcome),
 }
@@ -162,7 +164,7 @@ impl Turn {
             match slot.stage {
                 Stage::Answered(_) => after_denial |= slot.denied,
                 Stage::Running if !is_write => running += 1,
-                Stage::Running | Stage::Admitting | Stage::Asking => return Action::Wait,
+                Stage::Starting | Stage::Running | Stage::Admitting | Stage::Asking => return Action::Wait,
                 _ if running > 0 && (is_write || running >= policy.calls_at_once) => return Action::Wait,
                 _ if is_write && policy.writes.any_running() => return Action::Skip(index, WRITE_RUNNING),
                 Stage::Waiting => return Action::Admit(index),

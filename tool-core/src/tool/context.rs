@@ -1,12 +1,14 @@
 //! What a tool may know about its call, beyond the arguments.
 
-use std::any::Any;
+use std::any::{Any, type_name};
 use std::fmt;
 use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::Notify;
+
+use super::Fatal;
 
 pub(crate) type Values = Vec<Arc<dyn Any + Send + Sync>>;
 
@@ -76,9 +78,19 @@ impl Context {
         &self.0.key
     }
 
-    /// The value of this type that the application attached. The model can neither see nor set it.
+    /// The value of exactly this type that the application attached. The model can neither see nor set it.
     pub fn get<T: 'static>(&self) -> Option<&T> {
         self.0.values.iter().rev().find_map(|value| value.downcast_ref())
+    }
+
+    /// Like [`get`](Self::get), for a value that the tool cannot do without.
+    ///
+    /// # Errors
+    ///
+    /// [`Fatal`], naming the type, since a value that the application left out is nothing the model can mend.
+    pub fn require<T: 'static>(&self) -> Result<&T, Fatal> {
+        self.get()
+            .ok_or_else(|| Fatal::new(format!("The application attached no `{}` to this call.", type_name::<T>())))
     }
 
     /// Tells the application how the call is going.

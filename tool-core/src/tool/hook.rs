@@ -1,9 +1,11 @@
 //! The application's say in each call.
 
 use async_trait::async_trait;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::{Context, Outcome};
+use crate::json;
 
 /// One call to a tool, as hooks, approvers and events see it.
 // Journals store it, so a change to its fields needs a new version of their format.
@@ -35,6 +37,11 @@ impl Call {
     /// The arguments as JSON: checked, and as the tool gets them, unless the call was refused before that.
     pub fn arguments(&self) -> &str {
         &self.arguments
+    }
+
+    /// One argument, decoded. `None` if it was left out, is null, or is not a `T`.
+    pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
+        serde_json::from_str(json::object(&self.arguments).get(name)?).ok()
     }
 
     /// Whether the tool is declared `read_only`.

@@ -85,8 +85,8 @@ impl Job {
                 return Poll::Ready(outcome);
             }
             ready!(timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx)));
-            let text = format!("The call timed out after {limit:?}. Its outcome is unknown: it may still take effect.");
-            Poll::Ready(Outcome::error(text))
+            let effect = if started.terms.is_write { ": it may still take effect" } else { "" };
+            Poll::Ready(Outcome::error(format!("The call timed out after {limit:?}. Its outcome is unknown{effect}.")))
         })
         .await
     }

@@ -75,7 +75,10 @@ impl<'a> Steps<'a> {
             let step = match self.machine.next(true) {
                 machine::Step::Send => self.request().map(Step::Do),
                 machine::Step::Admit(index) => self.ticket(index).map(|ticket| Step::Do(Task(Work::Admit(ticket)))),
-                machine::Step::Run(index) => self.ticket(index).map(|ticket| Step::Do(Task(Work::Run(ticket)))),
+                machine::Step::Run(index) => {
+                    self.machine.started(index);
+                    self.ticket(index).map(|ticket| Step::Do(Task(Work::Run(ticket))))
+                }
                 machine::Step::Ask(index) => self.machine.slot(index).map(|slot| Step::Ask(slot.shown())),
                 machine::Step::Trimmed(_) | machine::Step::Answered(_) => None,
                 machine::Step::Wait => break,

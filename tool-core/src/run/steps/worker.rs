@@ -1,10 +1,8 @@
 //! Doing a task, in whichever process it reaches.
 
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use super::task::{Done, Failure, Finished, Task, Ticket, Work, unknown};
-use crate::run::event::Listener;
 use crate::tool::Admitted;
 use crate::tool::job::Writes;
 use crate::{Context, Outcome, Request, Runner};
@@ -30,8 +28,7 @@ impl Runner {
 
     async fn send_body(&self, body: &str) -> Result<String, Failure> {
         let (api, is_stream) = (self.model.api(), self.plan.settings.stream);
-        let (listener, shown) = (&Listener::default(), &AtomicBool::new(false));
-        let reply = self.model.send(Request { body: body.into(), api, is_stream, listener, shown }).await;
+        let reply = self.model.send(Request { body: body.into(), api, is_stream, listener: &drop }).await;
         reply.inspect_err(|error| tracing::warn!(%error, "a request failed")).map_err(Failure::from)
     }
 

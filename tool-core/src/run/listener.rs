@@ -1,0 +1,71 @@
+//! How events reach the application.
+
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::task::Waker;
+
+use super::Event;
+
+type Callback<'a> = Box<dyn FnMut(Event) + Send + 'a>;
+
+/// A run's listeners. They may borrow from the caller, so a tool cannot call them itself.
+#[derive(Clone, Default)]
+pub(super) struct Listener<'a>(Option<Arc<Shared<'a>>>);
+
+#[derive(Default)]
+struct Shared<'a> {
+    callbacks: Mutex<Vec<Callback<'a>>>,
+    inbox: Arc<Mutex<Inbox>>,
+}
+
+/// Where tools leave their progress, from any thread.
+#[derive(Default)]
+struct Inbox {
+    events: Vec<Event>,
+    waker: Option<Waker>,
+}
+
+impl<'a> Listener<'a> {
+    pub fn add(&mut self, callback: Callback<'a>) {
+        lock(&self.0.get_or_insert_default().callbacks).push(callback);
+    }
+
+    /// The event is made only if someone listens.
+    pub fn emit(&self, event: impl FnOnce() -> Event) {
+        if let Some(shared) = &self.0 {
+            shared.emit(event());
+        }
+    }
+
+    /// What takes the progress of the call with this key, for as long as the run lives.
+    pub fn progress(&self, key: &str) -> Option<impl Fn(String) + Send + Sync + use<>> {
+        let (inbox, key) = (Arc::downgrade(&self.0.as_ref()?.inbox), key.to_owned());
+        Some(move |message| {
+            let waker = inbox.upgrade().and_then(|inbox| {
+                let mut inbox = lock(&inbox);
+                inbox.events.push(Event::Progress { key: key.clone(), message });
+                inbox.waker.take()
+            });
+            waker.into_iter().for_each(Waker::wake);
+        })
+    }
+
+    /// Emits the progress that has come. `waker` is woken by the next.
+    pub fn deliver(&self, waker: &Waker) {
+        let Some(shared) = &self.0 else { return };
+        let next = Inbox { events: Vec::new(), waker: Some(waker.clone()) };
+        let Inbox { events, .. } = std::mem::replace(&mut *lock(&shared.inbox), next);
+        events.into_iter().for_each(|event| shared.emit(event));
+    }
+}
+
+impl Shared<'_> {
+    fn emit(&self, event: Event) {
+        let mut callbacks = lock(&self.callbacks);
+        let copies = std::iter::repeat_n(event, callbacks.len());
+        callbacks.iter_mut().zip(copies).for_each(|(callback, event)| callback(event));
+    }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
