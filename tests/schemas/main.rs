@@ -15,4 +15,5 @@ mod shortcut;
 mod spelling;
 mod support;
 mod types;
+mod untagged;
 mod zoo;

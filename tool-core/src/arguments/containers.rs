@@ -112,7 +112,11 @@ impl<'s, 't> Walk<'s, 't> {
         let property = index.map(|index| &object.properties[index]);
         let node = property.map(|property| &property.node).or_else(unlisted).or(object.others.as_ref());
         let Some(node) = node.filter(|_| !repeated && !key.starts_with(RESERVED)) else {
-            self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
+            if self.on_trial && object.drops_others && index.is_none() {
+                self.has_dropped = true;
+            } else {
+                self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
+            }
             return self.cursor.value().map(drop);
         };
         if let Some(index) = index

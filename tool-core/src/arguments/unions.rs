@@ -14,10 +14,18 @@ pub(super) type Verdicts = BTreeMap<(*const Node, usize), Verdict>;
 /// A verdict that took fewer visits than this is cheaper to reach again than to keep.
 const WORTH_KEEPING: usize = 64;
 
+const SHADOWED: &str = "the tool cannot take this form, as it would read it as an earlier one and lose keys \
+                        (its untagged enum needs `deny_unknown_fields`, or its larger variant first)";
+
 #[derive(Clone)]
 pub(super) enum Verdict {
-    Fits { end: usize, edits: Vec<Edit> },
+    Fits {
+        end: usize,
+        edits: Vec<Edit>,
+    },
     Ambiguous,
+    /// It fits a branch, but serde would take it for an earlier one and drop some of its keys.
+    Shadowed,
     Unfit,
 }
 
@@ -44,6 +52,10 @@ impl<'s> Walk<'s, '_> {
                 self.cursor.value()?;
                 self.mismatch(start, |_| "a value that fits exactly one of the alternatives".into())
             }
+            Verdict::Shadowed => {
+                self.cursor.value()?;
+                self.fault(start, |_| SHADOWED.into())
+            }
             Verdict::Unfit => self.explain(node, union),
         }
     }
@@ -51,19 +63,28 @@ impl<'s> Walk<'s, '_> {
     /// The best fit wins: valid as it is, then a spelling of ours, then a slip.
     fn try_branches(&mut self, union: &'s Union) -> Result<Verdict, Halt> {
         let (start, first_edit, values) = (self.cursor.at, self.edits.len(), self.values.len());
-        let outer = std::mem::replace(&mut self.on_trial, true);
-        let mut best = (u8::MAX, Verdict::Unfit);
+        let outer = (std::mem::replace(&mut self.on_trial, true), self.has_dropped);
+        let (mut best, mut is_shadowed) = ((u8::MAX, Verdict::Unfit), false);
         // A number that the numeric branches refuse does not get past them by being mended into a string.
         let schema = self.schema;
         let is_numeric = |node: &Node| schema.types(node).meets(Types::NUMBER);
         let only_numeric =
             Types::of(&self.cursor.text[start..]) == Types::NUMBER && union.branches.iter().any(is_numeric);
         for branch in union.branches.iter().filter(|branch| !only_numeric || is_numeric(branch)) {
-            self.cursor.at = start;
+            (self.cursor.at, self.has_dropped) = (start, false);
             let step = self.value(branch);
             let (end, edits) = (self.cursor.at, self.edits.split_off(first_edit));
             self.values.truncate(values);
             match step {
+                Ok(()) if self.has_dropped => {
+                    is_shadowed |= edits.is_empty();
+                    continue;
+                }
+                // Edited text is walked again, so only text that fits as it is need be judged.
+                Ok(()) if is_shadowed && edits.is_empty() => {
+                    best.1 = Verdict::Shadowed;
+                    break;
+                }
                 Ok(()) => {}
                 Err(Halt::Faults) => continue,
                 Err(halt) => return Err(halt),
@@ -83,7 +104,7 @@ impl<'s> Walk<'s, '_> {
                 break;
             }
         }
-        self.on_trial = outer;
+        (self.on_trial, self.has_dropped) = outer;
         Ok(best.1)
     }
 

@@ -38,6 +38,8 @@ pub(super) struct Walk<'s, 't> {
     pub values: Vec<Range<usize>>,
     /// Whether a union's branch is being tried, so that the first fault ends the walk unrecorded.
     pub on_trial: bool,
+    /// Whether the branch on trial has a key too many, which serde would drop.
+    pub has_dropped: bool,
     pub verdicts: Verdicts,
     /// Where the value at an offset ends, if it is valid under a key pattern's node. Without it, nested keys that
     /// match several patterns take exponential time.
@@ -59,6 +61,7 @@ impl<'s, 't> Walk<'s, 't> {
             faults: Faults::default(),
             values: Vec::with_capacity(32),
             on_trial: false,
+            has_dropped: false,
             verdicts: Verdicts::new(),
             valid: BTreeMap::new(),
             visits: 0,
@@ -138,6 +141,7 @@ impl<'s, 't> Walk<'s, 't> {
         let mut walk = self.inside(inner, "");
         let step = walk.document(node);
         self.visits += walk.visits + inner.len();
+        self.has_dropped |= walk.has_dropped;
         if !walk.faults.is_empty() {
             // Finding the path takes a pass over the text, so it is done only for a fault.
             let path = self.path_to(start);

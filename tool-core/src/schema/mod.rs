@@ -94,6 +94,8 @@ pub(crate) struct Object {
     pub patterns: Vec<(Pattern, Arc<Node>)>,
     /// What any other key holds. `None` closes the object.
     pub others: Option<Arc<Node>>,
+    /// Whether serde would decode it all the same with other keys, and drop them.
+    pub drops_others: bool,
     pub keys: Option<Node>,
     pub size: Size,
     /// A map as strict mode spells it: a list of `{key, value}`.

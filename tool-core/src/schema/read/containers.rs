@@ -72,6 +72,7 @@ impl<'a> Reader<'a> {
         if others.is_empty() {
             others.extend(parts.all("unevaluatedProperties"));
         }
+        object.drops_others = self.schema.origin == Origin::Rust && others.is_empty();
         // An object that lists properties and is silent about the rest is taken to have no more.
         if !others.is_empty() || listed.is_empty() {
             object.others = Some(Arc::new(self.node(others)?)).filter(|node| !node.is_impossible());
