@@ -28,6 +28,9 @@ async fn scripted(page: fn(Option<&str>) -> Value) -> (String, Log) {
                 calls.add(request["params"]["name"].as_str().unwrap());
                 match request["params"]["name"].as_str() {
                     Some("lost") => (StatusCode::BAD_GATEWAY, "hunter2").into_response(),
+                    Some("huge") => {
+                        reply("result", json!({ "content": [{ "type": "text", "text": "x".repeat(17 << 20) }] }))
+                    }
                     _ => reply("result", json!({ "content": [], "structuredContent": request["params"]["arguments"] })),
                 }
             }
@@ -74,6 +77,16 @@ async fn names_and_arguments_are_mapped_back_and_checked() {
     assert_eq!(tools.call(name, r#"{"n":null}"#).await.text(), "{}");
     assert!(tools.call(name, r#"{"n":"many"}"#).await.text().starts_with("Invalid arguments"));
     assert_eq!(calls.lines(), ["files/read"]);
+}
+
+#[tokio::test]
+async fn a_reply_over_16_mib_is_lost_and_the_next_call_works() {
+    let tool = |_: Option<&str>| json!({ "tools": (["huge", "small"].map(|name| json!({ "name": name, "inputSchema": {} }))) });
+    let tools = Remote::url(scripted(tool).await.0).connect().await.unwrap().tools;
+    let huge = tools.call("huge", "{}").await;
+    assert!(huge.is_error() && huge.text().contains("outcome is unknown"), "{}", &huge.text()[..80]);
+    assert!(huge.causes()[0].contains("16777216"), "{huge:?}");
+    assert_eq!(tools.call("small", "{}").await.text(), "{}");
 }
 
 #[tokio::test]
