@@ -80,6 +80,8 @@
 //! | `steps` | The module `steps`: the loop's state machine, for a workflow engine |
 //! | `cli` | The `tool-history` command |
 
+#![cfg_attr(docsrs, feature(doc_cfg))]
+
 mod arguments;
 mod definitions;
 mod error;

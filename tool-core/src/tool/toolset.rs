@@ -1,15 +1,15 @@
-//! A set of tools: building it, narrowing it and listing it.
+//! A set of tools: building it and narrowing it.
 
 use std::fmt;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
+use super::lists::Lists;
 use super::signature::Methods;
 use super::{Hook, Limits, Tool};
-use crate::definitions::{self, Definitions, Dialect, StrictBudget};
+use crate::definitions::{self, Dialect, StrictBudget};
 use crate::{Error, json};
 
 /// Tools, ready to be listed and called. Cloning one is cheap.
@@ -23,20 +23,12 @@ pub(super) struct Inner {
     tools: Vec<Tool>,
     /// Each tool's place, by its own name and by the one that providers are sent.
     index: FxHashMap<String, usize>,
-    server_tools: Vec<(Dialect, String)>,
+    pub server_tools: Vec<(Dialect, String)>,
     hooks: Vec<Arc<dyn Hook>>,
-    budget: StrictBudget,
-    lists: Arc<[Lists; Dialect::COUNT]>,
+    pub budget: StrictBudget,
+    pub lists: Arc<[Lists; Dialect::COUNT]>,
     pub limits: Limits,
     pub trace_content: bool,
-}
-
-#[derive(Default)]
-struct Lists {
-    declared: OnceLock<Definitions>,
-    /// With no tool strict, for a provider that could not compile `declared`.
-    relaxed: OnceLock<Definitions>,
-    too_complex: AtomicBool,
 }
 
 /// What [`Toolset::with`] takes: a [`Tool`], a [`Toolset`], a value whose type has a `#[tool] impl`
@@ -175,40 +167,6 @@ impl Toolset {
         self.0.tools.iter()
     }
 
-    /// The tool list in a dialect. It is worked out once, and is the same bytes in every process.
-    pub fn definitions(&self, dialect: Dialect) -> Definitions {
-        self.0.lists[dialect as usize].declared.get_or_init(|| self.list(dialect, true)).clone()
-    }
-
-    /// The list that a run sends.
-    pub(crate) fn definitions_to_send(&self, dialect: Dialect) -> Definitions {
-        let lists = &self.0.lists[dialect as usize];
-        if lists.too_complex.load(Ordering::Relaxed) {
-            return lists.relaxed.get_or_init(|| self.list(dialect, false)).clone();
-        }
-        self.definitions(dialect)
-    }
-
-    /// Remembers that the provider cannot compile this list as strict.
-    pub(crate) fn relax(&self, dialect: Dialect) {
-        self.0.lists[dialect as usize].too_complex.store(true, Ordering::Relaxed);
-    }
-
-    /// Forgets what was [relaxed](Self::relax), and stops sharing that with its clones.
-    #[cfg(feature = "steps")]
-    pub(crate) fn isolate(&mut self) {
-        self.edit();
-    }
-
-    /// The name under which a dialect's list has this tool or server tool.
-    pub(crate) fn listed_name(&self, name: &str, dialect: Dialect) -> Result<String, Error> {
-        Ok(if self.has_server_tool(name, Some(dialect)) {
-            name.into()
-        } else {
-            dialect.name(&self.find(name)?.name).into()
-        })
-    }
-
     pub(crate) fn current_limits(&self) -> &Limits {
         &self.0.limits
     }
@@ -217,21 +175,13 @@ impl Toolset {
         self.0.budget
     }
 
-    fn list(&self, dialect: Dialect, strict: bool) -> Definitions {
-        let none = json::Object::new();
-        let mut entries: Vec<_> = self.iter().map(|tool| tool.entry(dialect, &none)).collect();
-        entries.iter_mut().filter(|_| !strict).for_each(|entry| entry.strict = Some(false));
-        let servers = self.0.server_tools.iter().filter(|(theirs, _)| *theirs == dialect);
-        Definitions::new(dialect, &entries, &servers.map(|(_, entry)| &**entry).collect::<Vec<_>>(), self.0.budget)
-    }
-
-    fn edit(&mut self) -> &mut Inner {
+    pub(super) fn edit(&mut self) -> &mut Inner {
         let inner = Arc::make_mut(&mut self.0);
         inner.lists = Arc::default();
         inner
     }
 
-    fn find(&self, name: &str) -> Result<&Tool, Error> {
+    pub(super) fn find(&self, name: &str) -> Result<&Tool, Error> {
         self.get(name).ok_or_else(|| Error::Tool(format!("there is no tool named `{name}`")))
     }
 
@@ -261,7 +211,7 @@ impl Toolset {
         Ok(())
     }
 
-    fn has_server_tool(&self, name: &str, dialect: Option<Dialect>) -> bool {
+    pub(super) fn has_server_tool(&self, name: &str, dialect: Option<Dialect>) -> bool {
         let mut servers = self.0.server_tools.iter().filter(|(theirs, _)| dialect.is_none_or(|ours| ours == *theirs));
         servers.any(|(_, entry)| json::object(entry).is("name", name))
     }
