@@ -236,3 +236,69 @@ fn damaged_text_never_panics_and_runs_a_tool_only_if_it_is_json() {
         }
     });
 }
+
+#[test]
+fn a_long_list_of_types_counts_in_each_branch() {
+    assert_unreadable(holding(json!({ "type": vec!["string"; 100_000], "anyOf": vec![json!({}); 1_000] })), TOO_LARGE);
+}
+
+#[test]
+fn a_large_pattern_is_not_run_over_a_schemas_long_text() {
+    let (pattern, long) = ("[a-z]{1,9000}!", "a".repeat(1_000_000) + "!");
+    assert_unreadable(holding(json!({ "pattern": pattern, "enum": [long] })), TOO_LARGE);
+    assert_unreadable(json!({ "patternProperties": { pattern: {} }, "properties": { &long: {} } }), TOO_LARGE);
+
+    let listed = |default: &str| {
+        let tool = Echo::new(holding(json!({ "pattern": pattern, "default": default })));
+        only(&tool.0, Anthropic).schema["properties"]["value"].take()
+    };
+    assert_eq!(listed("a!")["default"], "a!");
+    assert!(listed(&long)["description"].as_str().unwrap().contains("default: \"aaa"));
+}
+
+#[test]
+fn variants_that_take_too_long_to_tell_apart_are_not_strict() {
+    let variant = |index: usize| {
+        let map = json!({ "additionalProperties": { "type": "string" } });
+        let properties = json!({ "side": to(index % 2), "tag": { "const": index }, "map": map });
+        json!({ "properties": properties, "required": ["side", "tag", "map"] })
+    };
+    let notes = |values: usize| {
+        let side = |side| json!({ "enum": (0..values).map(|index| format!("{side}{index}")).collect::<Vec<_>>() });
+        let mut schema = holding(json!({ "anyOf": (0..256).map(variant).collect::<Vec<_>>() }));
+        schema["$defs"] = json!({ "0": side("a"), "1": side("b") });
+        Echo::new(schema).0.definitions(Anthropic).notes().iter().map(ToString::to_string).collect::<String>()
+    };
+    assert_eq!(notes(2), "");
+    assert!(notes(5_000).contains("`value` has too many variants to tell apart"));
+}
+
+#[test]
+fn names_that_share_an_alias_pass_over_the_numbers_that_are_taken() {
+    let taken = (40_000..60_000).map(|number| format!("__{number}"));
+    let refused = ('\u{20000}'..).take(20_000).map(String::from);
+    let properties: Value = taken.chain(refused).map(|name| (name, json!({}))).collect();
+    let tool = Echo::new(json!({ "properties": properties }));
+    assert_eq!(tool.send(json!({ "__60000": 1, "__60001": 2 })), Ok(json!({ "\u{20001}": 1, "\u{20002}": 2 })));
+}
+
+#[test]
+fn an_error_quotes_only_the_start_of_a_long_keyword() {
+    for keyword in ["type", "$ref"] {
+        let error = try_echo("take", holding(json!({ keyword: "x".repeat(100_000) }))).unwrap_err().to_string();
+        assert!(error.len() < 300 && error.contains("xxx…"), "{error}");
+    }
+}
+
+#[test]
+fn deep_items_are_equal_whatever_their_layout() {
+    let tool = Echo::new(holding(json!({ "uniqueItems": true })));
+    let send = |inner: &str| {
+        let (first, second) = (nest("[", r#"{"a":[10,"],"],"b":{}}"#, "]", 50), nest("[ ", inner, "\n]", 50));
+        tool.send(format!(r#"{{"value":[{first},{second}]}}"#))
+    };
+    assert!(faults(send(r#"{ "b" : { } , "\u0061" : [ 1e1 , "]," ] }"#)).contains("not already in the array"));
+    for other in [r#"{"a":[10,"]"],"b":{}}"#, r#"{"a":["10","],"],"b":{}}"#, r#"{"a":[10,"],"],"b":[]}"#] {
+        assert_eq!(send(other).unwrap()["value"].as_array().unwrap().len(), 2);
+    }
+}

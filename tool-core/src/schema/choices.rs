@@ -3,8 +3,14 @@
 use std::collections::HashMap;
 use std::ops::Deref;
 
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
 use super::{Decimal, Types};
 use crate::json;
+
+/// What stands between the keys and values in JSON text.
+const BETWEEN: [char; 6] = [',', ':', ' ', '\n', '\r', '\t'];
 
 /// One value of an enum.
 #[derive(Clone, Debug)]
@@ -72,15 +78,31 @@ fn word(json: &str) -> String {
 pub(crate) fn canonical(text: &str) -> String {
     match Types::of(text) {
         Types::STRING => json::unquote(text).map_or_else(|| text.into(), |text| json::quote(&text)),
-        Types::NUMBER => Decimal::parse(text).map_or_else(|| text.into(), |number| format!("{number:?}")),
-        Types::ARRAY => json::array(&json::items(text).into_iter().map(canonical).collect::<Vec<_>>()),
-        Types::OBJECT => {
-            let member = |(key, value)| format!("{}:{}", json::quote(key), canonical(value));
-            let object = json::object(text);
-            let mut members: Vec<_> = object.members().map(member).collect();
-            members.sort();
-            format!("{{{}}}", members.join(","))
-        }
+        Types::NUMBER => Decimal::parse(text)
+            .map_or_else(|| text.into(), |number| number.integer_text().unwrap_or_else(|| format!("{number:?}"))),
+        Types::ARRAY | Types::OBJECT => next_canonical(&mut &*text),
         _ => text.into(),
     }
+}
+
+/// Takes the value that `rest` starts with. It reads each byte once, however deep that lies.
+fn next_canonical(rest: &mut &str) -> String {
+    let Some(inner) = rest.strip_prefix(['[', '{']) else {
+        let scalar = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(rest)).map(RawValue::get);
+        let (scalar, after) = rest.split_at(scalar.map_or(rest.len(), str::len));
+        *rest = after.trim_start_matches(BETWEEN);
+        return canonical(scalar);
+    };
+    let (is_array, mut items) = (rest.starts_with('['), Vec::new());
+    *rest = inner.trim_start_matches(BETWEEN);
+    while !rest.is_empty() && !rest.starts_with([']', '}']) {
+        let first = next_canonical(rest);
+        items.push(if is_array { first } else { format!("{first}:{}", next_canonical(rest)) });
+    }
+    *rest = rest.get(1..).unwrap_or_default().trim_start_matches(BETWEEN);
+    if is_array {
+        return json::array(&items);
+    }
+    items.sort();
+    format!("{{{}}}", items.join(","))
 }

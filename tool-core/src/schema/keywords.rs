@@ -7,13 +7,15 @@ use serde_json::Value;
 use super::parts::{Parts, list};
 use super::scalar::Bound;
 use super::{Choice, Decimal, Number, Size, Types, canonical};
-use crate::json;
+use crate::{json, text};
 
 /// The types that the parts allow. Where none has `type`, their keywords decide.
 pub(super) fn types(parts: &Parts) -> Result<Types, String> {
     let named = |name: &Value| {
         let found = Types::NAMED.iter().find(|(known, _)| name == known);
-        found.map(|(_, types)| *types).ok_or_else(|| format!("{name} is not a JSON Schema type"))
+        found
+            .map(|(_, types)| *types)
+            .ok_or_else(|| format!("{} is not a JSON Schema type", text::excerpt(&name.to_string(), 200)))
     };
     let mut allowed = Types::ALL;
     for value in parts.all("type") {

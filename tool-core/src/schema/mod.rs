@@ -34,6 +34,8 @@ pub(crate) struct Schema {
     pub definitions: Vec<Definition>,
     /// The constraints that the model cannot hold, in words.
     pub unenforced: Vec<String>,
+    /// The most work that one of its patterns may take for a byte of text.
+    pub match_work: usize,
 }
 
 /// What a `$ref` leads to.

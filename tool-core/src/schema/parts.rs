@@ -4,6 +4,8 @@
 
 use serde_json::{Map, Value};
 
+use crate::text;
+
 /// Keywords that say nothing about which values are valid, or that only lead to other parts.
 const PASSIVE: [&str; 14] = [
     "$comment",
@@ -71,7 +73,9 @@ impl<'a> Parts<'a> {
             let pointer = reference.as_str().and_then(|text| text.strip_prefix('#'));
             let pointer = pointer.and_then(|text| percent_encoding::percent_decode_str(text).decode_utf8().ok());
             let target = pointer.and_then(|pointer| document.pointer(&pointer));
-            let target = target.ok_or_else(|| format!("`$ref` {reference} names nothing in this schema"))?;
+            let target = target.ok_or_else(|| {
+                format!("`$ref` {} names nothing in this schema", text::excerpt(&reference.to_string(), 200))
+            })?;
             self.reference = self.reference.or(reference.as_str());
             self.followed += reference.as_str().map_or(0, str::len);
             self.add(target, document, true)?;

@@ -46,7 +46,13 @@ pub(crate) enum Origin {
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
     let mut reader = Reader {
         document,
-        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
+        schema: Schema {
+            origin,
+            root: Node::default(),
+            definitions: Vec::new(),
+            unenforced: Vec::new(),
+            match_work: 0,
+        },
         known: HashMap::new(),
         usage: Vec::new(),
         path: Vec::new(),
@@ -110,10 +116,11 @@ impl<'a> Reader<'a> {
         for part in parts.list.iter().rev().filter(|part| part.annotates && part.referred == referred) {
             let words = |keyword| part.keywords.get(keyword).and_then(Value::as_str).unwrap_or_default().trim();
             // Generators fill in titles. Only a Rust doc heading or a constant's label says anything.
-            let echoes = |name: &&str| name.replace('_', " ").eq_ignore_ascii_case(words("title"));
+            let title = words("title");
+            let echoes = |name: &&str| name.len() == title.len() && name.replace('_', " ").eq_ignore_ascii_case(title);
             let titled = self.schema.origin == Origin::Rust
                 || (part.keywords.contains_key("const") && !self.path.last().is_some_and(echoes));
-            let title = if titled { words("title") } else { "" };
+            let title = if titled { title } else { "" };
             node.description = join(&join(title, words("description")), &node.description);
             node.default = part.keywords.get("default").cloned().or(node.default.take());
             node.hints.extend(part.keywords.get("examples").map(|examples| ("examples", json::sorted(examples))));
@@ -154,6 +161,9 @@ impl<'a> Reader<'a> {
                 Types::OBJECT => self.object(parts)?,
                 _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER)?)),
             };
+            if let (Kind::Text(text), Some(choices)) = (&kind, &choices) {
+                self.pay_to_match(text.patterns.len(), choices.iter().map(|choice| choice.json.len()).sum())?;
+            }
             let node = Node { nullable: one == Types::NULL, ..kind.into() };
             branches.push(match &choices {
                 Some(choices) => narrow(node, one, choices),

@@ -3,6 +3,7 @@
 mod containers;
 mod unions;
 
+use std::cell::Cell;
 use std::collections::HashSet;
 use std::sync::Arc;
 
@@ -10,6 +11,9 @@ use serde_json::Value;
 
 use super::{Choice, Cost, Decimal, Kind, Node, Recursion, Rules, Schema, Size, Text, Types, WRAPPER, join};
 use crate::json::{self, Object, quote};
+
+/// The work that comparing branches and trying patterns on defaults may take, in all. One look-up counts 1.
+const MAX_WORK: usize = 3_000_000;
 
 pub(crate) struct Written {
     pub json: String,
@@ -33,6 +37,7 @@ pub(crate) fn write(schema: &Schema, rules: Rules) -> Result<Written, String> {
         null_values: 0,
         references: 0,
         doubt: Ok(()),
+        work: Cell::new(0),
     };
     let root = if schema.is_wrapped() {
         &Node::record([(WRAPPER.into(), Arc::new(schema.root.clone()))])
@@ -84,6 +89,7 @@ struct Writer<'a> {
     references: usize,
     /// The refusal of a union with a `$ref`, which stands if the whole schema has a spelling that can be mistaken.
     doubt: Result<(), String>,
+    work: Cell<usize>,
 }
 
 /// A schema whose nullability and description can still change.
@@ -278,11 +284,20 @@ impl Writer<'_> {
         match &self.schema.resolve(node).kind {
             Kind::Boolean => default.is_boolean(),
             Kind::Number(number) => Decimal::parse(&json).is_some_and(|value| number.fault(value).is_none()),
-            Kind::Text(text) => default.as_str().is_some_and(|value| text.fault(value).is_none()),
+            Kind::Text(text) => default.as_str().is_some_and(|value| {
+                let work = self.schema.match_work.saturating_mul(text.patterns.len()).saturating_mul(json.len());
+                (work == 0 || self.affords(work)) && text.fault(value).is_none()
+            }),
             Kind::Enum(choices) => choices.iter().any(|choice| choice.json == json),
             Kind::Array(array) => json == "[]" && array.size.min == 0,
             _ => false,
         }
+    }
+
+    /// Counts work that is about to be done, and says whether it is within the limit.
+    fn affords(&self, work: usize) -> bool {
+        self.work.set(self.work.get().saturating_add(work));
+        self.work.get() <= MAX_WORK
     }
 
     fn nested(&mut self, write: impl FnOnce(&mut Self) -> Result<Draft, String>) -> Result<Draft, String> {

@@ -90,8 +90,9 @@ impl<'a> Reader<'a> {
         parts: &Parts<'a>,
         object: &Object,
     ) -> Result<Property, String> {
+        self.pay(name.len() + 1)?;
         // Each part tries each pattern on the name.
-        self.pay((name.len() + 1).saturating_mul(1 + object.patterns.len() * parts.list.len()))?;
+        self.pay_to_match(object.patterns.len() * parts.list.len(), name.len() + 1)?;
         let own = |part: &Part<'a>| {
             let matching =
                 object.patterns.iter().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(name));
@@ -139,9 +140,12 @@ fn members<'a>(
 
 fn give_aliases(properties: &mut [Property]) {
     let mut taken: HashSet<String> = properties.iter().map(|property| property.name.clone()).collect();
+    // No number is tried twice.
+    let mut next = 0;
     for property in properties.iter_mut().filter(|property| !text::is_name(&property.name, "_.-", 64)) {
         let stem = text::to_name(&property.name, 56);
-        let numbered = (taken.len()..).map(|number| format!("{stem}_{number}"));
+        let numbered =
+            (next.max(taken.len())..).inspect(|number| next = number + 1).map(|number| format!("{stem}_{number}"));
         property.alias = [stem.clone()].into_iter().chain(numbered).find(|alias| taken.insert(alias.clone()));
     }
 }

@@ -12,8 +12,10 @@ const MAX_WORK: usize = 10_000_000;
 /// The work for one schema object, apart from its data.
 const PART: usize = 100;
 const MAX_JSON_DEPTH: usize = 256;
-/// The memory that a compiled pattern may take, with the work for it: first for a usual one, then for any.
-const PATTERNS: [(usize, usize); 2] = [(1 << 13, 500), (1 << 21, 50_000)];
+/// The memory that a compiled pattern may take, with the work for it: first for a usual one, last for any.
+const PATTERNS: [(usize, usize); 3] = [(1 << 13, 500), (1 << 17, 5_000), (1 << 21, 50_000)];
+/// Matching may visit all of a compiled pattern for each byte of text. Visiting this much of it is one unit of work.
+const VISITED: usize = 1 << 11;
 
 /// The keywords, besides the unenforced ones, whose values are copied into the model.
 const DATA: [&str; 9] =
@@ -33,7 +35,7 @@ impl Reader<'_> {
         let keywords = parts.list.iter().filter(|part| copied(part)).flat_map(|part| part.keywords);
         let (mut data, mut count) = (0, 0);
         for (keyword, value) in keywords {
-            count += 1;
+            count += value.as_array().filter(|_| keyword == "type").map_or(1, Vec::len);
             if DATA.contains(&keyword.as_str()) || UNENFORCED.contains(&keyword.as_str()) {
                 data += bytes(value);
             }
@@ -42,13 +44,22 @@ impl Reader<'_> {
         self.pay(PART * parts.list.len().max(1) + parts.followed + count + data)
     }
 
+    /// Pays for trying this many patterns on this much text.
+    pub(super) fn pay_to_match(&mut self, patterns: usize, bytes: usize) -> Result<(), String> {
+        self.pay(self.schema.match_work.max(1).saturating_mul(patterns).saturating_mul(bytes))
+    }
+
     /// `None` for a pattern that we cannot run.
     pub(super) fn compile(&mut self, source: &str) -> Result<Option<Regex>, String> {
         for (memory, work) in PATTERNS {
             self.pay(work + source.len())?;
             match RegexBuilder::new(source).size_limit(memory).build() {
                 Err(error) if error.to_string().contains("size limit") => {}
-                result => return Ok(result.ok()),
+                Err(_) => break,
+                Ok(regex) => {
+                    self.schema.match_work = self.schema.match_work.max(memory / VISITED);
+                    return Ok(Some(regex));
+                }
             }
         }
         Ok(None)

@@ -5,6 +5,8 @@ use crate::schema::{Kind, Node, Object, Types, Union};
 
 /// Telling branches apart compares each with every other.
 const MAX_COMPARED: usize = 256;
+/// Hashing this many bytes takes about as long as the rest of a look-up.
+const LOOK_UP: usize = 64;
 
 impl Writer<'_> {
     pub(super) fn union(&mut self, union: &Union) -> Result<Draft, String> {
@@ -32,19 +34,22 @@ impl Writer<'_> {
     fn tell_apart(&self, union: &Union, indices: &[usize]) -> Result<(), String> {
         for &index in indices {
             let mut others = union.branches.iter().enumerate().filter(|(other, _)| *other != index);
-            if union.branches.len() > MAX_COMPARED {
-                return self.refuse("has too many variants to tell apart in their strict spellings");
-            } else if !others.all(|(_, other)| self.apart(&union.branches[index], other)) {
-                return self.refuse("has variants that could look alike in their strict spellings");
+            let is_few = union.branches.len() <= MAX_COMPARED;
+            if is_few && others.all(|(_, other)| self.apart(&union.branches[index], other)) {
+                continue;
             }
+            return self.refuse(if is_few && self.affords(0) {
+                "has variants that could look alike in their strict spellings"
+            } else {
+                "has too many variants to tell apart in their strict spellings"
+            });
         }
         Ok(())
     }
 
     /// Whether no value fits both nodes, in any spelling.
     fn apart(&self, a: &Node, b: &Node) -> bool {
-        let (a, b) = (self.schema.resolve(a), self.schema.resolve(b));
-        match (self.as_written(a), self.as_written(b)) {
+        match (self.as_written(self.schema.resolve(a)), self.as_written(self.schema.resolve(b))) {
             _ if !self.spellings(a).meets(self.spellings(b)) => true,
             (Some(a), Some(b)) => self.rules_out(a, b) || self.rules_out(b, a),
             _ => false,
@@ -64,7 +69,7 @@ impl Writer<'_> {
     fn spellings(&self, node: &Node) -> Types {
         let containers = Types::ARRAY.or(Types::OBJECT);
         let types = self.schema.types(node);
-        let either = match &node.kind {
+        let either = match &self.schema.resolve(node).kind {
             Kind::Object(object) => object.respelled.is_some(),
             Kind::Array(array) => array.respelled.is_some(),
             _ => types.meets(containers),
@@ -73,15 +78,20 @@ impl Writer<'_> {
         types.and(scalars.or(containers)).or(if either { containers } else { Types::NONE })
     }
 
-    /// Whether `a` requires a property that `b` lacks, or that has other values in `b`.
+    /// Whether `a` requires a property that `b` lacks, or that has other values in `b`. False once work runs out.
     fn rules_out(&self, a: &Object, b: &Object) -> bool {
-        a.properties.iter().filter(|property| property.required).any(|property| {
+        let affords = |key: &str| self.affords(1 + key.len() / LOOK_UP);
+        let properties = a.properties.iter().take_while(|property| affords(&property.name));
+        properties.filter(|property| property.required).any(|property| {
             let Some(other) = b.find(&property.name).map(|place| &b.properties[place]) else { return true };
             let (ours, theirs) = (self.schema.resolve(&property.node), self.schema.resolve(&other.node));
             match (&ours.kind, &theirs.kind) {
                 _ if self.schema.types(&property.node).meets(Types::NULL) => false,
-                (Kind::Enum(ours), Kind::Enum(theirs)) => ours.is_disjoint(theirs),
-                _ => !self.spellings(ours).meets(self.spellings(theirs)),
+                (Kind::Enum(ours), Kind::Enum(theirs)) => {
+                    let fewer = if ours.len() < theirs.len() { ours } else { theirs };
+                    fewer.iter().all(|choice| affords(&choice.key)) && ours.is_disjoint(theirs)
+                }
+                _ => !self.spellings(&property.node).meets(self.spellings(&other.node)),
             }
         })
     }
