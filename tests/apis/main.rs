@@ -17,3 +17,4 @@ mod server;
 mod shapes;
 mod stops;
 mod streams;
+mod wide;

@@ -147,3 +147,17 @@ async fn a_body_that_is_no_reply_is_an_error() {
         }
     }
 }
+
+#[tokio::test]
+async fn of_a_repeated_key_the_last_counts() {
+    for api in APIS {
+        let mut rig = Rig::new(api, false).await;
+        let key = pick(api, ["id", "id", "call_id", "id"]);
+        let body = reply(api, "", &[("last", "add", SUM)]).to_string();
+        let twice = body.replace(&format!(r#""{key}":"last""#), &format!(r#""{key}":"first","{key}":"last""#));
+        assert_ne!(twice, body);
+        rig.run_on([Response::json(200, twice), Response::json(200, done(api))]).await.into_text().unwrap();
+        let sent = rig.sent();
+        assert_eq!([&calls(api, &sent)[0].0, &results(api, &sent)[0].0], ["last"; 2], "{api}");
+    }
+}

@@ -72,10 +72,13 @@ async fn version_1_is_read_written_and_resumed() {
 
 #[test]
 fn another_version_or_a_damaged_pause_is_an_error() {
+    let turn = serde_json::from_str::<Value>(PAUSE).unwrap()["messages"][0].take();
+    let with_blank_text = turn.as_str().unwrap().replacen('[', r#"[{"type":"text","text":""},"#, 1);
     for (place, value, message) in [
         ("/version", json!(2), "format version 2"),
         ("/api", json!(Api::Gemini), "damaged"),
         ("/messages/0", json!("{"), "damaged"),
+        ("/messages/0", json!(with_blank_text), "damaged"),
         ("/calls", json!([]), "damaged"),
         ("/calls/1/id", json!("other"), "damaged"),
         ("/calls/0/result", Value::Null, "damaged"),

@@ -4,6 +4,7 @@
 //! the same bytes whichever `serde_json` features are on.
 
 use std::borrow::Cow;
+use std::collections::HashMap;
 use std::fmt;
 
 use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
@@ -11,6 +12,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 /// An object whose values are JSON text, in the order they were read or added.
+///
+/// Of the members with one key the last counts, as it does for `serde_json` and most other readers.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
 
@@ -33,13 +36,13 @@ impl<'a> Object<'a> {
 
     /// The JSON text of a member. A null member counts as missing.
     pub fn get(&self, key: &str) -> Option<&str> {
-        let (_, value) = self.members().find(|(name, _)| *name == key)?;
+        let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
         (value != "null").then_some(value)
     }
 
     /// Like `get`, for a member that was read and not changed, and for as long as its source lives.
     pub fn source(&self, key: &str) -> Option<&'a str> {
-        match self.0.iter().find(|(name, _)| name == key)?.1 {
+        match self.0.iter().rfind(|(name, _)| name == key)?.1 {
             Cow::Borrowed(json) if json != "null" => Some(json),
             _ => None,
         }
@@ -78,7 +81,7 @@ impl<'a> Object<'a> {
         self.get(key).map(items).unwrap_or_default()
     }
 
-    /// Adds a member that is known to be new.
+    /// Adds a member, without looking for one that has its key.
     pub fn push(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
         self.0.push((key.into(), json.into()));
     }
@@ -86,7 +89,7 @@ impl<'a> Object<'a> {
     /// Replaces a member where it stands, or adds it at the end.
     pub fn set(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
         let key = key.into();
-        match self.0.iter_mut().find(|(name, _)| *name == key) {
+        match self.0.iter_mut().rfind(|(name, _)| *name == key) {
             Some((_, value)) => *value = json.into(),
             None => self.push(key, json),
         }
@@ -103,8 +106,20 @@ impl<'a> Object<'a> {
 
     /// Sets each member of `other`.
     pub fn with_all(mut self, other: &Object) -> Self {
-        other.members().for_each(|(key, json)| self.set(key.to_owned(), json.to_owned()));
+        let own = self.len();
+        for (key, json) in other.members() {
+            match self.0[..own].iter_mut().rfind(|(name, _)| name == key) {
+                Some((_, value)) => *value = json.to_owned().into(),
+                None => self.push(key.to_owned(), json.to_owned()),
+            }
+        }
         self
+    }
+
+    /// Each key once, in its first place and with its last value.
+    pub fn distinct(&self) -> Object<'_> {
+        let mut last: HashMap<_, _> = self.members().collect();
+        Object(self.members().filter_map(|(key, _)| Some((key.into(), last.remove(key)?.into()))).collect())
     }
 
     pub fn into_owned(self) -> Object<'static> {
@@ -190,12 +205,16 @@ pub(crate) fn sorted(value: &Value) -> String {
     value.to_string()
 }
 
-/// An object with the value at `path` changed. A key also stands for its snake-case spelling.
+/// An object with the value at `path` changed. An object on the way may be under its snake-case key.
 pub(crate) fn update(json: &str, path: &[&str], change: &dyn Fn(Option<&str>) -> String) -> String {
     let mut fields = object(json);
     if let [wanted, rest @ ..] = path {
-        let is_wanted = |key: &&str| key == wanted || key.replace('_', "").eq_ignore_ascii_case(wanted);
-        let key = fields.members().map(|(key, _)| key).find(is_wanted).unwrap_or(wanted).to_owned();
+        let snake: String = wanted
+            .chars()
+            .map(|c| if c.is_uppercase() { format!("_{}", c.to_lowercase()) } else { c.into() })
+            .collect();
+        let key =
+            if !rest.is_empty() && !fields.has(wanted) && fields.has(&snake) { snake } else { wanted.to_string() };
         let old = fields.get(&key);
         let new = if rest.is_empty() { change(old) } else { update(old.unwrap_or("{}"), rest, change) };
         fields.set(key, new);

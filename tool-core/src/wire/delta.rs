@@ -132,6 +132,7 @@ impl Growing {
             (Self::List(items), Some(b'[')) => {
                 for item in json::items(json) {
                     if !items.last().is_some_and(|last| last.is_continued_by(&json::object(item))) {
+                        Self::settle(items);
                         items.push(Self::Whole("null".into()));
                     }
                     items.last_mut().into_iter().for_each(|last| last.merge(item, depth.saturating_sub(1)));
@@ -146,6 +147,15 @@ impl Growing {
                 self.merge(json, depth);
             }
             _ => *self = Self::Whole(json.into()),
+        }
+    }
+
+    /// Joins a list's items into one text. Only the last one can grow, and text takes far less memory.
+    fn settle(items: &mut Vec<Self>) {
+        let Some(last) = items.pop().map(|last| last.finish()) else { return };
+        match items.last_mut() {
+            Some(Self::Whole(earlier)) => earlier.extend([",", &last]),
+            _ => items.push(Self::Whole(last)),
         }
     }
 

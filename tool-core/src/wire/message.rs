@@ -92,6 +92,8 @@ pub(crate) struct Block<'a> {
     pub defect: Option<&'static str>,
     /// Whether it is a call made by code that the provider runs, which takes results alone in reply.
     pub is_from_code: bool,
+    /// The provider's toolset that a call or a result names, if any.
+    pub toolset: Cow<'a, str>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -119,8 +121,8 @@ impl Message<'_> {
 
     /// Whether it can be part of an assistant's turn.
     pub fn is_reply(&self) -> bool {
-        self.role == Role::Assistant
-            && self.blocks.iter().all(|block| !block.kind.is_result() && block.defect.is_none())
+        let is_sound = |block: &Block| !block.kind.is_result() && block.kind != Kind::Blank && block.defect.is_none();
+        self.role == Role::Assistant && !self.has_extras && !self.blocks.is_empty() && self.blocks.iter().all(is_sound)
     }
 }
 
@@ -132,7 +134,8 @@ impl Kind {
 
 impl<'a> Block<'a> {
     pub fn new(kind: Kind, json: impl Into<Cow<'a, str>>) -> Self {
-        Self { kind, json: json.into(), place: None, id: "".into(), name: "".into(), defect: None, is_from_code: false }
+        let (id, name, toolset) = Default::default();
+        Self { kind, json: json.into(), place: None, id, name, defect: None, is_from_code: false, toolset }
     }
 
     /// Reads each object in a message's list.

@@ -4,11 +4,15 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::ops::AddAssign;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
 use super::{Rules, Wire};
 use crate::json::{self, Object};
 use crate::{ApiError, Error};
+
+/// The most blocks or calls in a reply. Each takes hundreds of bytes of memory, and as few as three to send.
+const MAX_BLOCKS: usize = 100_000;
 
 /// Tokens used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -174,7 +178,22 @@ pub(super) fn unreadable(cause: &str, json: &str) -> Error {
 /// The objects in a reply's list.
 pub(super) fn objects<'a>(body: &'a Object, key: &str) -> Result<Vec<Object<'a>>, Error> {
     let list = body.get(key).ok_or_else(|| unreadable(&format!("there is no `{key}` in"), &body.finish()))?;
-    serde_json::from_str(list).map_err(|_| unreadable(&format!("`{key}` is not a list of objects:"), list))
+    serde_json::from_str(bounded(list)?).map_err(|_| unreadable(&format!("`{key}` is not a list of objects:"), list))
+}
+
+/// A list of blocks or calls, unless it has too many. They are counted without being kept.
+pub(super) fn bounded(list: &str) -> Result<&str, Error> {
+    if list.len() > 2 * MAX_BLOCKS {
+        limit_blocks(serde_json::from_str::<Vec<IgnoredAny>>(list).map_or(0, |items| items.len()))?;
+    }
+    Ok(list)
+}
+
+pub(super) fn limit_blocks(count: usize) -> Result<(), Error> {
+    if count > MAX_BLOCKS {
+        return Err(Error::Reply(format!("it is over the limit of {MAX_BLOCKS} blocks or calls")));
+    }
+    Ok(())
 }
 
 pub(super) fn list(objects: &[Object]) -> String {

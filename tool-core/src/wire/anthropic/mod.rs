@@ -145,14 +145,11 @@ impl Wire for Anthropic {
     }
 
     fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
-        if !call.is_from_code && !call.json.contains("toolset_name") {
-            return None;
-        }
-        let (call, result) = (json::object(&call.json), json::object(&result.json));
-        if call.has("toolset_name") && call.string("toolset_name") != result.string("toolset_name") {
+        if !call.toolset.is_empty() && call.toolset != result.toolset {
             return Some("a result does not repeat its call's `toolset_name`");
         }
-        (is_from_code(&call) && !self.unpack(&result).files.is_empty()).then_some("a result for code holds a file")
+        (call.is_from_code && !self.unpack(&json::object(&result.json)).files.is_empty())
+            .then_some("a result for code holds a file")
     }
 }
 
@@ -186,7 +183,14 @@ fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
     };
     let id = block.word(if matches!(kind, Kind::Call | Kind::ServerCall) { "id" } else { "tool_use_id" });
     let is_from_code = kind == Kind::Call && is_from_code(block);
-    Block { id, name: block.word("name"), defect, is_from_code, ..Block::new(kind, json) }
+    Block {
+        id,
+        name: block.word("name"),
+        defect,
+        is_from_code,
+        toolset: block.word("toolset_name"),
+        ..Block::new(kind, json)
+    }
 }
 
 fn result_defect(result: &Object) -> Option<&'static str> {

@@ -1,6 +1,6 @@
 //! Assembling a Messages stream.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use crate::Error;
 use crate::json::{self, Object};
@@ -62,7 +62,7 @@ impl Assemble for Assembler {
 
     fn finish(&mut self) -> Option<String> {
         let blocks: Vec<_> = self.blocks.values().map(Streamed::finish).collect();
-        let mut message = std::mem::take(&mut self.message).with("usage", self.usage.finish());
+        let mut message = self.message.distinct().with("usage", self.usage.distinct().finish());
         // Some gateways put whole blocks into `message_start`.
         let content = json::array(
             &message.items("content").into_iter().chain(blocks.iter().map(String::as_str)).collect::<Vec<_>>(),
@@ -79,21 +79,22 @@ impl Assembler {
             source
                 .members()
                 .filter(|(_, json)| *json != "null")
-                .for_each(|(key, json)| target.set(key.to_owned(), json.to_owned()));
+                .for_each(|(key, json)| target.push(key.to_owned(), json.to_owned()));
         }
     }
 }
 
 impl Streamed {
     fn finish(&self) -> String {
-        let mut block = self.start.clone();
+        let (mut block, start): (_, HashMap<_, _>) = (self.start.clone(), self.start.members().collect());
         let pieces = self.pieces.finish();
         let pieces = json::object(&pieces);
-        for (key, json) in pieces.members().filter(|(key, _)| *key != "partial_json") {
+        for (key, json) in pieces.distinct().members().filter(|(key, _)| *key != "partial_json") {
             let mut value = Growing::default();
-            [block.get(key).unwrap_or("null"), json].into_iter().for_each(|piece| value.add("value", piece));
-            block.set(key.to_owned(), json::object(&value.finish()).get("value").unwrap_or("null").to_owned());
+            start.get(key).into_iter().chain([&json]).for_each(|piece| value.add("value", piece));
+            block.push(key.to_owned(), json::object(&value.finish()).get("value").unwrap_or("null").to_owned());
         }
+        let mut block = block.distinct();
         let input = pieces.get("partial_json").map(json::well_formed);
         match input.as_deref().and_then(json::unquote).filter(|input| !input.trim().is_empty()) {
             Some(input) if Object::parse(&input).is_ok() => block.set("input", input.trim().to_owned()),

@@ -5,6 +5,7 @@ use std::collections::HashMap;
 use crate::Error;
 use crate::json::{self, Object};
 use crate::wire::delta::Growing;
+use crate::wire::reply::{bounded, limit_blocks};
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
@@ -33,7 +34,7 @@ struct Call {
 impl Assemble for Assembler {
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
         self.usage = event.get("usage").map(String::from).or(self.usage.take());
-        let choices = objects(event.get("choices").unwrap_or("[]")).into_iter();
+        let choices = objects(event.get("choices").unwrap_or("[]"))?.into_iter();
         for choice in choices.filter(|choice| choice.count("index") == 0) {
             super::reply::failure(&choice)?;
             let delta = choice.object("delta");
@@ -45,12 +46,13 @@ impl Assemble for Assembler {
                 .for_each(|text| show(Delta::Thinking(text)));
             for (key, json) in delta.members() {
                 match key {
-                    "tool_calls" => objects(json).iter().for_each(|piece| self.call(piece)),
+                    "tool_calls" => objects(json)?.iter().for_each(|piece| self.call(piece)),
                     // Groq's mark on each delta, which is no part of the message.
                     "channel" => {}
                     _ => self.message.add(key, json),
                 }
             }
+            limit_blocks(self.calls.len())?;
             // A reason that stops the calls from running is never replaced by one that lets them.
             if self.finish_reason.as_deref().is_none_or(|reason| super::reply::FINISHED.contains(&reason)) {
                 let reason =
@@ -107,8 +109,9 @@ impl Assembler {
 }
 
 /// The objects in a list, read in one pass unless it holds something else too.
-fn objects(list: &str) -> Vec<Object<'_>> {
-    serde_json::from_str(list).unwrap_or_else(|_| json::items(list).into_iter().map(json::object).collect())
+fn objects(list: &str) -> Result<Vec<Object<'_>>, Error> {
+    let one_by_one = |_| json::items(list).into_iter().map(json::object).collect();
+    Ok(serde_json::from_str(bounded(list)?).unwrap_or_else(one_by_one))
 }
 
 impl Call {

@@ -3,6 +3,7 @@
 use crate::Error;
 use crate::json::{self, Object};
 use crate::wire::delta::Growing;
+use crate::wire::reply::limit_blocks;
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
@@ -39,6 +40,7 @@ impl Assemble for Assembler {
                 (None, _) => self.parts.push(Growing::Whole(json.into())),
             }
             self.open = plain.map(|_| is_thought);
+            limit_blocks(self.parts.len())?;
         }
         Ok(false)
     }
