@@ -90,3 +90,51 @@ fn calls_to_one_tool_pair_by_id_in_linear_time() {
     assert!(start.elapsed().as_secs() < 20);
     assert_eq!(history.check().iter().map(|fault| &*fault.place).collect::<Vec<_>>(), ["contents.1.parts.7"]);
 }
+
+#[test]
+fn the_user_may_not_speak_between_a_server_call_and_its_result() {
+    for notation in ["U[go] A[server:s] U[stop] A[found:s,done]", "U[go] A[server:s,use:a] U[res:a,stop] A[found:s]"] {
+        let history = history(Api::Anthropic, notation);
+        let places: Vec<_> = history.check().iter().map(|fault| &*fault.place).collect();
+        assert_eq!(places, ["messages.1.content.0", "messages.3.content.0"], "{notation}");
+    }
+}
+
+#[test]
+fn each_update_of_a_large_call_has_to_name_its_toolset() {
+    let mut long = messages(Api::Anthropic, "U[go] A[use:a] U[]");
+    long[1]["content"][0]["input"]["text"] = "a".repeat(4_000_000).into();
+    long[1]["content"][0]["toolset_name"] = "browser".into();
+    let update = json!({ "type": "tool_result", "tool_use_id": "a", "status": "running", "toolset_name": "browser" });
+    long[2]["content"] = vec![update; 20_000].into();
+    long[2]["content"][7]["toolset_name"] = "other".into();
+    let history = of(Api::Anthropic, &long);
+    assert_eq!(history.check().iter().map(|fault| &*fault.place).collect::<Vec<_>>(), ["messages.2.content.7"]);
+}
+
+#[test]
+fn a_users_message_is_added_after_a_system_message_only_where_the_provider_takes_it() {
+    for api in [Api::Anthropic, Api::Bedrock, Api::OpenAiChat, Api::OpenAiResponses] {
+        let mut conversation = history(api, "U[go] S[rules]").to_conversation().unwrap();
+        assert_eq!(conversation.user("more").is_ok(), matches!(api, Api::OpenAiChat | Api::OpenAiResponses));
+        assert_eq!(Conversation::from_json(api, &conversation.to_json()).unwrap(), conversation);
+    }
+}
+
+#[test]
+fn server_calls_that_share_an_id_each_need_a_result_before_the_user_goes_on() {
+    for (turn, is_closed) in [("A[server:s,server:s,found:s]", false), ("A[server:s,server:s,found:s,found:s]", true)] {
+        let mut conversation = history(Api::Anthropic, &format!("U[go] {turn}")).to_conversation().unwrap();
+        assert_eq!(conversation.user("more").is_ok(), is_closed);
+        assert_eq!(history(Api::Anthropic, &format!("U[go] {turn} U[more]")).check().is_empty(), is_closed);
+    }
+}
+
+#[test]
+fn a_users_message_is_added_after_results_for_code_only_once_the_model_has_answered() {
+    let mut stored = messages(Api::Anthropic, "U[go] A[use:a] U[res:a] A[done]");
+    stored[1]["content"][0]["caller"] = json!({ "type": "code_execution" });
+    let add = |count| of(Api::Anthropic, &stored[..count]).to_conversation().unwrap().user("more");
+    assert!(add(3).unwrap_err().to_string().contains("the model has to answer"));
+    assert!(add(4).is_ok());
+}

@@ -82,3 +82,12 @@ fn deep_nesting_overflows_no_stack() {
     let mut history = History::detect(&deep).unwrap();
     assert_eq!(history.repair().unwrap().len(), 1);
 }
+
+#[test]
+fn a_long_gap_after_the_first_message_is_not_repeated_after_each() {
+    let mut compact = history(Api::Anthropic, BROKEN);
+    let text = format!("[{}{},{}]", compact.messages()[0], " ".repeat(1_000), compact.messages()[1..].join(","));
+    let mut spaced = History::parse(Api::Anthropic, &text).unwrap();
+    assert_eq!(spaced.repair().unwrap(), compact.repair().unwrap());
+    assert_eq!(spaced.to_string(), compact.to_string());
+}

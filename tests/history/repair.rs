@@ -245,3 +245,35 @@ fn an_empty_list_of_calls_is_named_and_removed() {
     assert_eq!(of(Api::OpenAiChat, &broken).check()[0].cause, "`tool_calls` is an empty list");
     assert_eq!(repaired(of(Api::OpenAiChat, &broken)), messages(Api::OpenAiChat, "U[go] A[hi]"));
 }
+
+#[test]
+fn a_server_call_that_the_user_spoke_over_becomes_text_with_its_late_result() {
+    let before = messages(Api::Anthropic, "U[go] A[server:s] U[stop] A[found:s,done]");
+    let after = repaired(of(Api::Anthropic, &before));
+    for index in [1, 3] {
+        let text = after[index]["content"][0]["text"].as_str().unwrap();
+        assert_eq!(text.split_once('\n').unwrap().1, before[index]["content"][0].to_string());
+    }
+    assert_eq!((&after[2], &after[3]["content"][1]), (&before[2], &before[3]["content"][1]));
+}
+
+#[test]
+fn a_stray_result_in_an_assistants_turn_keeps_each_of_many_files() {
+    let mut before = messages(Api::Anthropic, "U[go] A[res:x]");
+    before[1]["content"][0]["content"] = vec![json!({ "type": "image", "source": {} }); 100_000].into();
+    let after = repaired(of(Api::Anthropic, &before));
+    assert_eq!(after[1]["content"][0]["text"].as_str().unwrap().matches("image").count(), 100_000);
+}
+
+#[test]
+fn a_key_that_only_looks_like_the_one_to_mend_is_left_alone() {
+    let mut chat = messages(Api::OpenAiChat, "U[go] A[use:a] U[res:a]");
+    chat[1]["tool_calls"][0]["function"] = json!({ "name": "f", "Arguments": "x" });
+    let function = &repaired(of(Api::OpenAiChat, &chat))[1]["tool_calls"][0]["function"];
+    assert_eq!(function, &json!({ "name": "f", "Arguments": "x", "arguments": "{}" }));
+
+    let mut bedrock = messages(Api::Bedrock, "U[go] A[use:a]");
+    bedrock[1]["content"][0]["toolUse"] = json!({ "name": "f", "input": {}, "tool_use_id": "x" });
+    let call = &repaired(of(Api::Bedrock, &bedrock))[1]["content"][0]["toolUse"];
+    assert_eq!((&call["tool_use_id"], &call["toolUseId"]), (&json!("x"), &json!("c00000001")));
+}

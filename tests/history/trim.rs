@@ -87,3 +87,9 @@ fn an_output_for_a_call_that_the_provider_holds_stays() {
     history.trim(&Budget::messages(2)).unwrap();
     assert_eq!(values(&history), messages(Api::OpenAiResponses, "U[res:held] U[next]"));
 }
+
+#[test]
+fn a_budget_of_one_message_is_named_in_the_singular() {
+    let error = history(Api::Anthropic, "U[go] A[done]").trim(&Budget::messages(1)).unwrap_err().to_string();
+    assert!(error.contains("trimmed to 1 message: ") && error.ends_with("take 2 messages"), "{error}");
+}

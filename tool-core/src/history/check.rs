@@ -248,18 +248,20 @@ impl Checker<'_, '_> {
             .for_each(|orphan| self.add(*orphan, "a result answers no call", "turn it into text", Remedy::ToText));
     }
 
-    /// A server call may stay open at the end of a history, with nothing after it but results.
+    /// While a server call is open, the user's messages may hold nothing but results.
     fn server_calls(&mut self, pairing: &Pairing) {
-        let last_words = self.messages.iter().rposition(Message::is_users_own);
-        for (call, _) in
-            pairing.server_calls.iter().filter(|(call, result)| result.is_none() && last_words > Some(call.0))
-        {
-            self.add(
-                *call,
-                "a server tool's call has no result, and the user goes on",
-                "turn it into text",
-                Remedy::ToText,
-            );
+        let words: Vec<_> = (0..self.messages.len()).filter(|index| self.messages[*index].is_users_own()).collect();
+        for &(call, result) in &pairing.server_calls {
+            let Some(&next) = words.get(words.partition_point(|index| *index <= call.0)) else { continue };
+            let mut add = |at, cause| self.add(at, cause, "turn it into text", Remedy::ToText);
+            match result {
+                None => add(call, "a server tool's call has no result, and the user goes on"),
+                Some(result) if next < result.0 => {
+                    add(call, "the user goes on before a server tool's call has its result");
+                    add(result, "a server tool's result comes after the user went on");
+                }
+                Some(_) => {}
+            }
         }
     }
 

@@ -1,6 +1,6 @@
 //! A conversation that can always be sent.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
@@ -25,8 +25,10 @@ pub struct Conversation {
     text: String,
     ends: Vec<usize>,
     call_ids: HashSet<String>,
-    /// The calls to a server's own tools whose results have yet to come.
-    open_server_calls: HashSet<String>,
+    /// By id, how many calls to a server's own tools have yet to get their results.
+    open_server_calls: HashMap<String, usize>,
+    /// Whether the provider takes no words of the user until the model has answered.
+    bars_user: bool,
     /// Whether the last message leaves the model something to answer.
     awaits_model: bool,
 }
@@ -39,7 +41,8 @@ impl Conversation {
             text: String::new(),
             ends: Vec::new(),
             call_ids: HashSet::new(),
-            open_server_calls: HashSet::new(),
+            open_server_calls: HashMap::new(),
+            bars_user: false,
             awaits_model: false,
         }
     }
@@ -90,7 +93,7 @@ impl Conversation {
     /// # Errors
     ///
     /// [`Error::Conversation`] if it is blank, if it holds a file that the provider does not take, or
-    /// while a server tool's call is open. Nothing is added then.
+    /// while only the model may go on, as when a server tool's call is open. Nothing is added then.
     pub fn user(&mut self, content: impl Into<Content>) -> Result<(), Error> {
         let blocks = wire::content_blocks(self.api.wire(), &content.into(), |reason| Err(Error::Conversation(reason)))?;
         self.add_user(&blocks)
@@ -135,6 +138,10 @@ impl Conversation {
         if !self.open_server_calls.is_empty() {
             return fail(
                 "a server tool's call is still open; run the conversation again, or remove the round with `pop_round`",
+            );
+        } else if self.bars_user {
+            return fail(
+                "the model has to answer a system message or results for code first; run the conversation, or use `pop_round`",
             );
         }
         let json = self.api.wire().user_message(blocks);
@@ -213,14 +220,23 @@ impl Conversation {
         for block in &message.blocks {
             match block.kind {
                 Kind::Call => drop(self.call_ids.insert(block.id.to_string())),
-                Kind::ServerCall => drop(self.open_server_calls.insert(block.id.to_string())),
-                Kind::ServerResult => drop(self.open_server_calls.remove(&*block.id)),
+                Kind::ServerCall => *self.open_server_calls.entry(block.id.to_string()).or_default() += 1,
+                Kind::ServerResult => {
+                    let open = self.open_server_calls.remove_entry(&*block.id);
+                    self.open_server_calls
+                        .extend(open.filter(|(_, count)| *count > 1).map(|(id, count)| (id, count - 1)));
+                }
                 _ => {}
             }
         }
         let is_paused =
             message.blocks.last().is_some_and(|block| matches!(block.kind, Kind::Compaction | Kind::ServerResult));
         self.awaits_model = message.role != Role::Assistant || is_paused || !self.open_server_calls.is_empty();
+        self.bars_user = match message.role {
+            Role::System => self.api.wire().rules().binds_thinking,
+            Role::Assistant => message.blocks.iter().any(|block| block.is_from_code),
+            Role::User | Role::Tool => self.bars_user,
+        };
         self.push_text(message.json);
     }
 

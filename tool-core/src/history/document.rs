@@ -6,6 +6,9 @@ use super::trim::Framing;
 use crate::json::{self, Object};
 use crate::{Api, Error};
 
+/// The most bytes between two messages. The separator is written once for each, so a longer one is not kept.
+const MAX_SEPARATOR: usize = 100;
+
 /// The text around and between a document's messages.
 #[derive(Clone, Debug)]
 pub(super) struct Form {
@@ -49,6 +52,7 @@ pub(super) fn read(text: &str) -> Result<Document<'_>, Error> {
         (_, Some(_)) => format!(",{}", &head[inside..]),
         _ => if text.contains("\r\n") { "\r\n" } else { "\n" }.into(),
     };
+    let separator = if separator.len() > MAX_SEPARATOR { ",".into() } else { separator };
     let tail = text[messages.last().map_or(inside, |last| end(last))..].into();
     let form = Form { head: head.into(), separator, tail, is_body: inner.is_some() };
     Ok(Document { form, messages, body: if inner.is_some() { body } else { Object::new() } })

@@ -26,8 +26,8 @@ pub(super) struct Pairing {
     pub pairs: Vec<Pair>,
     /// Results that answer no call.
     pub orphans: Vec<At>,
-    /// Each call to a server's own tool, and the message with its result.
-    pub server_calls: Vec<(At, Option<usize>)>,
+    /// Each call to a server's own tool, and its result.
+    pub server_calls: Vec<(At, Option<At>)>,
 }
 
 /// The calls with one id or name: those of the latest turn that may be unanswered, and the latest of all.
@@ -57,7 +57,7 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
     let mut calls: HashMap<&str, Candidates> = HashMap::new();
     // Where calls pair by name, an id tells apart those of one turn that share a name.
     let mut namesakes: HashMap<(usize, &str, &str), Candidates> = HashMap::new();
-    let mut server_calls = HashMap::new();
+    let mut server_calls: HashMap<&str, Vec<usize>> = HashMap::new();
     // The latest message that is not a result alone, and the first of the latest assistant turn.
     let (mut anchor, mut turn) = (0, 0);
     for (index, message) in messages.iter().enumerate() {
@@ -97,13 +97,14 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
                     pair.answer((index, place), is_in_place, block.kind);
                 }
                 Kind::ServerCall => {
-                    server_calls.insert(&block.id, pairing.server_calls.len());
+                    server_calls.entry(&block.id).or_default().push(pairing.server_calls.len());
                     pairing.server_calls.push(((index, place), None));
                 }
                 Kind::ServerResult => server_calls
-                    .remove(&block.id)
+                    .get_mut(&*block.id)
+                    .and_then(Vec::pop)
                     .into_iter()
-                    .for_each(|call| pairing.server_calls[call].1 = Some(index)),
+                    .for_each(|call| pairing.server_calls[call].1 = Some((index, place))),
                 _ => {}
             }
         }

@@ -138,12 +138,15 @@ impl<'m, 'a> Mender<'m, 'a> {
 
     fn as_text(&self, place: At) -> Vec<String> {
         let block = self.block(place);
-        if !block.kind.is_result() {
+        if block.kind == Kind::ServerResult {
+            let note = format!("[The late result of a server tool's call. {NOT_THE_USERS}\n{}", block.json);
+            return vec![self.wire.text_block(&note)];
+        } else if !block.kind.is_result() {
             return vec![self.wire.text_block(&format!("[A tool call that has no result]\n{}", block.json))];
         }
         let Unpacked { mut text, mut files, is_error } = self.wire.unpack(&json::object(&block.json));
         if self.messages[place.0].role == Role::Assistant {
-            files.drain(..).for_each(|file| text = format!("{text}\n{file}"));
+            files.drain(..).for_each(|file| text.extend(["\n", &file]));
         }
         let (what, of) = (
             if is_error { "An error" } else { "A result" },

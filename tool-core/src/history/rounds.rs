@@ -12,7 +12,7 @@ pub(super) fn starts(rules: &Rules, messages: &[Message]) -> Vec<usize> {
         .pairs
         .iter()
         .flat_map(|pair| pair.result.iter().chain(&pair.updates).map(|result| (pair.call.0, result.0)));
-    let server_results = pairing.server_calls.iter().filter_map(|(call, result)| Some((call.0, (*result)?)));
+    let server_results = pairing.server_calls.iter().filter_map(|(call, result)| Some((call.0, (*result)?.0)));
     results.chain(server_results).for_each(|(call, result)| reach[call] = reach[call].max(result));
 
     let (mut starts, mut held) = (Vec::new(), None);

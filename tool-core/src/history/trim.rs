@@ -90,18 +90,20 @@ impl Budget {
         self.total(messages.iter().map(|json| self.cost_in(json.as_ref(), framing)), framing)
     }
 
-    fn unit(&self) -> &'static str {
-        match self.unit {
-            Unit::Messages => "messages",
-            Unit::Bytes => "bytes",
-            Unit::Measured(_) => "units",
-        }
+    /// A size with its unit.
+    fn words(&self, size: usize) -> String {
+        let unit = match self.unit {
+            Unit::Messages => "message",
+            Unit::Bytes => "byte",
+            Unit::Measured(_) => "unit",
+        };
+        format!("{size} {unit}{}", if size == 1 { "" } else { "s" })
     }
 }
 
 impl fmt::Debug for Budget {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Budget({} {})", self.limit, self.unit())
+        write!(formatter, "Budget({})", self.words(self.limit))
     }
 }
 
@@ -110,10 +112,10 @@ pub(super) fn to_fit(api: Api, messages: &[&str], budget: &Budget, framing: Fram
     let cut = trim(api, messages, budget, budget.limit, framing)?;
     match cut.as_ref().map_or_else(|| budget.size(messages, framing), |cut| budget.size(&cut.kept, framing)) {
         size if size > budget.limit => Err(Error::Conversation(format!(
-            "the history cannot be trimmed to {} {unit}: system messages, a compaction, the first and the latest thing \
-             that the user wrote, and the last round have to stay, and take {size} {unit}",
-            budget.limit,
-            unit = budget.unit(),
+            "the history cannot be trimmed to {}: system messages, a compaction, the first and the latest thing \
+             that the user wrote, and the last round have to stay, and take {}",
+            budget.words(budget.limit),
+            budget.words(size),
         ))),
         _ => Ok(cut),
     }
