@@ -102,3 +102,17 @@ async fn records_in_a_wrong_order_under_right_checksums_never_break_the_conversa
     }
     assert!((100..300).contains(&refused), "{refused}");
 }
+
+#[tokio::test]
+async fn a_turn_that_is_on_record_twice_is_refused_whether_open_or_closed() {
+    let desk = Desk::new(Api::Anthropic);
+    desk.go([calls("write a")]).await.into_text().unwrap();
+    let text = desk.text();
+    let records: Vec<_> =
+        text.lines().map(|line| line[..line.len() - 1].split_once("\"record\":").unwrap().1).collect();
+    // Records 2 to 4 are the reply, its call's start and the result.
+    for again in [&records[2..3], &records[2..5]] {
+        let error = Desk::holding(Api::Anthropic, with_sums(records[..5].iter().chain(again).copied())).refusal();
+        assert!(error.contains("is damaged") && error.contains("another call has the same id"), "{error}");
+    }
+}

@@ -55,6 +55,7 @@ impl Journal {
             log.sync()().and_then(|()| log.sync_folder())?;
             return Ok(Self { log, state, refused: None });
         };
+        state.check().map_err(|error| log.failure(&format!("it is damaged, as {error}")))?;
         match state.conversation.api() {
             api if api != start.api() => Err(log.failure(&format!("it is for {api}, and not for {}", start.api()))),
             _ if !start.is_empty() && state.start != fingerprint(&start) => {

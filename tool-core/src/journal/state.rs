@@ -5,7 +5,7 @@ use crate::run::fingerprint;
 use crate::run::machine::Progress;
 use crate::run::turn::{Slot, Stage, Turn};
 use crate::tool::job::Writes;
-use crate::{Conversation, End, Outcome, json};
+use crate::{Conversation, End, Error, Outcome, json};
 
 pub(super) struct State {
     /// The fingerprint of the starting conversation.
@@ -34,6 +34,15 @@ impl State {
         let conversation = Conversation::from_json(*api, messages.get()).map_err(|error| error.to_string())?;
         let start = fingerprint(&conversation);
         Ok(Self { start, conversation, finished_runs: 0, run: None, writes: Writes::default() })
+    }
+
+    /// Checks the conversation as a whole, with its open turn. A record is checked only by itself.
+    pub fn check(&self) -> Result<(), Error> {
+        let mut conversation = self.conversation.clone();
+        if let Some(Unfinished { turn: Some(turn), turn_bytes, .. }) = &self.run {
+            turn.clone().close(&mut conversation, *turn_bytes);
+        }
+        Conversation::from_json(conversation.api(), &conversation.to_json()).map(drop)
     }
 
     /// Applies a record, or says why it cannot follow those before it.
