@@ -14,9 +14,17 @@ tool_core_fuzz::target!(check);
 #[derive(Serialize, Deserialize, JsonSchema)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 enum Shape {
-    Dot { at: (i8, u64) },
-    Label { text: String, letter: Option<char> },
-    Group { shapes: Vec<Shape> },
+    Dot {
+        at: (i8, u64),
+    },
+    Label {
+        text: String,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        letter: Option<char>,
+    },
+    Group {
+        shapes: Vec<Shape>,
+    },
 }
 
 #[derive(Serialize, Deserialize, JsonSchema)]
