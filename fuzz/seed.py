@@ -4,7 +4,9 @@ import itertools
 import json
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 HERE = Path(__file__).resolve().parent
 FIXTURES, SOURCE = HERE.parent / "tests/fixtures", HERE.parent / "tool-core/src"
@@ -12,11 +14,11 @@ SHARED = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE.parent.parent / "share
 NUMBERS = itertools.count()
 
 
-def rows(path):
+def rows(path: Path) -> list[Any]:
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-def short(value):
+def short(value: object) -> object:
     """Long prose and signatures only slow the fuzzer down."""
     if isinstance(value, dict):
         return {key: short(inner) for key, inner in value.items()}
@@ -25,23 +27,23 @@ def short(value):
     return value[:48] if isinstance(value, str) and not value.startswith("{") else value
 
 
-def line(value):
+def line(value: object) -> str:
     return json.dumps(short(value), separators=(",", ":")) + "\n"
 
 
-def seed(target, values, more=""):
+def seed(target: str, values: Iterable[object], more: str = "") -> None:
     (HERE / "corpus" / target).mkdir(parents=True, exist_ok=True)
     (HERE / "corpus" / target / f"seed-{next(NUMBERS)}").write_text("".join(map(line, values)) + more)
 
 
-def dictionary(target, *modules, more=()):
+def dictionary(target: str, *modules: str, more: Iterable[str] = ()) -> None:
     """The words that these modules look for."""
     code = "".join(path.read_text() for module in modules for path in (SOURCE / module).rglob("*.rs"))
     words = {*re.findall(r'"([\w$.]{1,40})"', code), *more}
     (HERE / "corpus" / f"{target}.dict").write_text("".join(json.dumps(word) + "\n" for word in sorted(words)))
 
 
-def reply(row):
+def reply(row: dict[str, Any]) -> str:
     if "stream" not in row:
         return line(row["reply"])
     events = re.findall(r"^data: ?(.*)", row["stream"], re.MULTILINE)
@@ -49,8 +51,8 @@ def reply(row):
 
 
 for path in SHARED.glob("recordings/*.jsonl"):
-    for _, steps in itertools.groupby(rows(path), lambda row: row["case"]):
-        steps = list(steps)
+    for _, case in itertools.groupby(rows(path), lambda row: row["case"]):
+        steps = list(case)
         seed("replies", [path.stem], "\n".join(map(reply, steps[:2])))
         request = steps[-1]["request"]
         messages = request.get("messages") or request.get("input") or request.get("contents")
