@@ -68,3 +68,12 @@ async fn a_gemini_finish_reason_counts_in_snake_case() {
         }
     }
 }
+
+#[tokio::test]
+async fn a_turn_too_deep_to_hand_back_runs_nothing() {
+    let (sums, api) = (Log::new(), Api::Anthropic);
+    let body = reply(api, "Adding.", &[("a", "add", SUM), ("b", "add", r#"{"a":"deep"}"#)]).to_string();
+    let body = body.replace(r#""deep""#, &format!("{}{}", "[".repeat(200), "]".repeat(200)));
+    assert!(matches!(adder(&sums).answer(api, &body).await, Err(Error::Reply(_))));
+    assert!(sums.take().is_empty());
+}

@@ -90,6 +90,10 @@ fn another_version_or_a_damaged_pause_is_an_error() {
         let error = serde_json::from_value::<Pause>(stored).unwrap_err().to_string();
         assert!(error.contains(message), "{place}: {error}");
     }
+    for refused_id in ["a b", "toolu_1_1"] {
+        let error = serde_json::from_str::<Pause>(&PAUSE.replace("toolu_1_0", refused_id)).unwrap_err().to_string();
+        assert!(error.contains("damaged") && error.contains(refused_id), "{error}");
+    }
 }
 
 #[tokio::test]

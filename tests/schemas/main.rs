@@ -16,4 +16,5 @@ mod spelling;
 mod support;
 mod types;
 mod untagged;
+mod work;
 mod zoo;

@@ -45,11 +45,11 @@ impl<'s, 't> Walk<'s, 't> {
             self.value(array.positions.get(count).unwrap_or(&array.items))?;
             count += 1;
             // Parts of an item with a fault were skipped, so its depth is not known to be bounded.
-            if let Some(seen) = &mut seen
-                && self.faults.0.len() == faults
-                && !seen.insert(canonical(&self.rewritten(item..self.cursor.at, edits)))
-            {
-                self.mismatch(item, |_| "an item that is not already in the array".into())?;
+            if let Some(seen) = seen.as_mut().filter(|_| self.faults.0.len() == faults) {
+                self.spend(2 * (self.cursor.at - item))?;
+                if !seen.insert(canonical(&self.rewritten(item..self.cursor.at, edits))) {
+                    self.mismatch(item, |_| "an item that is not already in the array".into())?;
+                }
             }
         }
         self.size(start, array.size, count, "item")
@@ -57,6 +57,7 @@ impl<'s, 't> Walk<'s, 't> {
 
     pub(super) fn object(&mut self, object: &'s Object) -> Step {
         let (start, base) = (self.cursor.at, self.values.len());
+        self.spend(object.properties.len() / SHORT)?;
         self.values.extend(object.properties.iter().map(|_| 0..0));
         self.cursor.at += 1;
         let mut members = Members { base, others: None, kept: 0, previous_end: start };
@@ -103,6 +104,7 @@ impl<'s, 't> Walk<'s, 't> {
         let is_null = self.cursor.peek() == Some(b'n');
         let value_start = self.cursor.at;
         let index = object.find(&key);
+        self.spend_on_patterns(object.patterns.len(), &key)?;
 
         let repeated = match index {
             Some(index) => self.values[members.base + index].start != 0,

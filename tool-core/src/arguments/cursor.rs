@@ -13,6 +13,7 @@ pub(super) enum Halt {
     Syntax,
     TooDeep,
     TooManyUnions,
+    TooCostly,
     /// A branch on trial does not fit, or enough faults are listed.
     Faults,
 }

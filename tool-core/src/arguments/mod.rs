@@ -2,6 +2,7 @@
 
 mod containers;
 mod cursor;
+mod edit;
 mod faults;
 mod flat;
 mod scalars;
@@ -63,12 +64,13 @@ fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize)
             let values = walk.values;
             return Ok(Checked { text, values });
         }
-        if end == Err(Halt::TooDeep) {
-            return Err(Faults::one(format!("nested deeper than the limit of {max_depth} levels")));
-        }
-        if end == Err(Halt::TooManyUnions) {
-            return Err(Faults::one(format!("nested deeper than the limit of {MAX_UNIONS} unions")));
-        }
+        let limit = match end {
+            Err(Halt::TooDeep) => Some(format!("nested deeper than the limit of {max_depth} levels")),
+            Err(Halt::TooManyUnions) => Some(format!("nested deeper than the limit of {MAX_UNIONS} unions")),
+            Err(Halt::TooCostly) => Some("too much work to check against this schema; send less at once".into()),
+            _ => None,
+        };
+        limit.map_or(Ok(()), |limit| Err(Faults::one(limit)))?;
         json::validate(&text).map_err(|error| Faults::syntax(&error))?;
         if !walk.faults.is_empty() {
             return Err(walk.faults);

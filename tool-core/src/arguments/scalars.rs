@@ -57,7 +57,10 @@ impl<'s> Walk<'s, '_> {
             Kind::Any => None,
             Kind::Boolean => boolean(json),
             Kind::Number(number) => self.number(number, json),
-            Kind::Text(text) => string(text, json),
+            Kind::Text(text) => {
+                self.spend_on_patterns(text.patterns.len(), json)?;
+                string(text, json)
+            }
             Kind::Enum(choices) => self.choice(choices, json),
             _ => Some(Reading::Fault(None)),
         };

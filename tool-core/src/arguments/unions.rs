@@ -3,8 +3,9 @@
 use std::collections::BTreeMap;
 
 use super::cursor::Halt;
+use super::edit::{Edit, apply, group};
 use super::faults;
-use super::walk::{Edit, Step, Walk, apply};
+use super::walk::{Step, Walk};
 use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
@@ -13,6 +14,9 @@ pub(super) type Verdicts = BTreeMap<(*const Node, usize), Verdict>;
 
 /// A verdict that took fewer visits than this is cheaper to reach again than to keep.
 const WORTH_KEEPING: usize = 64;
+
+/// The work of trying a branch.
+const TRIAL: usize = 8;
 
 const SHADOWED: &str = "the tool cannot take this form, as it would read it as an earlier one and lose keys \
                         (its untagged enum needs `deny_unknown_fields`, or its larger variant first)";
@@ -33,11 +37,14 @@ impl<'s> Walk<'s, '_> {
     pub(super) fn union(&mut self, node: &'s Node, union: &'s Union) -> Step {
         let (start, visits) = (self.cursor.at, self.visits);
         let key = (std::ptr::from_ref(node), start);
-        let verdict = match self.verdicts.get(&key) {
+        let mut verdict = match self.verdicts.get(&key) {
             Some(verdict) => verdict.clone(),
             None => self.try_branches(union)?,
         };
         if self.on_trial && self.visits - visits >= WORTH_KEEPING {
+            if let Verdict::Fits { end, edits } = &mut verdict {
+                group(start..*end, edits);
+            }
             self.verdicts.insert(key, verdict.clone());
         }
         self.cursor.at = start;
@@ -72,7 +79,7 @@ impl<'s> Walk<'s, '_> {
             Types::of(&self.cursor.text[start..]) == Types::NUMBER && union.branches.iter().any(is_numeric);
         for branch in union.branches.iter().filter(|branch| !only_numeric || is_numeric(branch)) {
             (self.cursor.at, self.has_dropped) = (start, false);
-            let step = self.value(branch);
+            let step = self.spend(TRIAL).and_then(|()| self.value(branch));
             let (end, edits) = (self.cursor.at, self.edits.split_off(first_edit));
             self.values.truncate(values);
             match step {

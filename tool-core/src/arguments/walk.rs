@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use super::cursor::{Cursor, Halt, path_to};
+use super::edit::{Change, Edit, apply};
 use super::faults::{self, Faults};
 use super::unions::Verdicts;
 use crate::json;
@@ -17,16 +18,11 @@ const MAX_QUOTING: u8 = 2;
 /// How many unions may be open at once. Each takes stack, and a schema can put dozens on one level.
 pub(super) const MAX_UNIONS: usize = 400;
 
+/// The work allowed for any text, and for each of its bytes. Reading a byte with a usual pattern counts 4.
+const WORK: (usize, usize) = (100_000_000, 20);
+
 pub(super) static ANY: Node =
     Node { kind: Kind::Any, nullable: false, description: String::new(), default: None, hints: Vec::new() };
-
-#[derive(Clone)]
-pub(super) struct Edit {
-    pub range: Range<usize>,
-    pub text: String,
-    /// Whether it mends a mistake, as against undoing a spelling that we asked for.
-    pub slip: bool,
-}
 
 pub(super) struct Walk<'s, 't> {
     pub schema: &'s Schema,
@@ -49,6 +45,7 @@ pub(super) struct Walk<'s, 't> {
     path: &'t str,
     levels_left: usize,
     unions_left: usize,
+    work_left: usize,
     quoting: u8,
 }
 
@@ -68,6 +65,7 @@ impl<'s, 't> Walk<'s, 't> {
             path,
             levels_left: max_depth,
             unions_left: MAX_UNIONS,
+            work_left: text.len().saturating_mul(WORK.1).saturating_add(WORK.0),
             quoting: 0,
         }
     }
@@ -141,7 +139,7 @@ impl<'s, 't> Walk<'s, 't> {
         let mut walk = self.inside(inner, "");
         let step = walk.document(node);
         self.visits += walk.visits + inner.len();
-        self.has_dropped |= walk.has_dropped;
+        (self.has_dropped, self.work_left) = (self.has_dropped || walk.has_dropped, walk.work_left);
         if !walk.faults.is_empty() {
             // Finding the path takes a pass over the text, so it is done only for a fault.
             let path = self.path_to(start);
@@ -152,20 +150,37 @@ impl<'s, 't> Walk<'s, 't> {
             return step;
         }
         // Another branch may take the string as it is, however deep the JSON inside it.
-        step.map_err(|halt| if self.on_trial { Halt::Faults } else { halt })?;
+        step.map_err(|halt| if self.on_trial && halt != Halt::TooCostly { Halt::Faults } else { halt })?;
         self.replace(start, walk.rewritten(0..inner.len(), 0), true);
         Ok(())
     }
 
     /// A walk over JSON that was found in a string, within what is left of this one's limits.
     fn inside<'i>(&self, text: &'i str, path: &'i str) -> Walk<'s, 'i> {
-        let Self { on_trial, unions_left, quoting, .. } = *self;
-        Walk { on_trial, unions_left, quoting: quoting + 1, ..Walk::new(self.schema, text, path, self.levels_left) }
+        let Self { on_trial, unions_left, work_left, quoting, .. } = *self;
+        Walk {
+            on_trial,
+            unions_left,
+            work_left,
+            quoting: quoting + 1,
+            ..Walk::new(self.schema, text, path, self.levels_left)
+        }
+    }
+
+    /// Pays for work that grows with the schema as well as with the text.
+    pub fn spend(&mut self, work: usize) -> Step {
+        self.work_left = self.work_left.checked_sub(work).ok_or(Halt::TooCostly)?;
+        Ok(())
+    }
+
+    /// Pays for trying this many patterns on a text.
+    pub fn spend_on_patterns(&mut self, patterns: usize, text: &str) -> Step {
+        self.spend(self.schema.match_work.saturating_mul(patterns).saturating_mul(text.len()))
     }
 
     /// Replaces the text from `start` to the cursor.
     pub fn replace(&mut self, start: usize, text: String, slip: bool) {
-        self.edits.push(Edit { range: start..self.cursor.at, text, slip });
+        self.edits.push(Edit { range: start..self.cursor.at, change: Change::Text(text), slip });
     }
 
     /// A range of the text with the edits from number `first` on applied.
@@ -198,15 +213,4 @@ impl<'s, 't> Walk<'s, 't> {
     pub fn mismatch(&mut self, start: usize, expected: impl FnOnce(&Self) -> String) -> Step {
         self.fault(start, |walk| faults::mismatch(&expected(walk), walk.cursor.since(start)))
     }
-}
-
-pub(super) fn apply(text: &str, range: Range<usize>, edits: &[Edit]) -> String {
-    let (mut result, mut at) = (String::with_capacity(range.len()), range.start);
-    for edit in edits {
-        result.push_str(&text[at..edit.range.start]);
-        result.push_str(&edit.text);
-        at = edit.range.end;
-    }
-    result.push_str(&text[at..range.end]);
-    result
 }

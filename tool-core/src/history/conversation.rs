@@ -178,6 +178,11 @@ impl Conversation {
         Ok(())
     }
 
+    /// Checks it as a whole, for one that was put together from stored pieces.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        refuse(&check::faults(self.api.wire(), &read(self.api, self.messages())?))
+    }
+
     /// Adds an assistant's turn with the messages that answer it.
     pub(crate) fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
         turn.iter().for_each(|message| self.push(message));

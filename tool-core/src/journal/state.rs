@@ -38,11 +38,10 @@ impl State {
 
     /// Checks the conversation as a whole, with its open turn. A record is checked only by itself.
     pub fn check(&self) -> Result<(), Error> {
-        let mut conversation = self.conversation.clone();
-        if let Some(Unfinished { turn: Some(turn), turn_bytes, .. }) = &self.run {
-            turn.clone().close(&mut conversation, *turn_bytes);
+        match self.run.as_ref().and_then(|run| run.turn.as_ref()) {
+            Some(turn) => turn.check_after(self.conversation.clone()),
+            None => self.conversation.check(),
         }
-        Conversation::from_json(conversation.api(), &conversation.to_json()).map(drop)
     }
 
     /// Applies a record, or says why it cannot follow those before it.

@@ -31,7 +31,7 @@ impl Toolset {
     ///
     /// # Errors
     ///
-    /// [`Error::Reply`] if it is not a reply of this API, and [`Error::Api`] if it is an error.
+    /// [`Error::Reply`] if it is not a reply of this API or no `Value` can hold it, in which case nothing runs, and [`Error::Api`] if it is an error.
     pub fn answer<'a>(&self, api: Api, reply: &(impl Serialize + ?Sized)) -> Run<'a, Result<Answer, Error>> {
         let (plan, json) = (Plan { max_turns: 1, ..Plan::new(self.clone()) }, serde_json::to_string(reply));
         Run::new(move |mut options| async move {
@@ -45,6 +45,8 @@ impl Toolset {
             let mut machine =
                 Machine::new(&plan, &mut conversation, Progress { key: random_key(), ..Progress::default() }, None);
             machine.replied(Ok(body));
+            // A turn that cannot be handed back is refused before any of its calls runs.
+            machine.turn.iter().flat_map(|turn| &turn.messages).try_for_each(|json| to_value(json).map(drop))?;
             options
                 .approver
                 .get_or_insert(Box::new(|_| Box::pin(async { Decision::Deny("Nobody could be asked.".into()) })));
@@ -59,10 +61,13 @@ impl Toolset {
             let mut answer = Answer { turn: Vec::new(), results: Vec::new(), end };
             for json in conversation.messages() {
                 let is_turn = api.wire().parse(json).is_ok_and(|message| message.role == Role::Assistant);
-                let message = serde_json::from_str(json).map_err(|error| Error::Reply(error.to_string()))?;
-                if is_turn { &mut answer.turn } else { &mut answer.results }.push(message);
+                if is_turn { &mut answer.turn } else { &mut answer.results }.push(to_value(json)?);
             }
             Ok(answer)
         })
     }
+}
+
+fn to_value(json: &str) -> Result<Value, Error> {
+    serde_json::from_str(json).map_err(|error| Error::Reply(error.to_string()))
 }

@@ -126,6 +126,12 @@ impl Turn {
         Ok(Self::new(messages, slots))
     }
 
+    /// Checks that a conversation would still be sendable with this stored turn.
+    pub fn check_after(&self, mut conversation: Conversation) -> Result<(), Error> {
+        self.clone().close(&mut conversation, usize::MAX);
+        conversation.check()
+    }
+
     /// Makes a stored turn ready to go on with these tools. A call that was running runs again only if that is safe.
     pub fn reopen(&mut self, tools: &Toolset) {
         for index in 0..self.slots.len() {

@@ -6,7 +6,7 @@ use super::{Pause, Paused};
 use crate::run::machine::Progress;
 use crate::run::stored::StoredResult;
 use crate::run::turn::{Slot, Stage, Turn};
-use crate::{Api, Call, Usage, json};
+use crate::{Api, Call, Conversation, Usage, json};
 
 const VERSION: u32 = 1;
 
@@ -110,6 +110,8 @@ impl<'de> Deserialize<'de> for Pause {
         let slots = calls.into_iter().map(StoredCall::into_slot).collect::<Option<_>>();
         let slots = slots.ok_or_else(|| damaged("a call lacks what its state needs"))?;
         let mut turn = Turn::restore(api, messages, slots).map_err(damaged)?;
+        let mut before = Conversation::new(api);
+        before.user("Go.").and_then(|()| turn.check_after(before)).map_err(|error| damaged(&error.to_string()))?;
         turn.unannounced = unannounced.into();
         let progress = Progress { key, turns, usage, text, carried, ..Progress::default() };
         Ok(Self(Box::new(Paused { api, conversation, progress, turn, turn_bytes, error_bytes })))
