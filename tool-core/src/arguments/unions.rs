@@ -1,6 +1,6 @@
 //! Choosing the branch of a union that a value fits, or the one to report its faults against.
 
-use std::collections::BTreeMap;
+use rustc_hash::FxHashMap;
 
 use super::cursor::Halt;
 use super::edit::{Edit, apply, group};
@@ -10,7 +10,7 @@ use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
 /// What each union made of the value at an offset. Without it, nested unions take exponential time.
-pub(super) type Verdicts = BTreeMap<(*const Node, usize), Verdict>;
+pub(super) type Verdicts = FxHashMap<(*const Node, usize), Verdict>;
 
 /// A verdict that took fewer visits than this is cheaper to reach again than to keep.
 const WORTH_KEEPING: usize = 64;

@@ -1,7 +1,8 @@
 //! One pass over JSON text beside the schema, collecting edits and faults.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
+
+use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Halt, path_to};
 use super::edit::{Change, Edit, apply};
@@ -39,7 +40,7 @@ pub(super) struct Walk<'s, 't> {
     pub verdicts: Verdicts,
     /// Where the value at an offset ends, if it is valid under a key pattern's node. Without it, nested keys that
     /// match several patterns take exponential time.
-    pub valid: BTreeMap<(*const Node, usize), usize>,
+    pub valid: FxHashMap<(*const Node, usize), usize>,
     /// How many values have been visited.
     pub visits: usize,
     path: &'t str,
@@ -59,8 +60,8 @@ impl<'s, 't> Walk<'s, 't> {
             values: Vec::with_capacity(32),
             on_trial: false,
             has_dropped: false,
-            verdicts: Verdicts::new(),
-            valid: BTreeMap::new(),
+            verdicts: Verdicts::default(),
+            valid: FxHashMap::default(),
             visits: 0,
             path,
             levels_left: max_depth,
