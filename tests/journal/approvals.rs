@@ -72,3 +72,15 @@ async fn a_call_that_may_have_run_is_never_called_denied() {
     desk.open().decide(waiting[0].key(), Decision::Deny(String::new())).unwrap();
     assert_eq!((&*desk.finish().await, &*desk.tags()), ("!Interrupted", "a"));
 }
+
+#[tokio::test]
+async fn the_pause_of_a_journaled_run_shows_its_calls_and_runs_none() {
+    let desk = Desk::new(Api::Anthropic);
+    let End::Paused(mut pause) = desk.go([calls("pay a")]).await.end else { panic!("not paused") };
+    assert_eq!(pause.waiting(), desk.open().waiting());
+    let key = pause.waiting()[0].key().to_owned();
+    assert!(matches!(pause.decide(&key, Decision::Approve), Err(Error::Journal(_))));
+    let mut conversation = desk.open().conversation().clone();
+    let stale = desk.runner([]).0.resume(&mut conversation, pause).unwrap_err();
+    assert!(stale.to_string().contains("`Journal::decide`"), "{stale}");
+}

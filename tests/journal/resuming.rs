@@ -159,3 +159,25 @@ async fn resuming_needs_no_input_and_never_starts_a_run() {
         assert_eq!((&*journal.conversation().last_text(), &*desk.tags()), ("Bye.", "a"));
     }
 }
+
+#[tokio::test]
+async fn new_input_is_taken_after_a_run_that_left_only_the_model_to_go_on() {
+    let search = json!({ "type": "server_tool_use", "id": "s", "name": "web_search", "input": {} });
+    let mut write = json!({ "type": "tool_use", "id": "w", "name": "write", "input": { "tag": "a" } });
+    let beside_a_search = json!([search, write]);
+    write["caller"] = json!({ "type": "code_execution_20250825", "tool_id": "s" });
+    for content in [beside_a_search, json!([write])] {
+        let desk = Desk::new(Api::Anthropic);
+        let (runner, model) = desk.runner([Reply::raw(&json!({ "content": content, "stop_reason": "tool_use" }))]);
+        let runner = runner.max_turns(1);
+        assert!(matches!(desk.open().run(&runner, "Go.").unwrap().await.end, End::TurnLimit));
+        let before = desk.bytes();
+        assert!(desk.open().run(&runner, " ").is_err() && desk.bytes() == before);
+
+        assert_eq!(desk.open().run(&runner, "Next.").unwrap().await.into_text().unwrap(), "Bye.");
+        let sent = model.requests()[1]["messages"].to_string();
+        assert_eq!(["did a", "Next.", "is missing"].map(|text| sent.matches(text).count()), [1, 1, 0], "{sent}");
+        desk.rewind("edit");
+        assert_eq!((desk.open().finished_runs(), &*desk.tags()), (1, "a"));
+    }
+}

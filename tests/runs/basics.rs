@@ -131,3 +131,17 @@ async fn the_last_text_is_that_of_a_closing_assistant_turn() {
         assert_eq!(scene.conversation.last_text(), "All \"done\".", "{api}");
     }
 }
+
+#[tokio::test]
+async fn the_last_text_leaves_out_commentary_as_the_report_does() {
+    let message = |phase, text| {
+        let content = json!([{ "type": "output_text", "text": text }]);
+        json!({ "type": "message", "role": "assistant", "phase": phase, "content": content })
+    };
+    let (aside, answer) = (message("commentary", "Let me think."), message("final_answer", "42"));
+    for (output, text) in [(json!([aside, answer]), "42"), (json!([aside]), "Let me think.")] {
+        let mut scene = Scene::on(Api::OpenAiResponses, tools![], [Reply::raw(&json!({ "output": output }))]);
+        assert_eq!(scene.run().await.into_text().unwrap(), text);
+        assert_eq!(scene.conversation.last_text(), text);
+    }
+}

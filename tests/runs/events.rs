@@ -87,3 +87,44 @@ async fn progress_from_another_thread_comes_while_the_tool_runs() {
     run.await.into_text().unwrap();
     assert_eq!(scene.sent()[0].text, "half");
 }
+
+#[tokio::test]
+async fn of_a_flood_of_progress_the_latest_is_kept() {
+    /// Report each row.
+    #[tool]
+    async fn flood(context: &Context) {
+        (1..=10_000).for_each(|row| context.progress(row.to_string()));
+    }
+
+    let (mut scene, mut rows) = (Scene::new(tools![flood], calls("flood")), Vec::new());
+    let run = scene.run().on_event(|event| {
+        if let Event::Progress { message, .. } = event {
+            rows.push(message);
+        }
+    });
+    run.await.into_text().unwrap();
+    assert_eq!((rows.len(), &*rows[255]), (256, "10000"));
+}
+
+#[tokio::test]
+async fn progress_comes_before_the_answer_of_a_call_that_ends_with_the_run() {
+    /// Wait for the gate.
+    #[tool(read_only)]
+    async fn wait(context: &Context) {
+        context.get::<std::sync::Arc<tokio::sync::Notify>>().unwrap().notified().await;
+        context.progress("almost");
+    }
+
+    let (log, gate) = (Log::default(), std::sync::Arc::new(tokio::sync::Notify::new()));
+    let signal = async {
+        tokio::task::yield_now().await;
+        while !log.joined().contains("start:wait") {
+            tokio::task::yield_now().await;
+        }
+        tokio::task::yield_now().await;
+        gate.notify_one();
+    };
+    let mut scene = Scene::new(tools![wait], calls("wait"));
+    let _ = scene.run().with(gate.clone()).on_event(listener(&log)).cancel_on(signal).await;
+    assert!(matches!(&log.lines()[..], [.., almost, end] if almost.starts_with("almost") && end == "end:wait"));
+}

@@ -318,3 +318,10 @@ fn an_optional_constant_beside_a_required_tag_is_no_tag() {
     let tool = Echo::new(holding(json!({ "oneOf": [op("get"), op("put")] })));
     assert_eq!(faults(tool.send(r#"{"value":{"op":"put","as":"xml"}}"#)), r#"value.as: expected "json", got "xml""#);
 }
+
+#[test]
+fn keywords_beside_a_constant_object_are_noted_as_not_enforced() {
+    let noted = |schema| notes(&Echo::new(holding(schema)).0, Mcp);
+    assert_eq!(noted(json!({ "type": "object", "const": { "a": 1 } })), [""; 0]);
+    assert!(noted(json!({ "const": { "a": 1 }, "required": ["b"] }))[0].contains("beside an `enum` or `const`"));
+}

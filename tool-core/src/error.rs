@@ -54,14 +54,17 @@ impl fmt::Display for Error {
                 write!(formatter, "the provider answered {status}: {}", crate::text::printable(message))?;
                 request_id.iter().try_for_each(|id| write!(formatter, " (request {})", id.escape_debug()))
             }
-            Self::Transport(error) => {
-                write!(formatter, "the request failed: {error}")?;
-                let causes = std::iter::successors(error.source(), |cause| cause.source());
-                causes.last().iter().try_for_each(|cause| write!(formatter, ": {cause}"))
-            }
+            Self::Transport(error) => write!(formatter, "the request failed: {}", with_root_cause(&**error)),
             Self::Reply(message) => write!(formatter, "the reply cannot be read: {}", crate::text::printable(message)),
         }
     }
 }
 
 impl std::error::Error for Error {}
+
+/// An error's text, and that of its last cause unless it already holds it.
+pub(crate) fn with_root_cause(error: &dyn std::error::Error) -> String {
+    let root = std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
+    let text = error.to_string();
+    root.filter(|root| !text.contains(root)).map_or(text.clone(), |root| format!("{text}: {root}"))
+}

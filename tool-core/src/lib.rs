@@ -93,6 +93,7 @@ mod journal;
 mod json;
 #[cfg(feature = "mcp")]
 pub mod mcp;
+mod random;
 mod run;
 mod schema;
 #[cfg(any(feature = "http", feature = "mcp"))]

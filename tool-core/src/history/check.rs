@@ -179,7 +179,7 @@ impl Checker<'_, '_> {
             }
             if message.role != Role::System {
                 user_is_next = message.role == Role::User;
-            } else if rules.binds_thinking && (index == 0 || user_is_next) {
+            } else if rules.limits_system && (index == 0 || user_is_next) {
                 self.add_whole(
                     index,
                     "a system message comes first, or before a user message",

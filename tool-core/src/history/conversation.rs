@@ -90,10 +90,18 @@ impl Conversation {
 
     /// The text of the assistant's turn that ends the conversation, without its thinking. Empty if none does.
     pub fn last_text(&self) -> String {
-        let messages = self.messages().rev().filter_map(|json| self.api.wire().parse(json).ok());
-        let turn: Vec<_> = messages.take_while(|message| message.role == Role::Assistant).collect();
-        let blocks = turn.iter().rev().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Text);
-        blocks.filter_map(|block| json::object(&block.json).string("text").map(String::from)).collect()
+        let wire = self.api.wire();
+        let messages = self.messages().rev().filter_map(|json| wire.parse(json).ok());
+        let turn = messages.take_while(|message| message.role == Role::Assistant);
+        let (asides, answers): (Vec<_>, _) = turn.partition(|message| wire.is_aside(&json::object(message.json)));
+        let text = |messages: &[Message]| -> String {
+            let blocks = messages.iter().rev().flat_map(|message| &message.blocks);
+            blocks
+                .filter(|block| block.kind == Kind::Text)
+                .map(|block| json::object(&block.json).word("text"))
+                .collect()
+        };
+        Some(text(&answers)).filter(|text| !text.is_empty()).unwrap_or_else(|| text(&asides))
     }
 
     /// Adds a user's message: text, or a [`Content`] with images and documents.
@@ -178,6 +186,19 @@ impl Conversation {
         Ok(())
     }
 
+    /// If only the model may go on, a copy mended as a history is in which the user spoke all the same.
+    #[cfg(feature = "journal")]
+    pub(crate) fn opened_to_user(&self) -> Result<Option<Self>, Error> {
+        if self.open_server_calls.is_empty() && !self.bars_user {
+            return Ok(None);
+        }
+        let words = super::repair::start(self.api.wire());
+        let spoken: Vec<_> = self.messages().chain([&*words]).collect();
+        let Some((mut messages, _)) = super::repair::repair(self.api, &spoken, false)? else { return Ok(None) };
+        messages.pop();
+        Self::from_json(self.api, &json::array(&messages)).map(Some)
+    }
+
     /// Checks it as a whole, for one that was put together from stored pieces.
     pub(crate) fn check(&self) -> Result<(), Error> {
         refuse(&check::faults(self.api.wire(), &read(self.api, self.messages())?))
@@ -246,7 +267,7 @@ impl Conversation {
             message.blocks.last().is_some_and(|block| matches!(block.kind, Kind::Compaction | Kind::ServerResult));
         self.awaits_model = message.role != Role::Assistant || is_paused || !self.open_server_calls.is_empty();
         self.bars_user = match message.role {
-            Role::System => self.api.wire().rules().binds_thinking,
+            Role::System => self.api.wire().rules().limits_system,
             Role::Assistant => message.blocks.iter().any(|block| block.is_from_code),
             Role::User | Role::Tool => self.bars_user,
         };

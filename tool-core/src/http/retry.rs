@@ -18,7 +18,7 @@ pub(super) fn delay(row: &Row, Failure { error, headers }: &Failure, retried: u3
         (error, _) => matches!(error, Error::Transport(_)),
     };
     let (first, longest) = row.backoff;
-    let jitter = 1.0 - (crate::tool::random() % 250) as f64 / 1000.0;
+    let jitter = 1.0 - (crate::random::number() % 250) as f64 / 1000.0;
     let backoff = first.saturating_mul(2_u32.saturating_pow(retried)).min(longest).mul_f64(jitter);
     Some(asked(headers).unwrap_or(backoff)).filter(|delay| is_transient && *delay <= row.max_wait)
 }

@@ -10,7 +10,6 @@ use std::path::Path;
 
 use crate::run::fingerprint;
 use crate::run::turn::Stage;
-use crate::tool::random_key;
 use crate::{Call, Content, Conversation, Decision, Error, Limits, Run, Runner, text};
 use file::Log;
 use record::{Record, raw};
@@ -25,7 +24,13 @@ use state::State;
 ///
 /// async fn refund(runner: &Runner) -> Result<String, Error> {
 ///     let mut journal = Journal::open("ticket-7.jsonl", runner.conversation())?;
-///     journal.run(runner, "Refund order 10231.")?.await.into_text()
+///     if let Some(run) = journal.resume(runner) {
+///         run.await.into_text()?;
+///     }
+///     if journal.finished_runs() == 0 {
+///         journal.run(runner, "Refund order 10231.")?.await.into_text()?;
+///     }
+///     Ok(journal.conversation().last_text())
 /// }
 /// ```
 pub struct Journal {
@@ -71,6 +76,8 @@ impl Journal {
     /// [`End::Failed`](crate::End::Failed). After a finished run even the same input starts a new one, so a
     /// program that restarts looks at [`finished_runs`](Self::finished_runs) first.
     ///
+    /// A server tool's call that the last run left open becomes text, so that the provider takes the message.
+    ///
     /// # Errors
     ///
     /// [`Error::Journal`] if an unfinished run has other input, and the errors of [`Conversation::user`].
@@ -81,10 +88,12 @@ impl Journal {
             text::hash(&serde_json::to_string(&(&content.text, &content.media)).unwrap_or_default())
         );
         if self.state.run.is_none() {
-            let mut conversation = self.state.conversation.clone();
+            let opened = self.state.conversation.opened_to_user()?;
+            let mut conversation = opened.as_ref().unwrap_or(&self.state.conversation).clone();
             conversation.user(content)?;
+            opened.map_or(Ok(()), |opened| self.add(Record::Edit { messages: raw(&opened.to_json()) }))?;
             let message = raw(conversation.messages().next_back().unwrap_or_default());
-            self.add(Record::User { key: random_key(), input: input.clone(), message })?;
+            self.add(Record::User { key: crate::random::key(), input: input.clone(), message })?;
         }
         let unfinished = self.log.failure(&"its last run is unfinished and has other input; resume or abandon it");
         let is_same = self.state.run.as_ref().is_some_and(|run| run.input == input);

@@ -25,7 +25,7 @@ pub(super) enum Record {
         message: Box<RawValue>,
     },
     Reply(Reply),
-    /// The whole conversation after a trim, or after its thinking was removed.
+    /// The whole conversation after a trim, the removal of its thinking, or mending before a run.
     Edit {
         messages: Box<RawValue>,
     },

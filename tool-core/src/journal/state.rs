@@ -62,7 +62,7 @@ impl State {
                 });
             }
             (Record::Reply(reply), Some(run)) if run.turn.is_none() => run.take(reply, conversation)?,
-            (Record::Edit { messages }, Some(run)) if run.turn.is_none() => {
+            (Record::Edit { messages }, None | Some(Unfinished { turn: None, .. })) => {
                 *conversation =
                     Conversation::from_json(conversation.api(), messages.get()).map_err(|error| error.to_string())?;
                 conversation.add_round(&[], &[], true);

@@ -19,7 +19,6 @@ use tokio::time::Instant;
 
 use super::caller::Caller;
 use crate::Outcome;
-use crate::tool::random_key;
 
 const TIME_TO_ANSWER: Duration = Duration::from_secs(600);
 const MAX_OPEN: usize = 1_000;
@@ -52,7 +51,7 @@ pub(super) struct Questions(Mutex<VecDeque<(String, Instant, Question)>>);
 impl Questions {
     pub fn open(&self, question: Question) -> InputRequiredResult {
         let ask = InputRequest::Elicitation(ElicitRequest::new(form(&question.sent.name, &question.checked)));
-        let (token, mut open) = (random_key(), self.unexpired());
+        let (token, mut open) = (crate::random::key(), self.unexpired());
         let bytes = |(.., question): &(_, _, Question)| question.sent.arguments.len() + question.checked.len();
         while open.len() >= MAX_OPEN || open.iter().map(bytes).sum::<usize>() > MAX_OPEN_BYTES {
             open.pop_front();

@@ -12,7 +12,6 @@ use tokio::sync::mpsc;
 use super::Server;
 use super::approval::{self, Question, Sent};
 use crate::tool::job::Writes;
-use crate::tool::random_key;
 use crate::{Context, Outcome, Tool};
 
 const BUSY: &str = "Not started: the server is busy with other calls.";
@@ -75,7 +74,7 @@ impl Server {
         let (key, approved) = answered.transpose()?.map(|question| (question.key, question.checked)).unzip();
 
         let values = self.values.iter().chain(sent.caller.as_ref().map(|caller| &caller.value)).cloned().collect();
-        let context = Context::of_call(request.id.to_string(), key.unwrap_or_else(random_key), values)
+        let context = Context::of_call(request.id.to_string(), key.unwrap_or_else(crate::random::key), values)
             .on_progress(move |message| drop(progress.try_send(Some(message))));
 
         let ready = async {

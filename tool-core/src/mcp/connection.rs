@@ -15,7 +15,6 @@ use serde_json::Value;
 use tokio::sync::{Mutex, oneshot};
 
 use super::content;
-use super::secrets;
 use crate::error::BoxError;
 use crate::secrets::Secrets;
 use crate::{Context, Outcome};
@@ -135,7 +134,7 @@ impl Connection {
                 let what = if is_refusal { "refused the call" } else { "failed, and the call's outcome is unknown" };
                 Outcome::error(self.secrets.hide(format!("The tool's server {what}: {}", error.message)))
             }
-            Err(error) => Outcome::error(LOST).because(secrets::describe(&error, &self.secrets)),
+            Err(error) => Outcome::error(LOST).because(self.secrets.hide(crate::error::with_root_cause(&error))),
         }
     }
 }

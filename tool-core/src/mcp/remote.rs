@@ -15,7 +15,7 @@ use serde_json::Value;
 
 use super::connection::Connection;
 use super::secrets;
-use crate::error::BoxError;
+use crate::error::{BoxError, with_root_cause};
 use crate::secrets::Secrets;
 use crate::{Error, IntoTools, Outcome, Output, Tool, Toolset, text};
 
@@ -95,7 +95,7 @@ impl Remote {
         });
         let listed = Box::pin(listed).await.unwrap_or_else(|_| Err(format!("no list within {limit:?}").into()));
         let (entries, connection) = listed.map_err(|error| {
-            let reason = text::printable(&text::excerpt(&secrets::describe(&*error, &secrets), 2_000));
+            let reason = text::printable(&text::excerpt(&secrets.hide(with_root_cause(&*error)), 2_000));
             Error::Transport(format!("the MCP server cannot be used: {reason}").into())
         })?;
 

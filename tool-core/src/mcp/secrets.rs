@@ -1,7 +1,5 @@
 //! Which parts of a server's address and headers are secrets.
 
-use std::error::Error;
-
 use reqwest::Url;
 
 use crate::secrets::{KEY_BYTES, Secrets};
@@ -19,11 +17,4 @@ pub(super) fn find(url: Option<Url>, headers: &[(String, String)]) -> Secrets {
         parts.extend(value.split([' ', ';', ',', '=', '"']));
     }
     Secrets::new(parts.into_iter().filter(|part| part.len() >= KEY_BYTES).chain(whole))
-}
-
-/// An error with its root cause, and without the secrets.
-pub(super) fn describe(error: &dyn Error, secrets: &Secrets) -> String {
-    let root = std::iter::successors(error.source(), |&cause| cause.source()).last().map(ToString::to_string);
-    let text = error.to_string();
-    secrets.hide(root.filter(|root| !text.contains(root)).map_or(text.clone(), |root| format!("{text}: {root}")))
 }

@@ -6,7 +6,6 @@ use serde_json::Value;
 use super::driver::Driver;
 use super::machine::{Machine, Plan, Progress};
 use super::{Decision, End, Run};
-use crate::tool::random_key;
 use crate::wire::Role;
 use crate::{Api, Conversation, Error, Toolset, json};
 
@@ -42,8 +41,12 @@ impl Toolset {
             let body = api.wire().envelop(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
 
             let mut conversation = Conversation::new(api);
-            let mut machine =
-                Machine::new(&plan, &mut conversation, Progress { key: random_key(), ..Progress::default() }, None);
+            let mut machine = Machine::new(
+                &plan,
+                &mut conversation,
+                Progress { key: crate::random::key(), ..Progress::default() },
+                None,
+            );
             machine.replied(Ok(body));
             // A turn that cannot be handed back is refused before any of its calls runs.
             machine.turn.iter().flat_map(|turn| &turn.messages).try_for_each(|json| to_value(json).map(drop))?;

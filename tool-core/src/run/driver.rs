@@ -191,9 +191,12 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         }
     }
 
-    async fn record_end(&mut self, report: Report) -> Report {
+    async fn record_end(&mut self, mut report: Report) -> Report {
         self.record(Happened::End(&report.end));
         let Some(recorder) = &mut self.recorder else { return report };
+        if let End::Paused(pause) = &mut report.end {
+            pause.leave_to_journal();
+        }
         match recorder.sync().await {
             Ok(()) => report,
             Err(error) => Report { end: End::Failed(error), ..report },
@@ -241,6 +244,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         }
         self.machine.stop(if cancelled { End::Cancelled } else { End::TimeBudget });
         self.collect_finished(cx);
+        self.options.listener.deliver(cx.waker());
         self.contexts.values().for_each(Context::cancel);
         for Task { index, .. } in &self.tasks {
             if let Some(slot) = self.machine.slot(*index).filter(|slot| slot.call.read_only) {

@@ -1,9 +1,13 @@
 //! How events reach the application.
 
+use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Waker;
 
 use super::Event;
+
+/// How much progress waits for slow listeners. Delivering more would keep a run from its timers and signals.
+const BACKLOG: usize = 256;
 
 type Callback<'a> = Box<dyn FnMut(Event) + Send + 'a>;
 
@@ -20,7 +24,7 @@ struct Shared<'a> {
 /// Where tools leave their progress, from any thread.
 #[derive(Default)]
 struct Inbox {
-    events: Vec<Event>,
+    events: VecDeque<Event>,
     waker: Option<Waker>,
 }
 
@@ -42,7 +46,10 @@ impl<'a> Listener<'a> {
         Some(move |message| {
             let waker = inbox.upgrade().and_then(|inbox| {
                 let mut inbox = lock(&inbox);
-                inbox.events.push(Event::Progress { key: key.clone(), message });
+                if inbox.events.len() == BACKLOG {
+                    inbox.events.pop_front();
+                }
+                inbox.events.push_back(Event::Progress { key: key.clone(), message });
                 inbox.waker.take()
             });
             waker.into_iter().for_each(Waker::wake);
@@ -52,7 +59,7 @@ impl<'a> Listener<'a> {
     /// Emits the progress that has come. `waker` is woken by the next.
     pub fn deliver(&self, waker: &Waker) {
         let Some(shared) = &self.0 else { return };
-        let next = Inbox { events: Vec::new(), waker: Some(waker.clone()) };
+        let next = Inbox { events: VecDeque::new(), waker: Some(waker.clone()) };
         let Inbox { events, .. } = std::mem::replace(&mut *lock(&shared.inbox), next);
         events.into_iter().for_each(|event| shared.emit(event));
     }

@@ -9,6 +9,8 @@ use super::machine::Progress;
 use super::turn::{Stage, Turn};
 use crate::{Api, Call, Conversation, Error, Limits, Toolset, json, text};
 
+const OF_A_JOURNAL: &str = "this run is kept in a journal; use `Journal::decide` and `Journal::resume`";
+
 /// A run that waits for approvals.
 ///
 /// It holds the open turn with the results so far, and the conversation does not, so the
@@ -21,7 +23,7 @@ pub struct Pause(Box<Paused>);
 #[derive(Debug)]
 struct Paused {
     api: Api,
-    /// The [`fingerprint`] of the conversation that it belongs to.
+    /// The [`fingerprint`] of the conversation that it belongs to. Empty for a journal's, which fits none.
     conversation: String,
     progress: Progress,
     turn: Turn,
@@ -46,6 +48,11 @@ impl Pause {
         }))
     }
 
+    /// Leaves it good only for showing what waits. A journal would never learn of a call that ran from it.
+    pub(super) fn leave_to_journal(&mut self) {
+        self.0.conversation.clear();
+    }
+
     /// The calls that have no decision yet, with the arguments that their tools will get.
     pub fn waiting(&self) -> Vec<Call> {
         self.0.turn.waiting()
@@ -55,8 +62,11 @@ impl Pause {
     ///
     /// # Errors
     ///
-    /// [`Error::Conversation`] if no call with this key is waiting.
+    /// [`Error::Conversation`] if no call with this key is waiting, and [`Error::Journal`] for a journal's pause.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
+        if self.0.conversation.is_empty() {
+            return Err(Error::Journal(OF_A_JOURNAL.into()));
+        }
         let index = self.0.turn.find_waiting(key)?;
         // Hooks see an approved call again, in the process and with the values that resume it.
         self.0.turn.decide(index, decision, Stage::Waiting, self.0.error_bytes);
@@ -96,7 +106,8 @@ pub(crate) fn fingerprint(conversation: &Conversation) -> String {
 
 impl fmt::Display for StalePause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("the conversation has changed since the run was paused")
+        let changed = "the conversation has changed since the run was paused";
+        formatter.write_str(if self.0.0.conversation.is_empty() { OF_A_JOURNAL } else { changed })
     }
 }
 

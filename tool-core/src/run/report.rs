@@ -62,9 +62,9 @@ impl Report {
         match self.end {
             End::Done => Ok(self.text),
             End::Failed(error) => Err(error),
-            end @ End::Paused(_) => {
-                Err(Error::Unfinished(format!("{end}; give it an `approver`, or match on `End::Paused` and resume it")))
-            }
+            end @ End::Paused(_) => Err(Error::Unfinished(format!(
+                "{end}; give it an `approver`, or match on `End::Paused` and decide its calls"
+            ))),
             end => Err(Error::Unfinished(end.to_string())),
         }
     }

@@ -9,7 +9,6 @@ use serde_json::Value;
 use super::driver::Driver;
 use super::machine::{Machine, Plan, Progress};
 use super::{Model, Pause, Run, StalePause};
-use crate::tool::random_key;
 use crate::{Budget, Conversation, ToolChoice, Toolset, json};
 
 /// Runs conversations on a model with tools. It holds no conversation, so one runner can serve many at once.
@@ -27,6 +26,8 @@ impl Runner {
     }
 
     /// Puts other tools in place of its own. Clones share the model, so one can be made for each role or request.
+    ///
+    /// Hooks and limits belong to a toolset, so narrow the original to keep them.
     #[must_use]
     pub fn tools(mut self, tools: Toolset) -> Self {
         self.plan.tools = tools;
@@ -116,7 +117,12 @@ impl Runner {
 
     /// Sends the conversation, answers the model's calls, and goes on until the run [ends](crate::End).
     pub fn run<'a>(&'a self, conversation: &'a mut Conversation) -> Run<'a> {
-        self.drive(Machine::new(&self.plan, conversation, Progress { key: random_key(), ..Progress::default() }, None))
+        self.drive(Machine::new(
+            &self.plan,
+            conversation,
+            Progress { key: crate::random::key(), ..Progress::default() },
+            None,
+        ))
     }
 
     /// Goes on from a pause. Calls that are still undecided pause it again, or go to the run's approver.

@@ -9,6 +9,30 @@ use super::scalar::Bound;
 use super::{Choice, Decimal, Number, Size, Types, canonical};
 use crate::{json, text};
 
+/// The keywords that constrain each type.
+const SIGNS: [(Types, &[&str]); 4] = [
+    (
+        Types::OBJECT,
+        &[
+            "properties",
+            "required",
+            "additionalProperties",
+            "patternProperties",
+            "propertyNames",
+            "minProperties",
+            "maxProperties",
+        ],
+    ),
+    (Types::ARRAY, &["items", "prefixItems", "minItems", "maxItems", "uniqueItems"]),
+    (Types::STRING, &["pattern", "minLength", "maxLength"]),
+    (Types::NUMBER, &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
+];
+
+/// Whether the parts constrain values of this type.
+pub(super) fn constrain(parts: &Parts, types: Types) -> bool {
+    SIGNS.iter().any(|(of, keywords)| *of == types && keywords.iter().any(|keyword| parts.has(keyword)))
+}
+
 /// The types that the parts allow. Where none has `type`, their keywords decide.
 pub(super) fn types(parts: &Parts) -> Result<Types, String> {
     let named = |name: &Value| {
@@ -25,24 +49,7 @@ pub(super) fn types(parts: &Parts) -> Result<Types, String> {
     if parts.has("type") || parts.has("enum") || parts.has("const") {
         return Ok(allowed);
     }
-    let signs: [(Types, &[&str]); 4] = [
-        (
-            Types::OBJECT,
-            &[
-                "properties",
-                "required",
-                "additionalProperties",
-                "patternProperties",
-                "propertyNames",
-                "minProperties",
-                "maxProperties",
-            ],
-        ),
-        (Types::ARRAY, &["items", "prefixItems", "minItems", "maxItems", "uniqueItems"]),
-        (Types::STRING, &["pattern", "minLength", "maxLength"]),
-        (Types::NUMBER, &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
-    ];
-    let implied = signs.iter().filter(|(_, keywords)| keywords.iter().any(|keyword| parts.has(keyword)));
+    let implied = SIGNS.iter().filter(|(types, _)| constrain(parts, *types));
     Ok(implied.map(|(types, _)| *types).reduce(Types::or).unwrap_or(Types::ALL))
 }
 

@@ -164,6 +164,12 @@ impl<'a> Reader<'a> {
             if let (Kind::Text(text), Some(choices)) = (&kind, &choices) {
                 self.pay_to_match(text.patterns.len(), choices.iter().map(|choice| choice.json.len()).sum())?;
             }
+            if matches!(kind, Kind::Array(_) | Kind::Object(_))
+                && choices.iter().flatten().any(|choice| Types::of(&choice.json) == one)
+                && keywords::constrain(parts, one)
+            {
+                self.note_unenforced("what stands beside an `enum` or `const` of arrays or objects")?;
+            }
             let node = Node { nullable: one == Types::NULL, ..kind.into() };
             branches.push(match &choices {
                 Some(choices) => narrow(node, one, choices),

@@ -2,7 +2,6 @@
 
 use std::any::{Any, type_name};
 use std::fmt;
-use std::hash::{BuildHasher, RandomState};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -32,7 +31,7 @@ struct Inner {
 impl Context {
     /// A context with a new key, which is also its id.
     pub fn new() -> Self {
-        let key = random_key();
+        let key = crate::random::key();
         Self::of_call(key.clone(), key, Values::new())
     }
 
@@ -130,13 +129,4 @@ impl fmt::Debug for Context {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         formatter.debug_struct("Context").field("id", &self.0.id).field("key", &self.0.key).finish_non_exhaustive()
     }
-}
-
-/// A number from the standard library's hasher, which the system seeds at random.
-pub(crate) fn random() -> u64 {
-    RandomState::new().hash_one(())
-}
-
-pub(crate) fn random_key() -> String {
-    format!("{:016x}{:016x}", random(), random())
 }

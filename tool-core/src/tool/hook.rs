@@ -35,11 +35,13 @@ impl Call {
     }
 
     /// The arguments as JSON: checked, and as the tool gets them, unless the call was refused before that.
+    ///
+    /// Defaults are not filled in.
     pub fn arguments(&self) -> &str {
         &self.arguments
     }
 
-    /// One argument, decoded. `None` if it was left out, is null, or is not a `T`.
+    /// One argument, decoded. `None` if it is null, is not a `T`, or was left out, so that the tool gets its default.
     pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(json::object(&self.arguments).get(name)?).ok()
     }

@@ -32,7 +32,7 @@ use job::Job;
 pub(crate) use content::Media;
 pub use content::{Content, Part};
 pub use context::Context;
-pub(crate) use context::{Values, random, random_key};
+pub(crate) use context::Values;
 pub(crate) use door::Admitted;
 pub use fatal::Fatal;
 pub use hook::{Call, Hook, Verdict};

@@ -21,6 +21,7 @@ const RULES: Rules = Rules {
     unique_ids: true,
     pairs_by_name: false,
     binds_thinking: true,
+    limits_system: true,
     media_types: media::ALL_TYPES,
     max_image: 5_000_000,
     call_id: &["toolUse", "toolUseId"],
@@ -123,7 +124,7 @@ impl Wire for Bedrock {
         if class == "image" {
             one("image", file.finish())
         } else {
-            one("document", file.with_string("name", &document_name(crate::tool::random())).finish())
+            one("document", file.with_string("name", &document_name(crate::random::number())).finish())
         }
     }
 

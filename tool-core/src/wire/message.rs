@@ -3,64 +3,6 @@
 use std::borrow::Cow;
 
 use crate::json::{self, Object};
-use crate::{Dialect, text};
-
-/// An API's rules for histories.
-pub(crate) struct Rules {
-    pub dialect: Dialect,
-    /// The provider's name in OpenTelemetry's conventions.
-    pub provider: &'static str,
-    /// The request field that holds the messages.
-    pub messages_key: &'static str,
-    /// The message field that holds its blocks.
-    pub blocks_key: &'static str,
-    pub placement: Placement,
-    /// What a call's id may hold besides ASCII letters and digits, if that is limited.
-    pub id_characters: Option<&'static str>,
-    pub max_id_length: usize,
-    /// Whether an id may be used once in a whole conversation, and not only once in a turn.
-    pub unique_ids: bool,
-    /// Whether calls are told apart by name and order, with ids optional.
-    pub pairs_by_name: bool,
-    /// Whether thinking is signed over all that comes before it.
-    pub binds_thinking: bool,
-    /// The media types that it takes, and the most base64 for an image.
-    pub media_types: &'static [&'static str],
-    pub max_image: usize,
-    /// The keys that lead to a call's id, to a result's, and to a call's arguments.
-    pub call_id: &'static [&'static str],
-    pub result_id: &'static [&'static str],
-    pub arguments: &'static [&'static str],
-    /// What only this API's histories have: a key of the `body`, of a `message` or of a `block`,
-    /// a message's `role`, or the `type` of either.
-    pub signs: &'static [&'static str],
-    /// The fields of a reply that a message in a request must not have.
-    pub reply_only: &'static [&'static str],
-}
-
-/// Where the results of a turn go.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Placement {
-    /// All in the one user message that follows, before its other blocks.
-    NextMessage,
-    /// A message each, directly after the calls.
-    Following,
-    /// A message each, anywhere after the call.
-    Later,
-}
-
-impl Rules {
-    /// Whether a message is refused for having this member. An empty list of calls is one such.
-    pub fn is_extra(&self, (key, json): (&str, &str)) -> bool {
-        self.reply_only.contains(&key)
-            && (key != "tool_calls" || (json.starts_with('[') && json.trim_matches(['[', ']']).trim().is_empty()))
-    }
-
-    pub fn takes_id(&self, id: &str) -> bool {
-        let length = self.max_id_length;
-        self.id_characters.map_or(!id.trim().is_empty() && id.len() <= length, |extra| text::is_name(id, extra, length))
-    }
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -75,7 +17,7 @@ pub(crate) struct Message<'a> {
     pub json: &'a str,
     pub role: Role,
     pub blocks: Vec<Block<'a>>,
-    /// Whether it has a field that [`Rules::is_extra`].
+    /// Whether it has a field that [is extra](super::Rules::is_extra).
     pub has_extras: bool,
 }
 

@@ -11,6 +11,7 @@ mod message;
 mod reply;
 mod request;
 mod responses;
+mod rules;
 
 use std::fmt;
 use std::str::FromStr;
@@ -23,11 +24,12 @@ use crate::{Dialect, Error, Outcome};
 pub(crate) use delta::{Assemble, Delta};
 pub(crate) use error::Refusal;
 pub(crate) use media::blocks as content_blocks;
-pub(crate) use message::{Block, Kind, Message, Placement, Role, Rules, Unpacked};
+pub(crate) use message::{Block, Kind, Message, Role, Unpacked};
 pub use reply::Usage;
 pub(crate) use reply::{CallIds, Reply, Stop, reply_body};
 pub use request::ToolChoice;
 pub(crate) use request::{Settings, Spec, body};
+pub(crate) use rules::{Placement, Rules};
 
 /// A provider's API. It decides the shape of requests, replies and stored messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -76,6 +78,11 @@ pub(crate) trait Wire: Sync {
 
     /// What a stored message holds, or why it is not a message of this API.
     fn read<'a>(&self, message: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str>;
+
+    /// Whether an assistant's message is a remark on the way, whose text counts only where no other has any.
+    fn is_aside(&self, _message: &Object) -> bool {
+        false
+    }
 
     fn text_block(&self, text: &str) -> String;
 

@@ -26,7 +26,7 @@ use super::machine::{self, Machine, Progress};
 use crate::{Call, Conversation, Decision, End, Error, Report, Runner};
 use task::{Done, Ticket, Work};
 
-/// What a run needs next.
+/// What a run needs next. It is exhaustive, since a driver that passed over a step would wait for ever.
 #[derive(Debug)]
 pub enum Step {
     /// Have a worker [perform](Runner::perform) this.

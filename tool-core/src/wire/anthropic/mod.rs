@@ -23,6 +23,7 @@ const RULES: Rules = Rules {
     unique_ids: true,
     pairs_by_name: false,
     binds_thinking: true,
+    limits_system: true,
     media_types: media::ALL_TYPES,
     max_image: 5_000_000,
     call_id: &["id"],

@@ -24,6 +24,7 @@ pub(super) const RULES: Rules = Rules {
     unique_ids: false,
     pairs_by_name: false,
     binds_thinking: false,
+    limits_system: false,
     media_types: media::ALL_TYPES,
     max_image: media::MAX_MEDIA,
     call_id: &["id"],

@@ -22,6 +22,7 @@ const RULES: Rules = Rules {
     unique_ids: false,
     pairs_by_name: true,
     binds_thinking: false,
+    limits_system: false,
     media_types: &["image/png", "image/jpeg", "image/webp", "application/pdf"],
     max_image: media::MAX_MEDIA,
     call_id: &["functionCall", "id"],

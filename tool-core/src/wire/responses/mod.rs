@@ -99,6 +99,10 @@ impl Wire for Responses {
         Ok(Message { json, role, blocks: vec![block], has_extras: false })
     }
 
+    fn is_aside(&self, message: &Object) -> bool {
+        message.is("phase", "commentary")
+    }
+
     fn text_block(&self, text: &str) -> String {
         typed("input_text").with_string("text", text).finish()
     }

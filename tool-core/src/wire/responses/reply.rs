@@ -1,9 +1,9 @@
 //! Reading a Responses reply.
 
-use super::RULES;
+use super::{RULES, Responses};
 use crate::json::{self, Object};
 use crate::wire::reply::{Arguments, objects};
-use crate::wire::{CallIds, Reply, Stop};
+use crate::wire::{CallIds, Reply, Stop, Wire};
 use crate::{ApiError, Error, Usage};
 
 pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
@@ -12,8 +12,8 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     let mut reply = Reply { stop: stop(body)?, usage, ..Reply::default() };
 
     let messages = || items.iter().filter(|item| item.is("type", "message"));
-    let has_answer = messages().any(|message| !message.is("phase", "commentary"));
-    for message in messages().filter(|message| !(has_answer && message.is("phase", "commentary"))) {
+    let has_answer = messages().any(|message| !Responses.is_aside(message));
+    for message in messages().filter(|message| !(has_answer && Responses.is_aside(message))) {
         for part in message.items("content").into_iter().map(json::object) {
             reply.text.push_str(&part.word("text"));
             if let Some(refusal) = part.string("refusal") {
