@@ -56,3 +56,38 @@ fn a_value_that_serde_reads_whole_is_taken() {
 fn a_key_that_no_variant_has_is_still_unknown() {
     assert!(faults(decode::<Either<Small, Large>>(r#"{"id":1,"force":true}"#)).starts_with("value.force: unknown key"));
 }
+
+#[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+struct Holder<T> {
+    id: T,
+}
+
+#[test]
+fn an_earlier_variant_is_read_as_serde_does_through_other_enums() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[serde(tag = "op")]
+    enum Operation {
+        Keep,
+        Delete,
+    }
+
+    #[derive(Debug, Deserialize, JsonSchema)]
+    #[expect(dead_code)]
+    struct Rehearsal {
+        op: String,
+        dry_run: bool,
+    }
+
+    let nested = decode::<Either<Holder<Either<String, Small>>, Holder<Large>>>(&format!(r#"{{"id":{LARGE}}}"#));
+    assert!(faults(nested).contains(SHADOWED));
+    assert!(faults(decode::<Either<Operation, Rehearsal>>(r#"{"op":"Delete","dry_run":true}"#)).contains(SHADOWED));
+}
+
+#[test]
+fn text_in_a_format_that_only_serde_can_judge_is_left_to_serde() {
+    let sent = r#"{"id":"example.com","dry_run":true}"#;
+    let named = decode::<Either<Holder<std::net::IpAddr>, Large<String>>>(sent);
+    assert_eq!(named, Ok(Either::Second(Large { id: "example.com".into(), dry_run: true })));
+    let sent = r#"{"id":"10.0.0.1","dry_run":true}"#;
+    assert!(faults(decode::<Either<Holder<std::net::IpAddr>, Large<std::net::IpAddr>>>(sent)).contains(SHADOWED));
+}

@@ -20,9 +20,11 @@ fn a_large_pattern_is_tried_only_on_text_that_it_can_afford() {
 }
 
 #[test]
-fn a_usual_pattern_takes_long_text() {
+fn a_usual_pattern_takes_long_text_beside_a_large_one() {
     let sent = json!({ "value": "a".repeat(9_000_000) });
-    assert!(Echo::new(holding(json!({ "type": "string", "pattern": "^a" }))).send(&sent) == Ok(sent));
+    let mut schema = holding(json!({ "type": "string", "pattern": "^a" }));
+    schema["properties"]["path"] = json!({ "type": "string", "pattern": "^.{1,4096}$" });
+    assert!(Echo::new(schema).send(&sent) == Ok(sent));
 }
 
 #[test]

@@ -65,7 +65,8 @@ impl<'s, 't> Walk<'s, 't> {
         while self.cursor.more(b'}', std::mem::take(&mut is_first))? {
             let key_start = self.cursor.at;
             let listed = listed_key(&mut self.cursor, &object.properties, &self.values[base..], &mut unsent);
-            match listed.filter(|_| object.keys.is_none() && self.cursor.peek() != Some(b'n')) {
+            let is_plain = |index: &usize| self.cursor.peek() != Some(b'n') || object.properties[*index].node.nullable;
+            match listed.filter(is_plain).filter(|_| object.keys.is_none()) {
                 Some(index) => self.property(object, index, &mut members)?,
                 None => {
                     self.cursor.at = key_start;
@@ -94,7 +95,7 @@ impl<'s, 't> Walk<'s, 't> {
         Ok(())
     }
 
-    /// Walks a member whose key needs a closer look, or whose value is null.
+    /// Walks a member whose key needs a closer look, or whose null may stand for no value.
     #[inline(never)]
     fn member(&mut self, object: &'s Object, members: &mut Members<'t>) -> Step {
         let key_start = self.cursor.at;
@@ -104,7 +105,14 @@ impl<'s, 't> Walk<'s, 't> {
         let is_null = self.cursor.peek() == Some(b'n');
         let value_start = self.cursor.at;
         let index = object.find(&key);
-        self.spend_on_patterns(object.patterns.len(), &key)?;
+        self.spend(object.work_to_match(key.len()))?;
+        if index.is_none() && self.on_trial && object.others.is_none() && object.patterns.is_empty() {
+            if !(self.is_lenient && object.drops_others) {
+                return Err(Halt::Faults);
+            }
+            let passed = self.cursor.value()?;
+            return self.spend(passed.len() / 8);
+        }
 
         let repeated = match index {
             Some(index) => self.values[members.base + index].start != 0,
@@ -114,11 +122,7 @@ impl<'s, 't> Walk<'s, 't> {
         let property = index.map(|index| &object.properties[index]);
         let node = property.map(|property| &property.node).or_else(unlisted).or(object.others.as_ref());
         let Some(node) = node.filter(|_| !repeated && !key.starts_with(RESERVED)) else {
-            if self.on_trial && object.drops_others && index.is_none() {
-                self.has_dropped = true;
-            } else {
-                self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
-            }
+            self.fault(key_start, |_| if repeated { "repeated key".into() } else { unknown(object, &key) })?;
             return self.cursor.value().map(drop);
         };
         if let Some(index) = index
@@ -254,9 +258,10 @@ pub(super) fn listed_key(
     while values.get(*first)?.start != 0 {
         *first += 1;
     }
-    (*first..properties.len().min(values.len()).min(*first + SHORT)).find(|&index| {
+    let index = (*first..properties.len().min(values.len()).min(*first + 2 * SHORT)).find(|&index| {
         values[index].start == 0 && properties[index].alias.is_none() && cursor.eat_key(&properties[index].name)
-    })
+    })?;
+    cursor.eat(b':').then_some(index)
 }
 
 fn unknown(object: &Object, key: &str) -> String {

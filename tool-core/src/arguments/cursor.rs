@@ -82,12 +82,20 @@ impl<'a> Cursor<'a> {
         key.ok_or(Halt::Syntax)
     }
 
-    /// Moves past the key that starts here and the colon right after it, if it is `name`, which must need no escapes.
+    /// Moves past the key that starts here if it is `name`, which must need no escapes.
     #[inline]
     pub fn eat_key(&mut self, name: &str) -> bool {
-        let quoted = self.rest().get(..name.len() + 3);
-        let found = matches!(quoted, Some([b'"', key @ .., b'"', b':']) if key == name.as_bytes());
-        self.at += if found { name.len() + 3 } else { 0 };
+        let quoted = self.rest().get(..name.len() + 2);
+        let found = matches!(quoted, Some([b'"', key @ .., b'"']) if key == name.as_bytes());
+        self.at += if found { name.len() + 2 } else { 0 };
+        found
+    }
+
+    /// Moves past `word`, if the text goes on with it.
+    #[inline]
+    pub fn eat_word(&mut self, word: &str) -> bool {
+        let found = self.rest().starts_with(word.as_bytes());
+        self.at += if found { word.len() } else { 0 };
         found
     }
 

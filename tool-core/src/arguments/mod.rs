@@ -70,7 +70,9 @@ fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize)
             Err(Halt::TooCostly) => Some("too much work to check against this schema; send less at once".into()),
             _ => None,
         };
-        limit.map_or(Ok(()), |limit| Err(Faults::one(limit)))?;
+        if let Some(limit) = limit {
+            return Err(Faults::one(limit));
+        }
         json::validate(&text).map_err(|error| Faults::syntax(&error))?;
         if !walk.faults.is_empty() {
             return Err(walk.faults);

@@ -6,7 +6,7 @@ use super::cursor::Halt;
 use super::faults;
 use super::walk::{ANY, Step, Walk};
 use crate::json;
-use crate::schema::{Choices, Decimal, Kind, Node, Number, Origin, SHORT, Text, Types, canonical};
+use crate::schema::{Choices, Decimal, Kind, Node, Number, Origin, Pattern, SHORT, Text, Types, canonical};
 
 /// What a value that is not valid as it is turns out to be.
 enum Reading {
@@ -31,9 +31,7 @@ impl<'s> Walk<'s, '_> {
 
     /// Moves past the string that starts here, if it is one of the first choices to the letter.
     pub(super) fn eat_choice(&mut self, choices: &Choices) -> bool {
-        let rest = self.cursor.rest();
-        let choice = choices.iter().take(SHORT).find(|choice| rest.starts_with(choice.json.as_bytes()));
-        choice.map(|choice| self.cursor.at += choice.json.len()).is_some()
+        choices.iter().take(SHORT).any(|choice| self.cursor.eat_word(&choice.json))
     }
 
     pub(super) fn scalar(&mut self, node: &'s Node) -> Step {
@@ -58,7 +56,7 @@ impl<'s> Walk<'s, '_> {
             Kind::Boolean => boolean(json),
             Kind::Number(number) => self.number(number, json),
             Kind::Text(text) => {
-                self.spend_on_patterns(text.patterns.len(), json)?;
+                self.spend(Pattern::work(&text.patterns, json.len()))?;
                 string(text, json)
             }
             Kind::Enum(choices) => self.choice(choices, json),
@@ -92,7 +90,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     fn choice(&self, choices: &Choices, json: &str) -> Option<Reading> {
-        if let Some(choice) = choices.get(&canonical(json)) {
+        if let Some(choice) = choices.get(json).or_else(|| choices.get(&canonical(json))) {
             let respell = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER && choice.json != json;
             return respell.then(|| Reading::Same(choice.json.clone()));
         }

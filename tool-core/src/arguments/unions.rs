@@ -1,16 +1,18 @@
 //! Choosing the branch of a union that a value fits, or the one to report its faults against.
 
+use std::mem::replace;
+
 use rustc_hash::FxHashMap;
 
-use super::cursor::Halt;
+use super::cursor::{Cursor, Halt};
 use super::edit::{Edit, apply, group};
 use super::faults;
 use super::walk::{Step, Walk};
 use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
-/// What each union made of the value at an offset. Without it, nested unions take exponential time.
-pub(super) type Verdicts = FxHashMap<(*const Node, usize), Verdict>;
+/// What each union made of the value at an offset, read strictly or leniently. Without it, nested unions take exponential time.
+pub(super) type Verdicts = FxHashMap<(*const Node, usize, bool), Verdict>;
 
 /// A verdict that took fewer visits than this is cheaper to reach again than to keep.
 const WORTH_KEEPING: usize = 64;
@@ -36,7 +38,7 @@ pub(super) enum Verdict {
 impl<'s> Walk<'s, '_> {
     pub(super) fn union(&mut self, node: &'s Node, union: &'s Union) -> Step {
         let (start, visits) = (self.cursor.at, self.visits);
-        let key = (std::ptr::from_ref(node), start);
+        let key = (std::ptr::from_ref(node), start, self.is_lenient);
         let mut verdict = match self.verdicts.get(&key) {
             Some(verdict) => verdict.clone(),
             None => self.try_branches(union)?,
@@ -69,32 +71,19 @@ impl<'s> Walk<'s, '_> {
 
     /// The best fit wins: valid as it is, then a spelling of ours, then a slip.
     fn try_branches(&mut self, union: &'s Union) -> Result<Verdict, Halt> {
-        let (start, first_edit, values) = (self.cursor.at, self.edits.len(), self.values.len());
-        let outer = (std::mem::replace(&mut self.on_trial, true), self.has_dropped);
-        let (mut best, mut is_shadowed) = ((u8::MAX, Verdict::Unfit), false);
+        let (start, schema, mut best) = (self.cursor.at, self.schema, (u8::MAX, Verdict::Unfit));
         // A number that the numeric branches refuse does not get past them by being mended into a string.
-        let schema = self.schema;
-        let is_numeric = |node: &Node| schema.types(node).meets(Types::NUMBER);
-        let only_numeric =
-            Types::of(&self.cursor.text[start..]) == Types::NUMBER && union.branches.iter().any(is_numeric);
-        for branch in union.branches.iter().filter(|branch| !only_numeric || is_numeric(branch)) {
-            (self.cursor.at, self.has_dropped) = (start, false);
-            let step = self.spend(TRIAL).and_then(|()| self.value(branch));
-            let (end, edits) = (self.cursor.at, self.edits.split_off(first_edit));
-            self.values.truncate(values);
-            match step {
-                Ok(()) if self.has_dropped => {
-                    is_shadowed |= edits.is_empty();
-                    continue;
-                }
-                // Edited text is walked again, so only text that fits as it is need be judged.
-                Ok(()) if is_shadowed && edits.is_empty() => {
-                    best.1 = Verdict::Shadowed;
-                    break;
-                }
-                Ok(()) => {}
-                Err(Halt::Faults) => continue,
-                Err(halt) => return Err(halt),
+        let is_numeric = |place: &usize| schema.types(&union.branches[*place]).meets(Types::NUMBER);
+        let only_numeric = Types::of(&self.cursor.text[start..]) == Types::NUMBER
+            && (0..union.branches.len()).any(|place| is_numeric(&place));
+        let guess = self.guess(union);
+        let places = guess.into_iter().chain((0..union.branches.len()).filter(|place| Some(*place) != guess));
+        for place in places.filter(|place| !only_numeric || is_numeric(place)) {
+            let Some(edits) = self.try_branch(&union.branches[place], start)? else { continue };
+            let end = self.cursor.at;
+            // Edited text is walked again, so only text that fits as it is need be judged.
+            if edits.is_empty() && self.is_shadowed(union, place, start)? {
+                return Ok(Verdict::Shadowed);
             }
             let rank = edits.iter().map(|edit| 1 + u8::from(edit.slip)).max().unwrap_or(0);
             let reading = |edits| apply(self.cursor.text, start..end, edits);
@@ -111,8 +100,48 @@ impl<'s> Walk<'s, '_> {
                 break;
             }
         }
-        (self.on_trial, self.has_dropped) = outer;
         Ok(best.1)
+    }
+
+    /// The edits with which the value at `start` fits a branch, if it does.
+    fn try_branch(&mut self, branch: &'s Node, start: usize) -> Result<Option<Vec<Edit>>, Halt> {
+        let (first_edit, values, outer) = (self.edits.len(), self.values.len(), replace(&mut self.on_trial, true));
+        self.cursor.at = start;
+        let step = self.spend(TRIAL).and_then(|()| self.value(branch));
+        self.on_trial = outer;
+        self.values.truncate(values);
+        let edits = self.edits.split_off(first_edit);
+        match step {
+            Ok(()) => Ok(Some(edits)),
+            Err(Halt::Faults) => Ok(None),
+            Err(halt) => Err(halt),
+        }
+    }
+
+    /// The branch that an object's first key or value marks, where the order of trying makes no difference.
+    fn guess(&self, union: &Union) -> Option<usize> {
+        let mut cursor = Cursor { ..self.cursor };
+        (!union.is_untagged && !union.exclusive && cursor.eat(b'{') && cursor.peek().is_some()).then_some(())?;
+        let key = cursor.string().ok()?;
+        let tag = (cursor.eat(b':') && cursor.peek() == Some(b'"')).then(|| cursor.string().ok()).flatten();
+        tag.into_iter().chain([key]).find_map(|string| union.marked(self.schema, string))
+    }
+
+    /// Whether serde would take the value that fits the branch at `place` for an earlier one.
+    fn is_shadowed(&mut self, union: &'s Union, place: usize, start: usize) -> Result<bool, Halt> {
+        if !union.is_untagged || self.is_lenient {
+            return Ok(false);
+        }
+        let (schema, later) = (self.schema, &union.branches[place]);
+        for earlier in union.branches[..place].iter().filter(|earlier| schema.may_shadow(earlier, later)) {
+            self.is_lenient = true;
+            let edits = self.try_branch(earlier, start);
+            self.is_lenient = false;
+            if edits?.is_some_and(|edits| edits.is_empty()) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Reports faults against the branch that was most likely meant.

@@ -35,8 +35,8 @@ pub(super) struct Walk<'s, 't> {
     pub values: Vec<Range<usize>>,
     /// Whether a union's branch is being tried, so that the first fault ends the walk unrecorded.
     pub on_trial: bool,
-    /// Whether the branch on trial has a key too many, which serde would drop.
-    pub has_dropped: bool,
+    /// Whether the branch on trial is read as serde reads it, passing over keys that it lacks.
+    pub is_lenient: bool,
     pub verdicts: Verdicts,
     /// Where the value at an offset ends, if it is valid under a key pattern's node. Without it, nested keys that
     /// match several patterns take exponential time.
@@ -59,7 +59,7 @@ impl<'s, 't> Walk<'s, 't> {
             faults: Faults::default(),
             values: Vec::with_capacity(32),
             on_trial: false,
-            has_dropped: false,
+            is_lenient: false,
             verdicts: Verdicts::default(),
             valid: FxHashMap::default(),
             visits: 0,
@@ -88,6 +88,7 @@ impl<'s, 't> Walk<'s, 't> {
         match (&node.kind, self.cursor.peek().ok_or(Halt::Syntax)?) {
             (Kind::Text(text), b'"') if text.is_free() => self.cursor.skip_string().map(drop),
             (Kind::Number(number), b'-' | b'0'..=b'9') if self.eat_number(number) => Ok(()),
+            (Kind::Boolean, _) if self.cursor.eat_word("true") || self.cursor.eat_word("false") => Ok(()),
             (Kind::Enum(choices), b'"') if self.eat_choice(choices) => Ok(()),
             (Kind::Object(object), b'{') => self.nested(|walk| walk.object(object)),
             (Kind::Array(array), b'[') => self.nested(|walk| walk.array(array)),
@@ -140,7 +141,7 @@ impl<'s, 't> Walk<'s, 't> {
         let mut walk = self.inside(inner, "");
         let step = walk.document(node);
         self.visits += walk.visits + inner.len();
-        (self.has_dropped, self.work_left) = (self.has_dropped || walk.has_dropped, walk.work_left);
+        self.work_left = walk.work_left;
         if !walk.faults.is_empty() {
             // Finding the path takes a pass over the text, so it is done only for a fault.
             let path = self.path_to(start);
@@ -172,11 +173,6 @@ impl<'s, 't> Walk<'s, 't> {
     pub fn spend(&mut self, work: usize) -> Step {
         self.work_left = self.work_left.checked_sub(work).ok_or(Halt::TooCostly)?;
         Ok(())
-    }
-
-    /// Pays for trying this many patterns on a text.
-    pub fn spend_on_patterns(&mut self, patterns: usize, text: &str) -> Step {
-        self.spend(self.schema.match_work.saturating_mul(patterns).saturating_mul(text.len()))
     }
 
     /// Replaces the text from `start` to the cursor.

@@ -7,6 +7,7 @@ mod parts;
 mod read;
 mod rules;
 mod scalar;
+mod union;
 mod write;
 
 use std::collections::HashMap;
@@ -19,6 +20,7 @@ pub(crate) use decimal::Decimal;
 pub(crate) use read::{Origin, read, shallow};
 pub(crate) use rules::{Cost, Recursion, Rules};
 pub(crate) use scalar::{Number, Pattern, Size, Text};
+pub(crate) use union::Union;
 pub(crate) use write::{Written, write};
 
 /// The property that holds a root which is not an object, since providers take no other root.
@@ -34,8 +36,6 @@ pub(crate) struct Schema {
     pub definitions: Vec<Definition>,
     /// The constraints that the model cannot hold, in words.
     pub unenforced: Vec<String>,
-    /// The most work that one of its patterns may take for a byte of text.
-    pub match_work: usize,
 }
 
 /// What a `$ref` leads to.
@@ -115,13 +115,6 @@ pub(crate) struct Property {
     pub required: bool,
     /// Whether null and absence are the same to the tool, as for a Rust `Option`.
     pub null_is_absent: bool,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Union {
-    pub branches: Vec<Node>,
-    /// Whether a value that fits two branches is invalid.
-    pub exclusive: bool,
 }
 
 /// A set of JSON types.
@@ -225,6 +218,11 @@ impl Object {
         let mut matches = patterns.clone().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(key));
         let first = matches.next().or_else(|| patterns.clone().find(|(pattern, _)| pattern.regex.is_none()));
         first.into_iter().chain(matches).map(|(_, node)| node)
+    }
+
+    /// The most work that [`matching`](Self::matching) a key of this size may take.
+    pub fn work_to_match(&self, bytes: usize) -> usize {
+        Pattern::work(self.patterns.iter().map(|(pattern, _)| pattern), bytes)
     }
 
     /// The place of the property with this name or alias.

@@ -46,13 +46,7 @@ pub(crate) enum Origin {
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
     let mut reader = Reader {
         document,
-        schema: Schema {
-            origin,
-            root: Node::default(),
-            definitions: Vec::new(),
-            unenforced: Vec::new(),
-            match_work: 0,
-        },
+        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
         known: HashMap::new(),
         usage: Vec::new(),
         path: Vec::new(),
@@ -139,8 +133,16 @@ impl<'a> Reader<'a> {
             parts.add(schema, self.document, false)?;
             branches.push(self.read(parts)?);
         }
+        let is_rust = self.schema.origin == Origin::Rust;
+        let variants = branches.iter().filter(|branch| !matches!(branch.kind, Kind::Never)).count();
+        let is_untagged = (is_rust && keyword == "anyOf" && variants > 1)
+            || branches.iter().any(|branch| matches!(&branch.kind, Kind::Union(inner) if inner.is_untagged));
         // For a Rust type, serde settles which variant a value is.
-        Ok(union(branches, keyword == "oneOf" && self.schema.origin == Origin::RunTime))
+        let mut node = union(branches, keyword == "oneOf" && !is_rust);
+        if let Kind::Union(union) = &mut node.kind {
+            union.is_untagged = is_untagged;
+        }
+        Ok(node)
     }
 
     /// Reads parts that have no union left to choose from.
@@ -162,7 +164,7 @@ impl<'a> Reader<'a> {
                 _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER)?)),
             };
             if let (Kind::Text(text), Some(choices)) = (&kind, &choices) {
-                self.pay_to_match(text.patterns.len(), choices.iter().map(|choice| choice.json.len()).sum())?;
+                self.pay(Pattern::work(&text.patterns, choices.iter().map(|choice| choice.json.len()).sum()))?;
             }
             if matches!(kind, Kind::Array(_) | Kind::Object(_))
                 && choices.iter().flatten().any(|choice| Types::of(&choice.json) == one)
@@ -196,11 +198,11 @@ impl<'a> Reader<'a> {
     }
 
     fn pattern(&mut self, source: &str) -> Result<Pattern, String> {
-        let regex = self.compile(source)?;
-        if regex.is_none() {
+        let pattern = self.compile(source)?;
+        if pattern.regex.is_none() {
             self.note_unenforced(&format!("the pattern `{source}`"))?;
         }
-        Ok(Pattern { source: source.into(), regex })
+        Ok(pattern)
     }
 
     fn note_unenforced(&mut self, what: &str) -> Result<(), String> {

@@ -98,9 +98,16 @@ pub(crate) struct Pattern {
     pub source: String,
     /// `None` for syntax that we cannot run, such as lookaround.
     pub regex: Option<Regex>,
+    /// The most work that it may take for a byte of text.
+    pub work: usize,
 }
 
 impl Pattern {
+    /// The most work that trying all of these on a text may take.
+    pub fn work<'a>(patterns: impl IntoIterator<Item = &'a Self>, bytes: usize) -> usize {
+        patterns.into_iter().map(|pattern| pattern.work).sum::<usize>().saturating_mul(bytes)
+    }
+
     pub fn admits(&self, text: &str) -> bool {
         self.regex.as_ref().is_none_or(|regex| regex.is_match(text))
     }

@@ -285,7 +285,7 @@ impl Writer<'_> {
             Kind::Boolean => default.is_boolean(),
             Kind::Number(number) => Decimal::parse(&json).is_some_and(|value| number.fault(value).is_none()),
             Kind::Text(text) => default.as_str().is_some_and(|value| {
-                let work = self.schema.match_work.saturating_mul(text.patterns.len()).saturating_mul(json.len());
+                let work = super::Pattern::work(&text.patterns, json.len());
                 (work == 0 || self.affords(work)) && text.fault(value).is_none()
             }),
             Kind::Enum(choices) => choices.iter().any(|choice| choice.json == json),

@@ -75,10 +75,10 @@ impl Job {
 
     /// Waits for a job that its first poll left pending. Most are done at once, so the timer is set only now.
     pub(super) async fn finish(self, terms: Terms<'_>) -> Outcome {
-        let (limit, span, runtime) = (terms.timeout, terms.span, Handle::try_current().ok());
+        let (limit, span) = (terms.timeout, terms.span);
+        let mut started = Started { job: Some(self), runtime: Handle::try_current().ok(), terms };
         // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
-        let mut timer = pin!(runtime.as_ref().map(|_| unconstrained(tokio::time::sleep(limit))));
-        let mut started = Started { job: Some(self), runtime, terms };
+        let mut timer = pin!(started.runtime.as_ref().map(|_| unconstrained(tokio::time::sleep(limit))));
         poll_fn(|cx| {
             if let Some(Poll::Ready(outcome)) = started.job.as_mut().map(|job| job.poll(cx, span)) {
                 started.job = None;

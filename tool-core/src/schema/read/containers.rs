@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
     ) -> Result<Property, String> {
         self.pay(name.len() + 1)?;
         // Each part tries each pattern on the name.
-        self.pay_to_match(object.patterns.len() * parts.list.len(), name.len() + 1)?;
+        self.pay(object.work_to_match((name.len() + 1).saturating_mul(parts.list.len())))?;
         let own = |part: &Part<'a>| {
             let matching =
                 object.patterns.iter().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(name));

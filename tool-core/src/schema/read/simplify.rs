@@ -25,7 +25,7 @@ pub(super) fn union(nodes: Vec<Node>, exclusive: bool) -> Node {
     let may_take_null = |node: &Node| matches!(node.kind, Kind::Any | Kind::Ref(_) | Kind::Union(_));
     if exclusive && nodes.len() > 1 && nodes.iter().any(may_take_null) {
         let branches = nodes.into_iter().filter(|node| !node.is_impossible()).collect();
-        return Kind::Union(Union { branches, exclusive }).into();
+        return Kind::Union(Union::new(branches, exclusive)).into();
     }
     let nulls = nodes.iter().filter(|node| node.nullable).count();
     let nullable = nulls == 1 || (nulls > 1 && !exclusive);
@@ -62,7 +62,7 @@ pub(super) fn union(nodes: Vec<Node>, exclusive: bool) -> Node {
     let node = match <[Node; 1]>::try_from(branches) {
         Ok([only]) => only,
         Err(branches) if branches.is_empty() => Kind::Never.into(),
-        Err(branches) => Kind::Union(Union { branches, exclusive }).into(),
+        Err(branches) => Kind::Union(Union::new(branches, exclusive)).into(),
     };
     Node { nullable, ..node }
 }

@@ -2,10 +2,11 @@
 //!
 //! `$ref`, `allOf` and unions can make a short document take exponential work, so work is what is counted.
 
-use regex_lite::{Regex, RegexBuilder};
+use regex_lite::RegexBuilder;
 use serde_json::Value;
 
 use super::{Reader, UNENFORCED};
+use crate::schema::Pattern;
 use crate::schema::parts::{Part, Parts};
 
 const MAX_WORK: usize = 10_000_000;
@@ -44,25 +45,16 @@ impl Reader<'_> {
         self.pay(PART * parts.list.len().max(1) + parts.followed + count + data)
     }
 
-    /// Pays for trying this many patterns on this much text.
-    pub(super) fn pay_to_match(&mut self, patterns: usize, bytes: usize) -> Result<(), String> {
-        self.pay(self.schema.match_work.max(1).saturating_mul(patterns).saturating_mul(bytes))
-    }
-
-    /// `None` for a pattern that we cannot run.
-    pub(super) fn compile(&mut self, source: &str) -> Result<Option<Regex>, String> {
+    pub(super) fn compile(&mut self, source: &str) -> Result<Pattern, String> {
         for (memory, work) in PATTERNS {
             self.pay(work + source.len())?;
             match RegexBuilder::new(source).size_limit(memory).build() {
                 Err(error) if error.to_string().contains("size limit") => {}
                 Err(_) => break,
-                Ok(regex) => {
-                    self.schema.match_work = self.schema.match_work.max(memory / VISITED);
-                    return Ok(Some(regex));
-                }
+                Ok(regex) => return Ok(Pattern { source: source.into(), regex: Some(regex), work: memory / VISITED }),
             }
         }
-        Ok(None)
+        Ok(Pattern { source: source.into(), regex: None, work: 1 })
     }
 }
 

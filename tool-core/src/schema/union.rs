@@ -1,0 +1,62 @@
+//! A choice of schemas, and what can be told of its branches without trying them.
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use super::{Kind, Node, Property, Schema, Types};
+use crate::json;
+
+#[derive(Clone, Debug)]
+pub(crate) struct Union {
+    pub branches: Vec<Node>,
+    /// Whether a value that fits two branches is invalid.
+    pub exclusive: bool,
+    /// Whether serde takes the first branch that decodes.
+    pub is_untagged: bool,
+    /// Each object's place by the JSON string that marks it. It is made on first use, when references can be followed.
+    marks: OnceLock<Box<Marks>>,
+}
+
+type Marks = HashMap<String, usize>;
+
+impl Union {
+    pub(super) fn new(branches: Vec<Node>, exclusive: bool) -> Self {
+        Self { branches, exclusive, is_untagged: false, marks: OnceLock::new() }
+    }
+
+    /// The branch whose tag is this JSON string, or that has no tag and requires it as its first key.
+    pub fn marked(&self, schema: &Schema, string: &str) -> Option<usize> {
+        let tag = |property: &Property| match &schema.resolve(&property.node).kind {
+            Kind::Enum(choices) if choices.len() == 1 => Some(choices[0].json.clone()),
+            _ => None,
+        };
+        let mark = |(place, branch)| {
+            let Kind::Object(object) = &schema.resolve(branch).kind else { return None };
+            let first = || object.properties.first().map(|property| json::quote(&property.name));
+            Some((object.properties.iter().find_map(tag).or_else(first)?, place))
+        };
+        self.marks
+            .get_or_init(|| Box::new(self.branches.iter().enumerate().filter_map(mark).collect()))
+            .get(string)
+            .copied()
+    }
+}
+
+impl Schema {
+    /// False if serde is sure not to read a value of the later branch as the earlier one, or nothing here can tell.
+    pub fn may_shadow(&self, earlier: &Node, later: &Node) -> bool {
+        let (Kind::Object(earlier), Kind::Object(later)) = (&self.resolve(earlier).kind, &self.resolve(later).kind)
+        else {
+            return self.types(earlier).and(self.types(later)).meets(Types::ARRAY.or(Types::OBJECT));
+        };
+        let format = |property: &Property| match &self.resolve(&property.node).kind {
+            Kind::Text(text) => text.format.clone(),
+            _ => None,
+        };
+        earlier.properties.iter().all(|property| match later.find(&property.name) {
+            // Only serde knows whether a text is an address, a date or the like.
+            Some(place) => format(property).is_none_or(|own| Some(own) == format(&later.properties[place])),
+            None => !property.required || later.others.is_some() || !later.patterns.is_empty(),
+        })
+    }
+}
