@@ -14,12 +14,13 @@ mod workload;
 
 use anyhow::{Context, Result};
 
-use sections::{builds, calls, lists, load, overlap, scaling, turns};
+use sections::{builds, calls, lists, load, overlap, scaling, shapes, turns};
 
 type Section = fn() -> Result<()>;
 
-const SECTIONS: [(&str, Section); 7] = [
+const SECTIONS: [(&str, Section); 8] = [
     ("calls", calls::run),
+    ("shapes", shapes::run),
     ("lists", lists::run),
     ("loop", turns::run),
     ("overlap", overlap::run),

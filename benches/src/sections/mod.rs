@@ -7,4 +7,5 @@ pub mod load;
 pub mod overlap;
 pub mod scaling;
 pub mod setting;
+pub mod shapes;
 pub mod turns;

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::cursor::{Cursor, Halt};
 use super::faults;
-use super::walk::{Step, Walk};
+use super::walk::{PASSED, Step, Walk};
 use crate::json;
 use crate::schema::{Array, Node, Object, Property, SHORT, Size, Types, canonical};
 
@@ -111,7 +111,7 @@ impl<'s, 't> Walk<'s, 't> {
                 return Err(Halt::Faults);
             }
             let passed = self.cursor.value()?;
-            return self.spend(passed.len() / 8);
+            return self.spend(passed.len() / PASSED);
         }
 
         let repeated = match index {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, Halt};
 use super::edit::{Edit, apply, group};
 use super::faults;
-use super::walk::{Step, Walk};
+use super::walk::{PASSED, Step, Walk};
 use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
@@ -76,7 +76,7 @@ impl<'s> Walk<'s, '_> {
         let is_numeric = |place: &usize| schema.types(&union.branches[*place]).meets(Types::NUMBER);
         let only_numeric = Types::of(&self.cursor.text[start..]) == Types::NUMBER
             && (0..union.branches.len()).any(|place| is_numeric(&place));
-        let guess = self.guess(union);
+        let guess = self.guess(union)?;
         let places = guess.into_iter().chain((0..union.branches.len()).filter(|place| Some(*place) != guess));
         for place in places.filter(|place| !only_numeric || is_numeric(place)) {
             let Some(edits) = self.try_branch(&union.branches[place], start)? else { continue };
@@ -118,13 +118,21 @@ impl<'s> Walk<'s, '_> {
         }
     }
 
-    /// The branch that an object's first key or value marks, where the order of trying makes no difference.
-    fn guess(&self, union: &Union) -> Option<usize> {
-        let mut cursor = Cursor { ..self.cursor };
-        (!union.is_untagged && !union.exclusive && cursor.eat(b'{') && cursor.peek().is_some()).then_some(())?;
-        let key = cursor.string().ok()?;
-        let tag = (cursor.eat(b':') && cursor.peek() == Some(b'"')).then(|| cursor.string().ok()).flatten();
-        tag.into_iter().chain([key]).find_map(|string| union.marked(self.schema, string))
+    /// The branch that one of an object's keys or values marks, where the order of trying makes no difference.
+    fn guess(&mut self, union: &Union) -> Result<Option<usize>, Halt> {
+        let (mut cursor, mut is_first, mut found) = (Cursor { ..self.cursor }, true, None);
+        if union.is_untagged || union.exclusive || union.branches.len() <= 2 || !cursor.eat(b'{') {
+            return Ok(None);
+        }
+        while found.is_none() && cursor.more(b'}', std::mem::take(&mut is_first))? {
+            found = union.marked(self.schema, cursor.string()?);
+            cursor.expect(b':')?;
+            if found.is_none() && cursor.peek().is_some() {
+                let value = cursor.value()?;
+                found = value.starts_with('"').then(|| union.marked(self.schema, value)).flatten();
+            }
+        }
+        self.spend((cursor.at - self.cursor.at) / PASSED).map(|()| found)
     }
 
     /// Whether serde would take the value that fits the branch at `place` for an earlier one.

@@ -22,6 +22,9 @@ pub(super) const MAX_UNIONS: usize = 400;
 /// The work allowed for any text, and for each of its bytes. Reading a byte with a usual pattern counts 4.
 const WORK: (usize, usize) = (100_000_000, 20);
 
+/// Passing over this many bytes unchecked is one unit of work.
+pub(super) const PASSED: usize = 8;
+
 pub(super) static ANY: Node =
     Node { kind: Kind::Any, nullable: false, description: String::new(), default: None, hints: Vec::new() };
 
