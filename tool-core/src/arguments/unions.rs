@@ -11,7 +11,8 @@ use super::walk::{PASSED, Step, Walk};
 use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
-/// What each union made of the value at an offset, read strictly or leniently. Without it, nested unions take exponential time.
+/// What each union made of the value at an offset, read strictly or leniently.
+/// Without it, nested unions take exponential time.
 pub(super) type Verdicts = FxHashMap<(*const Node, usize, bool), Verdict>;
 
 /// A verdict that took fewer visits than this is cheaper to reach again than to keep.

@@ -127,7 +127,7 @@ impl Journal {
         self.state.run.iter().flat_map(|run| &run.turn).flat_map(|turn| turn.waiting()).collect()
     }
 
-    /// Records a decision for the waiting call with this [key](Call::key). [`resume`](Self::resume) then goes on from it.
+    /// Records a decision for the waiting call with this [key](Call::key), for [`resume`](Self::resume).
     ///
     /// # Errors
     ///
