@@ -12,6 +12,11 @@ pub(crate) fn excerpt(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() > bytes { format!("{}…", prefix(text, bytes)).into() } else { text.into() }
 }
 
+/// A number with its unit, as in `1 item` or `2 items`.
+pub(crate) fn count(number: usize, unit: &str) -> String {
+    format!("{number} {unit}{}", if number == 1 { "" } else { "s" })
+}
+
 /// `names`, the most like `wanted` first, each with its likeness from 0 to 1.
 pub(crate) fn by_likeness<'a>(wanted: &str, names: impl Iterator<Item = &'a str>) -> Vec<(f64, &'a str)> {
     let fold = |name: &str| prefix(name, 128).to_lowercase().replace(['_', '-', ' '], "");

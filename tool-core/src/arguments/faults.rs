@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::cursor::path_to;
-use crate::schema::{Choice, Kind, Node, Object, Property, Schema};
+use crate::schema::{Kind, Node, Schema};
 use crate::text;
 
 const MAX_FAULTS: usize = 20;
@@ -91,21 +91,12 @@ pub(super) fn expected(schema: &Schema, node: &Node) -> String {
     }
 }
 
-/// The required properties that take a single value, or else the first optional one.
-pub(super) fn tags<'s>(schema: &'s Schema, object: &'s Object) -> impl Iterator<Item = (&'s Property, &'s Choice)> {
-    let constants = object.properties.iter().filter_map(|property| match &schema.resolve(&property.node).kind {
-        Kind::Enum(choices) if choices.len() == 1 => Some((property, &choices[0])),
-        _ => None,
-    });
-    constants.enumerate().filter(|(index, (property, _))| *index == 0 || property.required).map(|(_, tag)| tag)
-}
-
 /// A union's branch. An object is told from the others by its tag, or else by what it requires.
 fn variant(schema: &Schema, node: &Node) -> String {
     let Kind::Object(object) = &node.kind else { return kind(node) };
     let required = object.properties.iter().filter(|property| property.required);
     let required: Vec<_> = required.map(|property| &*property.name).collect();
-    let tags: Vec<_> = tags(schema, object).map(|(tag, choice)| format!("`{}` is {}", tag.name, choice.json)).collect();
+    let tags: Vec<_> = schema.tags(object).map(|(tag, choice)| format!("`{}` is {}", tag.name, choice.json)).collect();
     match (&tags[..], &required[..]) {
         ([], []) => kind(node),
         ([], _) => format!("an object with {}", listing(required.into_iter())),

@@ -53,7 +53,7 @@ impl<'s> Walk<'s, '_> {
         let json = self.cursor.since(start);
         let reading = match &node.kind {
             Kind::Any => None,
-            Kind::Boolean => boolean(json),
+            Kind::Boolean => Some(boolean(json)),
             Kind::Number(number) => self.number(number, json),
             Kind::Text(text) => {
                 self.spend(Pattern::work(&text.patterns, json.len()))?;
@@ -106,12 +106,10 @@ fn is_float(number: &[u8]) -> bool {
     number.iter().any(|byte| matches!(byte, b'.' | b'e' | b'E')) || number == b"-0"
 }
 
-fn boolean(json: &str) -> Option<Reading> {
-    if matches!(json, "true" | "false") {
-        return None;
-    }
+/// Reads what is not plainly `true` or `false`, which [`Walk::value`] takes by itself.
+fn boolean(json: &str) -> Reading {
     let word = json::unquote(json).map(|word| word.to_ascii_lowercase());
-    Some(word.filter(|word| word == "true" || word == "false").map_or(Reading::Fault(None), Reading::Slip))
+    word.filter(|word| word == "true" || word == "false").map_or(Reading::Fault(None), Reading::Slip)
 }
 
 fn string(text: &Text, json: &str) -> Option<Reading> {

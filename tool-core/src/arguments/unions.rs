@@ -173,7 +173,7 @@ impl<'s> Walk<'s, '_> {
             self.cursor.at = start;
             return self.value(branch);
         }
-        let tags = objects.filter_map(|(_, object)| faults::tags(self.schema, object).next());
+        let tags = objects.filter_map(|(_, object)| self.schema.tags(object).next());
         let tags: Vec<_> = tags.map(|(property, choice)| (&*property.name, choice)).collect();
         match tags.first() {
             Some((name, _)) if tags.len() == alike.len() && tags.iter().all(|(other, _)| other == name) => {
@@ -192,6 +192,6 @@ impl<'s> Walk<'s, '_> {
             Some(tag) => tag.eq_ignore_ascii_case(&choice.json),
         };
         let shared = sent.members().filter(|(key, _)| object.find(key).is_some()).count();
-        (shared > 0 && faults::tags(self.schema, object).all(agrees)).then_some(shared)
+        (shared > 0 && self.schema.tags(object).all(agrees)).then_some(shared)
     }
 }

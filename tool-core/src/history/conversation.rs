@@ -54,8 +54,7 @@ impl Conversation {
     /// [`Error::Conversation`] if it is not such an array, or the provider would refuse it.
     /// [`History`](crate::History) repairs one that it would.
     pub fn from_json(api: Api, json: &str) -> Result<Self, Error> {
-        let messages = read(api, split(json)?)?;
-        refuse(&check::faults(api.wire(), &messages))?;
+        let messages = read_sendable(api, split(json)?)?;
         let mut conversation = Self::new(api);
         conversation.text.reserve(json.len());
         messages.iter().for_each(|message| conversation.push(message));
@@ -180,8 +179,7 @@ impl Conversation {
     /// Adds messages that were stored, if they are valid by themselves.
     #[cfg(feature = "journal")]
     pub(crate) fn add_stored(&mut self, messages: &[&str], goes_on: bool) -> Result<(), Error> {
-        let messages = read(self.api, messages.iter().copied())?;
-        refuse(&check::faults(self.api.wire(), &messages))?;
+        let messages = read_sendable(self.api, messages.iter().copied())?;
         self.add_round(&messages, &[], goes_on);
         Ok(())
     }
@@ -201,7 +199,7 @@ impl Conversation {
 
     /// Checks it as a whole, for one that was put together from stored pieces.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        refuse(&check::faults(self.api.wire(), &read(self.api, self.messages())?))
+        read_sendable(self.api, self.messages()).map(drop)
     }
 
     /// Adds an assistant's turn with the messages that answer it.
@@ -255,11 +253,10 @@ impl Conversation {
             match block.kind {
                 Kind::Call => drop(self.call_ids.insert(block.id.to_string())),
                 Kind::ServerCall => *self.open_server_calls.entry(block.id.to_string()).or_default() += 1,
-                Kind::ServerResult => {
-                    let open = self.open_server_calls.remove_entry(&*block.id);
-                    self.open_server_calls
-                        .extend(open.filter(|(_, count)| *count > 1).map(|(id, count)| (id, count - 1)));
-                }
+                Kind::ServerResult => match self.open_server_calls.get_mut(&*block.id) {
+                    Some(count) if *count > 1 => *count -= 1,
+                    _ => drop(self.open_server_calls.remove(&*block.id)),
+                },
                 _ => {}
             }
         }
@@ -290,6 +287,12 @@ impl Conversation {
         }
         self.ends.push(self.text.len());
     }
+}
+
+fn read_sendable<'a>(api: Api, messages: impl IntoIterator<Item = &'a str>) -> Result<Vec<Message<'a>>, Error> {
+    let messages = read(api, messages)?;
+    refuse(&check::faults(api.wire(), &messages))?;
+    Ok(messages)
 }
 
 fn refuse(faults: &[Fault]) -> Result<(), Error> {

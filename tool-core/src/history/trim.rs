@@ -97,7 +97,7 @@ impl Budget {
             Unit::Bytes => "byte",
             Unit::Measured(_) => "unit",
         };
-        format!("{size} {unit}{}", if size == 1 { "" } else { "s" })
+        crate::text::count(size, unit)
     }
 }
 

@@ -67,7 +67,7 @@ impl Size {
             _ if count < self.min => ("at least", self.min),
             _ => return None,
         };
-        Some(format!("{words} {limit} {unit}{}", if limit == 1 { "" } else { "s" }))
+        Some(format!("{words} {}", crate::text::count(limit, unit)))
     }
 }
 

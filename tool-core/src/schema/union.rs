@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use super::{Kind, Node, Property, Schema, Types};
+use super::{Choice, Kind, Node, Object, Property, Schema, Types};
 use crate::json;
 
 #[derive(Clone, Debug)]
@@ -26,14 +26,10 @@ impl Union {
 
     /// The branch whose tag is this JSON string, or that has no tag and requires it as its first key.
     pub fn marked(&self, schema: &Schema, string: &str) -> Option<usize> {
-        let tag = |property: &Property| match &schema.resolve(&property.node).kind {
-            Kind::Enum(choices) if choices.len() == 1 => Some(choices[0].json.clone()),
-            _ => None,
-        };
         let mark = |(place, branch)| {
             let Kind::Object(object) = &schema.resolve(branch).kind else { return None };
             let first = || object.properties.first().map(|property| json::quote(&property.name));
-            Some((object.properties.iter().find_map(tag).or_else(first)?, place))
+            Some((schema.tags(object).next().map(|(_, tag)| tag.json.clone()).or_else(first)?, place))
         };
         self.marks
             .get_or_init(|| Box::new(self.branches.iter().enumerate().filter_map(mark).collect()))
@@ -43,20 +39,30 @@ impl Union {
 }
 
 impl Schema {
+    /// The required properties that take a single value, or else the first optional one.
+    pub fn tags<'s>(&'s self, object: &'s Object) -> impl Iterator<Item = (&'s Property, &'s Choice)> {
+        let constants = object.properties.iter().filter_map(|property| match &self.resolve(&property.node).kind {
+            Kind::Enum(choices) if choices.len() == 1 => Some((property, &choices[0])),
+            _ => None,
+        });
+        constants.enumerate().filter(|(index, (property, _))| *index == 0 || property.required).map(|(_, tag)| tag)
+    }
+
     /// False if serde is sure not to read a value of the later branch as the earlier one, or nothing here can tell.
     pub fn may_shadow(&self, earlier: &Node, later: &Node) -> bool {
         let (Kind::Object(earlier), Kind::Object(later)) = (&self.resolve(earlier).kind, &self.resolve(later).kind)
         else {
             return self.types(earlier).and(self.types(later)).meets(Types::ARRAY.or(Types::OBJECT));
         };
-        let format = |property: &Property| match &self.resolve(&property.node).kind {
-            Kind::Text(text) => text.format.clone(),
-            _ => None,
-        };
         earlier.properties.iter().all(|property| match later.find(&property.name) {
             // Only serde knows whether a text is an address, a date or the like.
-            Some(place) => format(property).is_none_or(|own| Some(own) == format(&later.properties[place])),
+            Some(place) => self.format(property).is_none_or(|own| Some(own) == self.format(&later.properties[place])),
             None => !property.required || later.others.is_some() || !later.patterns.is_empty(),
         })
+    }
+
+    fn format<'s>(&'s self, property: &'s Property) -> Option<&'s str> {
+        let Kind::Text(text) = &self.resolve(&property.node).kind else { return None };
+        text.format.as_deref()
     }
 }

@@ -3,7 +3,7 @@
 use super::message::{Unpacked, is_blank};
 use super::reply::{Arguments, list, objects};
 use super::{
-    Assemble, Block, CallIds, Delta, Kind, Message, Placement, Reply, Role, Rules, Spec, Stop, ToolChoice, Wire, media,
+    Assemble, Block, CallIds, Delta, Kind, Message, Reply, Role, Rules, Spec, Stop, ToolChoice, Wire, anthropic, media,
 };
 use crate::json::{self, Object};
 use crate::{Dialect, Error, Outcome, Usage};
@@ -13,22 +13,14 @@ pub(super) struct Bedrock;
 const RULES: Rules = Rules {
     dialect: Dialect::Bedrock,
     provider: "aws.bedrock",
-    messages_key: "messages",
-    blocks_key: "content",
-    placement: Placement::NextMessage,
     id_characters: Some("_.:-"),
     max_id_length: 64,
-    unique_ids: true,
-    pairs_by_name: false,
-    binds_thinking: true,
-    limits_system: true,
-    media_types: media::ALL_TYPES,
-    max_image: 5_000_000,
     call_id: &["toolUse", "toolUseId"],
     result_id: &["toolResult", "toolUseId"],
     arguments: &["toolUse", "input"],
     signs: &["block untyped", "body inferenceConfig", "body modelId"],
     reply_only: &[],
+    ..anthropic::RULES
 };
 
 impl Wire for Bedrock {
@@ -73,7 +65,11 @@ impl Wire for Bedrock {
             "malformed_model_output" | "malformed_tool_use" => Stop::Rejected(reason.into()),
             _ => Stop::Unknown(reason.into()),
         };
-        let mut reply = Reply { stop, usage: usage(&body.object("usage")), ..Reply::default() };
+        let usage = Usage::of_claude(
+            &body.object("usage"),
+            ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"],
+        );
+        let mut reply = Reply { stop, usage, ..Reply::default() };
         let output = body.object("output");
         let message = output.object("message");
         let mut blocks = objects(&message, "content")?;
@@ -200,13 +196,6 @@ fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
         _ => None,
     };
     Block { id: inner.word("toolUseId"), name: inner.word("name"), defect, ..Block::new(kind, json) }
-}
-
-fn usage(usage: &Object) -> Usage {
-    let (cached_tokens, cache_write_tokens) =
-        (usage.count("cacheReadInputTokens"), usage.count("cacheWriteInputTokens"));
-    let input_tokens = usage.count("inputTokens").saturating_add(cached_tokens).saturating_add(cache_write_tokens);
-    Usage { input_tokens, output_tokens: usage.count("outputTokens"), cached_tokens, cache_write_tokens }
 }
 
 /// Each document in a request needs a name of its own.

@@ -34,6 +34,13 @@ impl Usage {
         self.input_tokens.saturating_add(self.output_tokens)
     }
 
+    /// Reads Anthropic's and Bedrock's form, whose input leaves out the cache. `names` follow our fields' order.
+    pub(super) fn of_claude(usage: &Object, names: [&str; 4]) -> Self {
+        let [fresh, output_tokens, cached_tokens, cache_write_tokens] = names.map(|name| usage.count(name));
+        let input_tokens = fresh.saturating_add(cached_tokens).saturating_add(cache_write_tokens);
+        Self { input_tokens, output_tokens, cached_tokens, cache_write_tokens }
+    }
+
     /// Reads OpenAI's form, which differs between its APIs only in these names.
     pub(super) fn of_openai(usage: &Object, input: &str, output: &str) -> Self {
         let details = usage.object(&format!("{input}_details"));

@@ -12,7 +12,7 @@ use crate::{Dialect, Error, Outcome};
 
 pub(super) struct Anthropic;
 
-const RULES: Rules = Rules {
+pub(super) const RULES: Rules = Rules {
     dialect: Dialect::Anthropic,
     provider: "anthropic",
     messages_key: "messages",

@@ -11,7 +11,11 @@ use crate::{Error, Usage};
 pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     let mut blocks = objects(body, "content")?;
     let has_calls = blocks.iter().any(|block| kind(block) == Kind::Call);
-    let mut reply = Reply { stop: stop(body, has_calls), usage: usage(&body.object("usage")), ..Reply::default() };
+    let usage = Usage::of_claude(
+        &body.object("usage"),
+        ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
+    );
+    let mut reply = Reply { stop: stop(body, has_calls), usage, ..Reply::default() };
     let texts = blocks.iter().filter(|block| block.is("type", "text"));
     reply.text = texts.filter_map(|block| block.string("text")).collect();
 
@@ -53,11 +57,4 @@ fn stop(body: &Object, has_calls: bool) -> Stop {
         "schema_enforcement_failed" => Stop::Rejected(reason.into()),
         _ => Stop::Unknown(reason.into()),
     }
-}
-
-fn usage(usage: &Object) -> Usage {
-    let (cached_tokens, cache_write_tokens) =
-        (usage.count("cache_read_input_tokens"), usage.count("cache_creation_input_tokens"));
-    let input_tokens = usage.count("input_tokens").saturating_add(cached_tokens).saturating_add(cache_write_tokens);
-    Usage { input_tokens, output_tokens: usage.count("output_tokens"), cached_tokens, cache_write_tokens }
 }
