@@ -1,5 +1,8 @@
 //! The step interface, driven as a workflow engine would: everything crosses as JSON, and can be replayed.
 
+#[path = "runs/pool.rs"]
+mod pool;
+
 use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::Duration;
 
@@ -109,7 +112,9 @@ fn results(conversation: &Conversation) -> Vec<String> {
 
 #[tokio::test]
 async fn a_run_answers_every_call_and_only_safe_tasks_may_repeat() {
-    let (runner, mut conversation) = scene(Api::Anthropic, [calls(&["read", "fail", "pay", "save", "nothing"])]);
+    let tools = tools![read, fail, pay, save].limits(|limits| limits.hold_back_writes = false);
+    let reply = calls(&["read", "fail", "pay", "save", "nothing"]);
+    let (runner, mut conversation) = scene_with(Api::Anthropic, tools, [reply]);
     let mut once = Vec::new();
     let work = async |task: Task| {
         once.extend((!task.may_repeat()).then(|| task.summary()));
@@ -120,6 +125,41 @@ async fn a_run_answers_every_call_and_only_safe_tasks_may_repeat() {
     let results = results(&conversation);
     assert_eq!(results[..4], ["run-1-0-0a4dcc20 for Some(\"Ana\")", "The database is down.", "Paid 5.", "Done."]);
     assert!(results[4].starts_with("Unknown tool"));
+}
+
+#[tokio::test]
+async fn a_write_that_fails_or_is_lost_holds_back_the_later_writes() {
+    for first in ["fail", "save", "nothing"] {
+        let (runner, mut conversation) = scene(Api::Anthropic, [calls(&[first, "pay", "read"])]);
+        let work = async |task: Task| {
+            assert!(!task.summary().contains("pay"));
+            if task.summary() == "run save" { task.lost("its worker was lost") } else { perform(&runner, &task).await }
+        };
+        drive(&runner, &mut conversation, work).await.into_text().unwrap();
+        let results = results(&conversation);
+        assert!(results[1].starts_with(&format!("Not started: `{first}`")), "{results:?}");
+        assert!(results[2].starts_with("run-1-2"), "{results:?}");
+    }
+}
+
+#[test]
+fn a_task_that_is_cancelled_before_it_has_a_thread_is_answered_honestly() {
+    for (is_repeat, start) in [(false, "Not started"), (true, "Interrupted: an earlier attempt")] {
+        pool::Pool::with(async |pool, tools| {
+            let (runner, mut conversation) = scene_with(Api::Anthropic, tools, [calls(&["load"])]);
+            let work = async |mut task: Task| {
+                if is_repeat {
+                    task.mark_repeated();
+                }
+                let context = Context::new();
+                tokio::join!(biased; runner.perform(&task, context.clone()), async { context.cancel() }).0
+            };
+            pool.fill();
+            drive(&runner, &mut conversation, work).await.into_text().unwrap();
+            assert!(results(&conversation)[0].starts_with(start), "{:?}", results(&conversation));
+            assert_eq!(pool.drain(), 0);
+        });
+    }
 }
 
 #[tokio::test]

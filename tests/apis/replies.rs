@@ -84,7 +84,9 @@ async fn broken_calls_are_answered_and_stored_in_a_form_that_is_taken() {
         (&long, "add", SUM),
     ];
     for (api, stream) in ways() {
-        let mut rig = Rig::new(api, stream).await;
+        let rig = Rig::new(api, stream).await;
+        let tools = crate::rig::adder(&rig.sums).limits(|limits| limits.hold_back_writes = false);
+        let mut rig = rig.tools(tools);
         rig.run(&[reply(api, "", &broken), done(api)]).await.into_text().unwrap();
         assert_eq!(rig.sums.take(), [5; 4], "{api} {stream}");
         let sent = rig.sent();

@@ -3,8 +3,9 @@
 use std::time::Duration;
 
 use tool_core::testing::Reply;
-use tool_core::{Api, Decision, End, Journal, Runner};
+use tool_core::{Api, Decision, End, Event, Journal, Runner};
 
+use crate::pool::Pool;
 use crate::support::{APIS, Desk, calls};
 
 #[tokio::test]
@@ -64,7 +65,7 @@ async fn drop_midway(journal: &mut Journal, runner: &Runner) {
 async fn a_dropped_run_is_resumed_and_no_write_overlaps_the_one_it_left() {
     for (wait, last, tags) in [(0, "!Not started", "a slow"), (60, "did b", "a slow b")] {
         let desk = Desk::new(Api::Anthropic);
-        let (mut journal, (runner, _)) = (desk.open(), desk.runner([calls("write a, write slow, write b")]));
+        let (mut journal, (runner, _)) = (desk.open(), desk.runner([calls("write a, write slow"), calls("write b")]));
         drop_midway(&mut journal, &runner).await;
         tokio::time::sleep(Duration::from_secs(wait)).await;
         journal.run(&runner, "Go.").unwrap().await.into_text().unwrap();
@@ -110,5 +111,34 @@ async fn no_write_overlaps_one_that_an_abandoned_run_left() {
         journal.run(&runner, "Again.").unwrap().await.into_text().unwrap();
         drop(journal);
         assert_eq!((&*desk.stored(), &*desk.tags()), (results, tags));
+    }
+}
+
+#[test]
+fn a_call_that_never_got_its_thread_is_called_not_started_unless_it_ran_before() {
+    for (is_idempotent, expected) in [(false, "!Not started"), (true, "!Interrupted")] {
+        Pool::with(async |pool, tools| {
+            let desk = Desk::new(Api::Anthropic);
+            let tools = tools.configure("store", |tool| tool.idempotent(is_idempotent)).unwrap();
+            let runner = desk.runner([Reply::new().call("store", serde_json::json!({}))]).0.tools(tools);
+            if is_idempotent {
+                desk.open().run(&runner, "Go.").unwrap().await.into_text().unwrap();
+                desk.rewind("started");
+            }
+            let (mut journal, before, started) = (desk.open(), pool.drain(), tokio::sync::Notify::new());
+            let fill = |event| {
+                if matches!(event, Event::CallStarted(_)) {
+                    pool.fill();
+                    started.notify_one();
+                }
+            };
+            tokio::select! {
+                report = journal.run(&runner, "Go.").unwrap().on_event(fill) => panic!("{report:?}"),
+                () = started.notified() => {}
+            }
+            journal.abandon().unwrap();
+            drop(journal);
+            assert_eq!((pool.drain(), &*desk.stored()), (before, expected));
+        });
     }
 }

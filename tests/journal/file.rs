@@ -50,7 +50,9 @@ fn a_process_that_is_being_started_does_not_keep_the_lock() {
 async fn causes_and_panics_stay_out() {
     for api in APIS {
         let desk = Desk::new(api);
-        let End::Fatal(outcome) = desk.go([calls("fail error, fail panic, fail fatal")]).await.end else { panic!() };
+        let End::Fatal(outcome) = desk.go(["fail error", "fail panic", "fail fatal"].map(calls)).await.end else {
+            panic!()
+        };
         assert!(outcome.causes().concat().contains(SECRET));
         assert_eq!(desk.count("result"), 3);
         assert!(!desk.text().contains(SECRET), "{}", desk.text());

@@ -10,6 +10,8 @@ mod fixture;
 #[path = "../runs/judge.rs"]
 mod judge;
 mod kills;
+#[path = "../runs/pool.rs"]
+mod pool;
 mod resuming;
 mod story;
 mod support;

@@ -3,6 +3,8 @@
 mod approvals;
 mod http;
 mod import;
+#[path = "../runs/pool.rs"]
+mod pool;
 mod python;
 mod scheduling;
 mod serve;

@@ -9,6 +9,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 use tool_core::{Context, Toolset, tool};
 
+use crate::pool::Pool;
 use crate::support::*;
 
 /// Tools that wait until they are let through.
@@ -90,4 +91,24 @@ async fn a_write_that_timed_out_keeps_its_place_until_it_ends() {
     gate.open.add_permits(2);
     assert_eq!(call(&client, "write", json!({ "n": 3 })).await["isError"], false);
     assert_eq!(gate.log.lines(), ["start 1", "told 1", "end 1", "start 3", "end 3"]);
+}
+
+#[test]
+fn a_cancelled_call_that_waits_for_a_thread_never_starts() {
+    Pool::with(async |pool, tools| {
+        let (more, gate) = gate(1);
+        gate.open.add_permits(2);
+        let client = connect(more.with(tools).unwrap(), &NEW).await;
+        pool.fill();
+        for name in ["store", "load"] {
+            let request = CallToolRequest::new(request(name, json!({})));
+            let handle = client.send_cancellable_request(request.into(), Default::default()).await.unwrap();
+            // A later request has been answered, so the server has taken up this one.
+            client.list_all_tools().await.unwrap();
+            handle.cancel(None).await.unwrap();
+            // This needs the server's only place, which the cancelled call must have given up.
+            assert_eq!(call(&client, "write", json!({ "n": 1 })).await["isError"], false);
+        }
+        assert_eq!(pool.drain(), 0);
+    });
 }

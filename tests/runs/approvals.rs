@@ -40,7 +40,10 @@ async fn the_run_waits_for_its_approver_beyond_any_timeout() {
 #[tokio::test]
 async fn the_approver_sees_checked_arguments_and_no_invalid_call() {
     let log = Log::default();
-    let mut scene = Scene::new(log.tools(), calls("pay").call("pay", json!({ "seconds": "0", "tag": "a" })));
+    let mut scene = Scene::new(
+        log.tools().limits(|limits| limits.hold_back_writes = false),
+        calls("pay").call("pay", json!({ "seconds": "0", "tag": "a" })),
+    );
     let run = scene.run().approver(|call| {
         log.push(call.arguments());
         ready(Decision::Approve)

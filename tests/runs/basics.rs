@@ -33,7 +33,8 @@ async fn every_failure_is_an_error_result_and_the_run_goes_on() {
     for api in APIS {
         let log = Log::default();
         let reply = calls("fail, write, wrote, explode, write a 0").call("write", json!(r#"{"tag":"b","sec"#));
-        let results = Scene::on(api, log.tools(), [reply]).finish().await;
+        let results =
+            Scene::on(api, log.tools().limits(|limits| limits.hold_back_writes = false), [reply]).finish().await;
         let (invalid, unknown) = ("!Invalid arguments", "!Unknown tool `wrote`. The nearest are `write`");
         let panicked = "!The tool failed unexpectedly";
         assert_results(&results, &["!The database is down.", invalid, unknown, panicked, "did a", invalid]);
@@ -49,7 +50,7 @@ async fn causes_and_panics_reach_only_the_application() {
         panic!("password {SECRET}")
     }
     for api in APIS {
-        let tools = tools![crash].with(Log::default()).unwrap();
+        let tools = tools![crash].with(Log::default()).unwrap().limits(|limits| limits.hold_back_writes = false);
         let (mut scene, causes) = (Scene::on(api, tools, [calls("fail, explode, crash")]), Log::default());
         let seen = causes.clone();
         let run = scene.run().on_event(move |event| {

@@ -83,8 +83,9 @@ impl Gate {
     }
 
     /// Block in a write, and once more when that is logged.
-    #[tool(timeout = "10ms")]
+    #[tool(timeout = "10s")]
     fn stall(&self, context: &Context) {
+        context.progress("started");
         self.0.wait();
         self.1.push(format!("told: {}", context.is_cancelled()));
         self.0.wait();
@@ -97,12 +98,19 @@ async fn blocking_reads_overlap_on_a_runtime_of_one_thread() {
     assert_results(&Scene::new(tools, calls("meet, meet")).finish().await, &["Done."; 2]);
 }
 
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_blocking_write_times_out_and_is_told() {
     let log = Log::default();
     let gate = Arc::new(Gate(Barrier::new(2), log.clone()));
-    let results =
-        Scene::new(log.tools().with(gate.clone()).unwrap(), calls("stall, write a 0, read b 0")).finish().await;
+    let mut scene = Scene::new(log.tools().with(gate.clone()).unwrap(), calls("stall, write a 0, read b 0"));
+    // The time runs out only once the tool has its thread.
+    let run = scene.run().on_event(|event| {
+        if matches!(event, Event::Progress { .. }) {
+            tokio::spawn(tokio::time::advance(Duration::from_secs(11)));
+        }
+    });
+    run.await.into_text().unwrap();
+    let results = scene.sent();
     gate.0.wait();
     gate.0.wait();
     assert_results(&results, &["!The call timed out", "!Not started", "did b"]);

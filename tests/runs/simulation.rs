@@ -43,7 +43,7 @@ fn simulate(seeds: Range<u64>) {
     println!("{tally:#?}");
     let expected = "run, done, turn limit, time budget, cancelled, dropped, max tokens, failed, paused, stored, \
         abandoned, 429, 529, cut stream, whole stream, success, failure, panic, flood, timed out, interrupted, denied, \
-        refused, bad arguments, unknown tool, not started, held by a write, cut off";
+        refused, bad arguments, unknown tool, not started, held by a write, held by a failure, cut off";
     expected.split(", ").for_each(|what| assert!(tally.contains_key(what), "never happened: {what}"));
 }
 

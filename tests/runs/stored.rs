@@ -46,7 +46,11 @@ async fn a_pause_is_resumed_in_a_second_process() {
 async fn a_stored_pause_holds_no_secret_and_survives_a_store_that_reformats() {
     for api in APIS {
         let log = Log::default();
-        let mut scene = Scene::on(api, log.tools(), [calls("fail, explode, pay a 0").thinking("Hm.")]);
+        let mut scene = Scene::on(
+            api,
+            log.tools().limits(|limits| limits.hold_back_writes = false),
+            [calls("fail, explode, pay a 0").thinking("Hm.")],
+        );
         let stored = format!("{:#}", json!(paused(scene.run().await)));
         assert!(!stored.contains(SECRET));
         scene.conversation = serde_json::from_str(&format!("{:#}", json!(scene.conversation))).unwrap();

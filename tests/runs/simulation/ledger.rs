@@ -13,6 +13,7 @@ use crate::judge::Pair;
 use crate::support::SECRET;
 
 const TIMEOUT: Duration = Duration::from_millis(100);
+const HELD: &str = "ended in an error.";
 pub const NAMES: [&str; 4] = ["read", "write", "peek", "pay"];
 
 pub struct World(Mutex<State>);
@@ -31,6 +32,8 @@ pub struct State {
 
 #[derive(Debug, Default)]
 pub struct Record {
+    /// The `n` of the first call in its reply.
+    pub turn: usize,
     pub name: &'static str,
     pub act: &'static str,
     pub millis: u64,
@@ -62,7 +65,7 @@ impl Attempt {
 
 impl Record {
     fn is_write(&self) -> bool {
-        matches!(self.name, "write" | "pay")
+        !matches!(self.name, "read" | "peek")
     }
 
     /// What the model may be told of it, each with its name in the tally.
@@ -82,7 +85,13 @@ impl Record {
                     "refuse" => Some(("refused", "refused")),
                     _ => None,
                 };
-                own.into_iter().chain([("held by a write", "still running."), ("not started", "Not started")]).collect()
+                own.into_iter()
+                    .chain([
+                        ("held by a failure", HELD),
+                        ("held by a write", "still running."),
+                        ("not started", "Not started"),
+                    ])
+                    .collect()
             }
         };
         answers.into_iter().map(|(what, text)| (what, text.into())).collect()
@@ -120,6 +129,17 @@ impl World {
             assert_eq!((&*pair.name, pair.is_error), (call.name, !matches!(what, "success" | "flood")));
             assert!(pair.text.len() <= 500 && !pair.text.contains(SECRET));
             assert!(!call.is_write() || call.run.is_some() == call.ended_in_time.is_some(), "write {n} was aborted");
+            let is_failure = |index: &usize| {
+                let Pair { is_error, text, .. } = &pairs[*index];
+                calls[*index].is_write() && *is_error && !text.contains("Denied") && !text.contains("was denied")
+            };
+            let failure = (call.turn..n).find(is_failure).filter(|_| call.is_write());
+            assert!(failure.is_none() || call.run.is_none(), "write {n} ran after write {failure:?} had failed");
+            if what == "held by a failure" {
+                let failed = failure.unwrap_or_else(|| panic!("call {n} is held back for nothing"));
+                let cause = format!("`{}`, call {} of this turn", calls[failed].name, failed - call.turn + 1);
+                assert!(pair.text.contains(&cause), "{pair:?} should name {cause}");
+            }
             self.count(what);
         }
     }

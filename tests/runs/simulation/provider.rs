@@ -35,7 +35,7 @@ impl Provider {
             let garbled = [json!({ "n": "many" }), json!({}), json!("{\"n\":")];
             let arguments = if act == "garble" { garbled[world.below(3) as usize].clone() } else { json!({ "n": n }) };
             reply = reply.call(name, arguments);
-            records.push(Record { name, act, millis, is_cut_off, ..Record::default() });
+            records.push(Record { turn: first, name, act, millis, is_cut_off, ..Record::default() });
         }
         (if is_cut_off { reply.cut_off() } else { reply }, records)
     }

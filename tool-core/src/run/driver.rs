@@ -16,7 +16,8 @@ use super::options::{BoxFuture, Options};
 use super::recorder::{Happened, Recorder};
 use super::turn::{NOT_STARTED, Stage};
 use super::{Decision, End, Event, Model, Report, Request, Retry};
-use crate::tool::Admitted;
+use crate::tool::job::Job;
+use crate::tool::{Admitted, Queued};
 use crate::{Context, Outcome};
 
 enum Ended<'a> {
@@ -36,6 +37,8 @@ pub(super) struct Driver<'a, 'o> {
     tasks: Vec<Task<'a>>,
     admitted: HashMap<usize, Box<Admitted<'a, 'static>>>,
     contexts: HashMap<usize, Context>,
+    /// The running calls to sync tools, which may still be waiting for a thread.
+    queued: HashMap<usize, Queued>,
     machine: Machine<'a>,
     options: Options<'o>,
     deadline: Option<Pin<Box<Sleep>>>,
@@ -49,6 +52,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
             tasks: Vec::new(),
             admitted: HashMap::new(),
             contexts: HashMap::new(),
+            queued: HashMap::new(),
             machine,
             options,
             deadline,
@@ -172,6 +176,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         let (tools, slot, mut admitted) =
             (&self.machine.plan.tools, self.machine.slot(index)?, self.admitted.remove(&index)?);
         let writes = (!slot.call.read_only).then(|| self.machine.progress.writes.clone());
+        if let Some(queued) = admitted.job.as_ref().and_then(Job::queued) {
+            self.queued.insert(index, queued);
+        }
         self.options.listener.emit(|| Event::CallStarted(slot.shown()));
         Some(Box::pin(async move { Ended::Call(tools.execute(&mut admitted, writes.as_ref()).await) }))
     }
@@ -197,10 +204,10 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         if let End::Paused(pause) = &mut report.end {
             pause.leave_to_journal();
         }
-        match recorder.sync().await {
-            Ok(()) => report,
-            Err(error) => Report { end: End::Failed(error), ..report },
+        if let Err(error) = recorder.sync().await {
+            return Report { end: End::Failed(error), ..report };
         }
+        report
     }
 
     fn forget(&mut self, index: usize) {
@@ -208,6 +215,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         self.tasks.retain(|task| task.index != index);
         self.admitted.remove(&index);
         self.contexts.remove(&index);
+        self.queued.remove(&index);
         if let Some(slot) = self.machine.slot(index)
             && let Stage::Answered(outcome) = &slot.stage
         {
@@ -242,6 +250,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         if !cancelled && !is_late {
             return false;
         }
+        self.withdraw_queued();
         self.machine.stop(if cancelled { End::Cancelled } else { End::TimeBudget });
         self.collect_finished(cx);
         self.options.listener.deliver(cx.waker());
@@ -285,10 +294,23 @@ impl Driver<'_, '_> {
                     self.machine.decided(index, decision);
                     self.record(Happened::Call(index));
                 }
-                Ended::Call(outcome) => self.machine.answered(index, outcome),
+                Ended::Call(outcome) => {
+                    if self.queued.remove(&index).is_some_and(|queued| queued.withdraw()) {
+                        self.machine.withdrawn(index);
+                    }
+                    self.machine.answered(index, outcome);
+                }
             }
         }
         self.tasks.len() < count
+    }
+
+    /// Keeps the calls that still wait for a thread from ever starting, and returns their places.
+    fn withdraw_queued(&mut self) -> Vec<usize> {
+        let withdrawn: Vec<_> =
+            self.queued.drain().filter(|(_, queued)| queued.withdraw()).map(|(index, _)| index).collect();
+        withdrawn.iter().for_each(|index| self.machine.withdrawn(*index));
+        withdrawn
     }
 
     /// Gives up all but running calls, and takes the results of those that have ended unnoticed.
@@ -300,6 +322,12 @@ impl Driver<'_, '_> {
 
 impl Drop for Driver<'_, '_> {
     fn drop(&mut self) {
+        for index in self.withdraw_queued() {
+            // A journal has it as started. One that may repeat is left so, and runs on resuming.
+            if self.machine.slot(index).is_some_and(|slot| !slot.may_repeat(&self.machine.plan.tools)) {
+                self.machine.answered(index, Outcome::error(NOT_STARTED));
+            }
+        }
         if !self.tasks.is_empty() && !std::thread::panicking() && tokio::runtime::Handle::try_current().is_ok() {
             self.collect_finished(&mut task::Context::from_waker(Waker::noop()));
         }

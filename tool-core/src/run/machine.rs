@@ -114,7 +114,7 @@ impl<'a> Machine<'a> {
                 return Step::Answered(index);
             }
             let limits = self.plan.tools.current_limits();
-            let policy = Policy { calls_at_once: limits.calls_at_once, has_approver, writes: &self.progress.writes };
+            let policy = Policy { limits, has_approver, writes: &self.progress.writes };
             let (index, stage, step) = match turn.next(&policy) {
                 Action::Admit(index) => (index, Stage::Admitting, Step::Admit(index)),
                 Action::Ask(index) => (index, Stage::Asking, Step::Ask(index)),
@@ -122,6 +122,10 @@ impl<'a> Machine<'a> {
                 Action::Wait => return Step::Wait,
                 Action::Skip(index, reason) => {
                     self.answered(index, Outcome::error(reason));
+                    continue;
+                }
+                Action::HoldBack(failed) => {
+                    turn.hold_back(failed, &self.progress.writes);
                     continue;
                 }
                 Action::Pause => {
@@ -186,6 +190,13 @@ impl<'a> Machine<'a> {
     pub fn started(&mut self, index: usize) -> bool {
         let slot = self.turn.as_mut().map(|turn| &mut turn.slots[index]).filter(|slot| slot.stage == Stage::Starting);
         slot.map(|slot| slot.stage = Stage::Running).is_some()
+    }
+
+    /// Takes back [`started`](Self::started) for a call that never got a thread.
+    pub fn withdrawn(&mut self, index: usize) {
+        if let Some(turn) = self.turn.as_mut().filter(|turn| turn.slots[index].stage == Stage::Running) {
+            turn.slots[index].stage = Stage::Starting;
+        }
     }
 
     /// Gives a call its answer, unless it has one.

@@ -2,10 +2,9 @@
 
 use std::collections::VecDeque;
 
-use crate::json;
 use crate::tool::job::Writes;
 use crate::wire::Kind;
-use crate::{Api, Call, Conversation, Decision, Error, Outcome, Toolset};
+use crate::{Api, Call, Conversation, Decision, Error, Limits, Outcome, Toolset, json, text};
 
 pub(crate) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
 pub(crate) const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
@@ -23,6 +22,8 @@ pub(crate) struct Turn {
     first: usize,
     /// The first call that was denied.
     denial: Option<usize>,
+    /// Whether a write has failed, and the writes after it have been answered.
+    is_held_back: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -63,6 +64,8 @@ pub(crate) enum Action {
     Run(usize),
     /// Answer it without running it.
     Skip(usize, &'static str),
+    /// This write has failed: answer the writes after it without running them.
+    HoldBack(usize),
     /// Nothing, until something that is under way ends.
     Wait,
     Pause,
@@ -70,7 +73,7 @@ pub(crate) enum Action {
 }
 
 pub(crate) struct Policy<'a> {
-    pub calls_at_once: usize,
+    pub limits: &'a Limits,
     pub has_approver: bool,
     pub writes: &'a Writes,
 }
@@ -99,6 +102,13 @@ impl Slot {
         matches!(self.stage, Stage::Answered(_))
     }
 
+    /// Whether it is a write that was answered with an error. A denial, and what a denial skips, is no failure.
+    fn is_failed_write(&self, after_denial: bool) -> bool {
+        let Stage::Answered(outcome) = &self.stage else { return false };
+        let is_denial = self.denied || (after_denial && outcome.text() == AFTER_DENIAL);
+        !self.call.read_only && outcome.is_error() && !is_denial
+    }
+
     /// Whether running it twice does no more than running it once.
     pub fn may_repeat(&self, tools: &Toolset) -> bool {
         tools.get(&self.call.name).is_some_and(|tool| tool.is_read_only() || tool.is_idempotent())
@@ -112,7 +122,7 @@ impl Slot {
 
 impl Turn {
     pub fn new(messages: Vec<String>, slots: Vec<Slot>) -> Self {
-        Self { messages, slots, unannounced: VecDeque::new(), first: 0, denial: None }
+        Self { messages, slots, unannounced: VecDeque::new(), first: 0, denial: None, is_held_back: false }
     }
 
     /// A turn that was stored, if its calls are those of its messages.
@@ -137,7 +147,7 @@ impl Turn {
         for index in 0..self.slots.len() {
             let slot = &mut self.slots[index];
             let tool = tools.get(&slot.call.name);
-            slot.call.read_only = tool.is_none_or(|tool| tool.is_read_only());
+            slot.call.read_only = tool.is_some_and(|tool| tool.is_read_only());
             slot.was_started = slot.stage == Stage::Running || (slot.was_started && !slot.is_answered());
             if slot.was_started && !slot.may_repeat(tools) {
                 self.answer(index, Outcome::error(INTERRUPTED));
@@ -161,6 +171,9 @@ impl Turn {
     /// Calls start in the model's order, and only neighbours that are all `read_only` overlap.
     pub fn next(&mut self, policy: &Policy) -> Action {
         while let Some(slot) = self.slots.get(self.first).filter(|slot| slot.is_answered()) {
+            if policy.limits.hold_back_writes && !self.is_held_back && slot.is_failed_write(self.denial.is_some()) {
+                return Action::HoldBack(self.first);
+            }
             self.denial = self.denial.or(slot.denied.then_some(self.first));
             self.first += 1;
         }
@@ -171,14 +184,14 @@ impl Turn {
                 Stage::Answered(_) => after_denial |= slot.denied,
                 Stage::Running if !is_write => running += 1,
                 Stage::Starting | Stage::Running | Stage::Admitting | Stage::Asking => return Action::Wait,
-                _ if running > 0 && (is_write || running >= policy.calls_at_once) => return Action::Wait,
+                _ if running > 0 && (is_write || running >= policy.limits.calls_at_once) => return Action::Wait,
                 _ if is_write && policy.writes.any_running() => return Action::Skip(index, WRITE_RUNNING),
                 Stage::Waiting => return Action::Admit(index),
                 Stage::Undecided if policy.has_approver => return Action::Ask(index),
                 Stage::Undecided if running > 0 => return Action::Wait,
                 // A stored pause could not know when that write ends, and would let the next one start.
                 Stage::Undecided if policy.writes.any_running() => return Action::Skip(index, WRITE_RUNNING),
-                Stage::Undecided => return self.look_ahead(index),
+                Stage::Undecided => return self.look_ahead(index, policy.limits),
                 Stage::Ready if after_denial && !slot.approved => return Action::Skip(index, AFTER_DENIAL),
                 Stage::Ready => return Action::Run(index),
             }
@@ -187,13 +200,35 @@ impl Turn {
     }
 
     /// Before a pause, finds the later calls that need an approval too, so that all can be decided at once.
-    fn look_ahead(&self, from: usize) -> Action {
-        let is_unseen = |slot: &Slot| matches!(slot.stage, Stage::Waiting | Stage::Admitting) && !slot.approved;
-        match self.slots.iter().enumerate().skip(from).find(|(_, slot)| is_unseen(slot)) {
-            Some((index, slot)) if slot.stage == Stage::Waiting => Action::Admit(index),
-            Some(_) => Action::Wait,
-            None => Action::Pause,
+    fn look_ahead(&self, from: usize, limits: &Limits) -> Action {
+        let mut after_refusal = false;
+        for (index, slot) in self.slots.iter().enumerate().skip(from) {
+            let may_be_held = limits.hold_back_writes && !slot.call.read_only;
+            match slot.stage {
+                _ if slot.approved || (may_be_held && after_refusal) => {}
+                Stage::Waiting => return Action::Admit(index),
+                Stage::Admitting => return Action::Wait,
+                // Its early check failed. If it fails in its turn too, no later write runs, so none is asked about yet.
+                Stage::Ready if slot.checked.is_none() => after_refusal |= may_be_held,
+                _ => {}
+            }
         }
+        Action::Pause
+    }
+
+    /// Answers the writes after the one that failed. All are answered at once, so that none is left waiting for a yes.
+    pub fn hold_back(&mut self, failed: usize, writes: &Writes) {
+        // An unknown tool's name is whatever the model wrote.
+        let name = text::to_name(&self.slots[failed].call.name, 64);
+        let cause = format!("`{name}`, call {} of this turn, ended in an error.", failed + 1);
+        let answer =
+            if writes.any_running() { format!("{WRITE_RUNNING} {cause}") } else { format!("Not started: {cause}") };
+        for index in failed + 1..self.slots.len() {
+            if !self.slots[index].call.read_only && !self.slots[index].is_answered() {
+                self.answer(index, Outcome::error(&answer));
+            }
+        }
+        self.is_held_back = true;
     }
 
     pub fn answer(&mut self, index: usize, outcome: Outcome) {

@@ -99,7 +99,7 @@ impl Context {
         }
     }
 
-    /// Asks the tool to stop.
+    /// Asks the tool to stop. A sync tool that has no thread yet does not start.
     pub fn cancel(&self) {
         self.0.cancellation.0.store(true, Ordering::SeqCst);
         self.0.cancellation.1.notify_waiters();

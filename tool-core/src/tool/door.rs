@@ -18,7 +18,7 @@ const NOT_RUN: &str = "The tool did not run, because of an internal error.";
 /// A call that may run, once it is approved if it needs that.
 pub(crate) struct Admitted<'t, 'a> {
     tool: &'t Tool,
-    job: Option<Job>,
+    pub job: Option<Job>,
     context: Option<Context>,
     span: Span,
     /// What the tool will get.

@@ -1,5 +1,6 @@
 //! Running a decoded call: panics, the time limit, and writes that must not be cut off.
 
+use std::cell::Cell;
 use std::future::{Future, poll_fn};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::{Pin, pin};
@@ -7,17 +8,26 @@ use std::sync::Arc;
 use std::task::{self, Poll, ready};
 use std::time::Duration;
 
-use tokio::runtime::Handle;
+use tokio::runtime::{self, Handle};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::unconstrained;
+use tokio::time::Sleep;
 use tracing::{Instrument, Span};
 
+use super::blocking::{Blocking, Queued};
 use super::{Context, Outcome};
 
-const PANICKED: &str = "The tool failed unexpectedly. It may have done part of its work.";
+pub(super) const PANICKED: &str = "The tool failed unexpectedly. It may have done part of its work.";
 
-/// A call whose arguments are decoded. It starts when it is first polled.
-pub struct Job(Pin<Box<dyn Future<Output = Outcome> + Send>>);
+/// A call whose arguments are decoded. It has not started.
+pub struct Job(Work);
+
+enum Work {
+    Async(ToolFuture),
+    Blocking(Box<Blocking>),
+}
+
+type ToolFuture = Pin<Box<dyn Future<Output = Outcome> + Send>>;
 
 /// The writes that go on after their calls were answered. A clone sees the same ones, and adds none.
 #[derive(Clone, Debug, Default)]
@@ -50,7 +60,8 @@ pub(super) struct Terms<'a> {
 
 /// A job that was not done at once. Dropping it early tells the tool, and leaves a write to finish by itself.
 struct Started<'a> {
-    job: Option<Job>,
+    future: Option<ToolFuture>,
+    queued: Option<Queued>,
     runtime: Option<Handle>,
     terms: Terms<'a>,
 }
@@ -58,45 +69,78 @@ struct Started<'a> {
 impl Job {
     /// The job of an async function.
     pub fn future(future: impl Future<Output = Outcome> + Send + 'static) -> Self {
-        Self(Box::pin(future))
+        Self(Work::Async(Box::pin(future)))
     }
 
     /// The job of a function that may block.
     pub fn blocking(function: impl FnOnce() -> Outcome + Send + 'static) -> Self {
-        on_blocking_pool(Box::new(function))
+        Self(Work::Blocking(Box::new(Blocking::new(Box::new(function)))))
     }
 
-    /// Polls the tool in its span. A panic is its outcome.
+    /// For a sync tool, the means to withdraw the call while it waits for a thread.
+    pub(crate) fn queued(&self) -> Option<Queued> {
+        match &self.0 {
+            Work::Async(_) => None,
+            Work::Blocking(call) => Some(call.queued.clone()),
+        }
+    }
+
+    /// Gives an async tool its first poll. A sync tool is left to [`finish`](Self::finish).
     #[inline(always)]
     pub(super) fn poll(&mut self, cx: &mut task::Context<'_>, span: &Span) -> Poll<Outcome> {
-        let _entered = span.enter();
-        guard(PANICKED, || self.0.as_mut().poll(cx)).unwrap_or_else(Poll::Ready)
+        match &mut self.0 {
+            Work::Async(future) => poll_tool(future, cx, span),
+            Work::Blocking(_) => Poll::Pending,
+        }
     }
 
     /// Waits for a job that its first poll left pending. Most are done at once, so the timer is set only now.
     pub(super) async fn finish(self, terms: Terms<'_>) -> Outcome {
-        let (limit, span) = (terms.timeout, terms.span);
-        let mut started = Started { job: Some(self), runtime: Handle::try_current().ok(), terms };
+        let (limit, span, queued) = (terms.timeout, terms.span, self.queued());
+        let future = match self.0 {
+            Work::Async(future) => future,
+            Work::Blocking(call) => Box::pin(call.run(terms.context.cloned())),
+        };
+        let mut started = Started { future: Some(future), queued, runtime: Handle::try_current().ok(), terms };
         // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
-        let mut timer = pin!(started.runtime.as_ref().map(|_| unconstrained(tokio::time::sleep(limit))));
+        let mut timer = pin!(started.runtime.as_ref().and_then(|runtime| timer(runtime, limit)).map(unconstrained));
         poll_fn(|cx| {
-            if let Some(Poll::Ready(outcome)) = started.job.as_mut().map(|job| job.poll(cx, span)) {
-                started.job = None;
+            if let Some(Poll::Ready(outcome)) = started.future.as_mut().map(|future| poll_tool(future, cx, span)) {
+                started.future = None;
                 return Poll::Ready(outcome);
             }
             ready!(timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx)));
-            let effect = if started.terms.is_write { ": it may still take effect" } else { "" };
-            Poll::Ready(Outcome::error(format!("The call timed out after {limit:?}. Its outcome is unknown{effect}.")))
+            Poll::Ready(Outcome::error(if started.withdraw() {
+                format!("Not started: the call timed out after {limit:?} while it waited for a thread.")
+            } else {
+                let effect = if started.terms.is_write { ": it may still take effect" } else { "" };
+                format!("The call timed out after {limit:?}. Its outcome is unknown{effect}.")
+            }))
         })
         .await
     }
 }
 
+/// Polls a tool in its span. A panic is its outcome.
+#[inline(always)]
+fn poll_tool(future: &mut ToolFuture, cx: &mut task::Context<'_>, span: &Span) -> Poll<Outcome> {
+    let _entered = span.enter();
+    guard(PANICKED, || future.as_mut().poll(cx)).unwrap_or_else(Poll::Ready)
+}
+
+impl Started<'_> {
+    /// Returns true for a sync tool that has no thread yet. It then never starts.
+    fn withdraw(&self) -> bool {
+        self.queued.as_ref().is_some_and(Queued::withdraw)
+    }
+}
+
 impl Drop for Started<'_> {
     fn drop(&mut self) {
-        let Some(Job(future)) = self.job.take() else { return };
+        let Some(future) = self.future.take() else { return };
+        let is_running = !self.withdraw();
         self.terms.context.inspect(|context| context.cancel());
-        if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write) {
+        if let Some(runtime) = self.runtime.as_ref().filter(|_| self.terms.is_write && is_running) {
             let running = self.terms.writes.map(|writes| Arc::clone(&writes.0.0));
             let finish = async move {
                 let failed = future.await.is_error();
@@ -110,17 +154,21 @@ impl Drop for Started<'_> {
     }
 }
 
-fn on_blocking_pool(function: Box<dyn FnOnce() -> Outcome + Send>) -> Job {
-    Job::future(async move {
-        let Ok(runtime) = Handle::try_current() else {
-            return Outcome::error("The tool did not run: a tool that is not async needs a tokio runtime.");
-        };
-        let span = Span::current();
-        let task =
-            runtime.spawn_blocking(move || guard(PANICKED, || span.in_scope(function)).unwrap_or_else(|panic| panic));
-        // A run that is being dropped polls only once more, and must get a result that is there.
-        unconstrained(task).await.unwrap_or_else(|error| Outcome::error(PANICKED).because(error))
-    })
+/// A timer on this runtime, or none if it was built without timers.
+fn timer(runtime: &Handle, duration: Duration) -> Option<Sleep> {
+    thread_local! {
+        static WITHOUT_TIMERS: Cell<Option<runtime::Id>> = const { Cell::new(None) };
+    }
+    if WITHOUT_TIMERS.get() == Some(runtime.id()) {
+        return None;
+    }
+    // Tokio says so only by panicking. The panic hook prints that, so the answer is kept for the next call.
+    let timer = catch_unwind(|| tokio::time::sleep(duration)).ok();
+    if timer.is_none() {
+        WITHOUT_TIMERS.set(Some(runtime.id()));
+        tracing::warn!("the tokio runtime has no timers, so calls have no timeout");
+    }
+    timer
 }
 
 /// Runs the application's code. A panic becomes an error with this message.

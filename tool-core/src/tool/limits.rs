@@ -20,6 +20,9 @@ pub struct Limits {
     pub argument_depth: usize,
     /// How many `read_only` calls of a turn run at once, and how many calls an MCP server runs at once: 16.
     pub calls_at_once: usize,
+    /// Whether a write that fails holds back the later writes of its turn, which are answered `Not started`: true.
+    /// A write is a call to any tool that is not `read_only`.
+    pub hold_back_writes: bool,
 }
 
 impl Default for Limits {
@@ -32,6 +35,7 @@ impl Default for Limits {
             argument_bytes: 10_000_000,
             argument_depth: 64,
             calls_at_once: 16,
+            hold_back_writes: true,
         }
     }
 }

@@ -1,5 +1,6 @@
 //! Tools, the sets they are kept in, and calling them.
 
+mod blocking;
 mod content;
 mod context;
 pub(crate) mod decode;
@@ -29,6 +30,7 @@ use crate::schema::Schema;
 use decode::Arguments;
 use job::Job;
 
+pub(crate) use blocking::Queued;
 pub(crate) use content::Media;
 pub use content::{Content, Part};
 pub use context::Context;

@@ -48,14 +48,16 @@ pub async fn fifty_runs_outlive_a_killed_worker(cluster: &Cluster) {
         let ran = |step| entries(folder, id, step);
         let was_lost = |step| *hold == step && ran(step)[0].process == dead;
         let unknown = "Interrupted: its worker was lost. The call's outcome is unknown.";
-        let charged = if was_lost("charge") { unknown } else { "charge done" };
-        assert_eq!(results(&output), ["look done", "look done", charged, "save done", "refund done"], "{id}");
+        let held = "Not started: `charge`, call 3 of this turn, ended in an error.";
+        let (charged, saved) = if was_lost("charge") { (unknown, held) } else { ("charge done", "save done") };
+        assert_eq!(results(&output), ["look done", "look done", charged, saved, "refund done"], "{id}");
 
         assert_eq!((ran("charge").len(), ran("refund").len()), (1, 1), "{id}");
         assert_eq!(ran("refund")[0].key, call.key());
         for step in ["request 1", "save", "request 2", "request 3"] {
             let attempts = ran(step);
-            assert_eq!(attempts.len(), 1 + usize::from(was_lost(step)), "{id}, {step}");
+            let expected = if step == "save" && saved == held { 0 } else { 1 + usize::from(was_lost(step)) };
+            assert_eq!(attempts.len(), expected, "{id}, {step}");
             assert!(attempts.iter().all(|attempt| attempt.key == attempts[0].key));
         }
         was_lost("charge")

@@ -83,7 +83,7 @@ impl Machine<'_> {
                 let content = (crate::text::hash(&name) ^ crate::text::hash(&arguments)) as u32;
                 let key = format!("{}-{}-{index}-{content:08x}", self.progress.key, self.progress.turns);
                 let tool = self.plan.tools.get(&name);
-                let read_only = tool.is_none_or(|tool| tool.is_read_only());
+                let read_only = tool.is_some_and(|tool| tool.is_read_only());
                 Slot::new(Call { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only })
             });
             self.turn = Some(Turn::new(messages, slots.collect()));

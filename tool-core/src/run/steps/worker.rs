@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::task::{Done, Failure, Finished, Task, Ticket, Work, unknown};
 use crate::tool::Admitted;
-use crate::tool::job::Writes;
+use crate::tool::job::{Job, Writes};
 use crate::{Context, Outcome, Request, Runner};
 
 impl Runner {
@@ -46,7 +46,11 @@ impl Runner {
             return earlier();
         }
         let outcome = match self.admit_ticket(ticket, context).await {
-            Ok(mut call) if ticket.approved || !call.needs_approval => tools.execute(&mut call, Some(&writes)).await,
+            Ok(mut call) if ticket.approved || !call.needs_approval => {
+                let queued = call.job.as_ref().and_then(Job::queued);
+                let outcome = tools.execute(&mut call, Some(&writes)).await;
+                if ticket.was_started && queued.is_some_and(|queued| queued.withdraw()) { earlier() } else { outcome }
+            }
             _ if ticket.was_started => earlier(),
             Ok(call) => tools.unapproved(&call),
             Err(refusal) => refusal,
