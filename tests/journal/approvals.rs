@@ -1,6 +1,6 @@
 //! Decisions across restarts.
 
-use tool_core::{Api, Decision, End, Error, Runner};
+use tool_core::{Api, Conversation, Decision, End, Error, Runner};
 
 use crate::support::{APIS, Desk, calls};
 
@@ -83,4 +83,43 @@ async fn the_pause_of_a_journaled_run_shows_its_calls_and_runs_none() {
     let mut conversation = desk.open().conversation().clone();
     let stale = desk.runner([]).0.resume(&mut conversation, pause).unwrap_err();
     assert!(stale.to_string().contains("`Journal::decide`"), "{stale}");
+}
+
+#[tokio::test]
+async fn a_long_denial_is_cut_as_a_pause_cuts_it() {
+    let deny = || Decision::Deny("No. ".repeat(100));
+    let runner =
+        |desk: &Desk| desk.runner([calls("pay a")]).0.tools(desk.tools().limits(|limits| limits.error_bytes = 100));
+    let (plain, mut expected) = (runner(&Desk::new(Api::Anthropic)), Conversation::new(Api::Anthropic));
+    expected.user("Go.").unwrap();
+    let End::Paused(mut pause) = plain.run(&mut expected).await.end else { panic!("not paused") };
+    pause.decide(pause.waiting()[0].key(), deny()).unwrap();
+    pause.abandon(&mut expected).unwrap();
+    assert!(expected.to_json().contains("Cut to fit"));
+
+    // The second journal first paused under the default limit.
+    for (desk, reopens) in [(Desk::new(Api::Anthropic), false), (paused(Api::Anthropic, "pay a").await, true)] {
+        let mut journal = desk.open();
+        assert!(matches!(journal.run(&runner(&desk), "Go.").unwrap().await.end, End::Paused(_)));
+        if reopens {
+            drop(journal);
+            journal = desk.open();
+        }
+        journal.decide(journal.waiting()[0].key(), deny()).unwrap();
+        assert_eq!(journal.conversation().to_json(), expected.to_json());
+    }
+}
+
+#[tokio::test]
+async fn a_write_that_failed_before_a_restart_holds_back_an_approved_one() {
+    let desk = paused(Api::Anthropic, "pay a, fail error, pay b, read c").await;
+    let waiting = desk.open().waiting();
+    waiting.iter().for_each(|call| desk.open().decide(call.key(), Decision::Approve).unwrap());
+    assert_eq!(desk.finish().await, "did a, !Down, !Not started, did c");
+    let text = desk.text();
+    for (last, results) in [(r#""started":{"call":1}"#, "!Interrupted"), ("Down", "!Down")] {
+        let lines = text.lines().position(|line| line.contains(last)).unwrap() + 1;
+        let copy = Desk::holding(desk.api, text.split_inclusive('\n').take(lines).collect::<String>());
+        assert_eq!((copy.finish().await, &*copy.tags()), (format!("did a, {results}, !Not started, did c"), "c"));
+    }
 }

@@ -10,10 +10,7 @@ use crate::support::{Desk, calls};
 
 /// Runs a test's child with files of at most this many blocks, and returns what it printed.
 fn limited(desk: &Desk, test: &str, blocks: usize) -> String {
-    let output = desk.child(&format!("disk::{test}"), &format!("trap '' XFSZ; ulimit -f {blocks}")).output().unwrap();
-    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-    assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
-    printed
+    desk.pass_in_child(&format!("disk::{test}"), &format!("trap '' XFSZ; ulimit -f {blocks}"))
 }
 
 #[tokio::test]

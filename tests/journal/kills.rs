@@ -67,5 +67,7 @@ async fn no_write_runs_twice_and_each_reported_one_ran_once() {
         journals += 1;
     }
     println!("{kills} kills in {journals} journals, by last record: {last_records:?}");
+    // This is written after the story's last point, so only a kill that lands late finds it.
+    last_records.remove("acknowledged");
     assert_eq!(last_records.keys().collect::<Vec<_>>(), KINDS);
 }

@@ -12,6 +12,8 @@ mod judge;
 mod kills;
 #[path = "../runs/pool.rs"]
 mod pool;
+mod reports;
 mod resuming;
 mod story;
 mod support;
+mod syncs;

@@ -14,6 +14,7 @@ use tool_core::{Api, Context, Conversation, Fatal, Journal, Runner, Toolset, too
 use crate::judge;
 
 pub const APIS: [Api; 4] = [Api::Anthropic, Api::OpenAiChat, Api::OpenAiResponses, Api::Gemini];
+/// The kinds of record that both versions of the format have.
 pub const KINDS: [&str; 10] =
     ["approved", "denied", "edit", "end", "reply", "result", "start", "started", "user", "waiting"];
 pub const SECRET: &str = "hunter2";
@@ -59,6 +60,15 @@ impl Desk {
         command.args([test, "--exact", "--include-ignored", "--nocapture"]);
         command.env("DESK", &self.folder).env("DESK_API", serde_json::to_string(&self.api).unwrap());
         command
+    }
+
+    /// Checks that a test passes as a [child](Self::child), and returns what it printed.
+    #[cfg(unix)]
+    pub fn pass_in_child(&self, test: &str, setup: &str) -> String {
+        let output = self.child(test, setup).output().unwrap();
+        let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+        assert!(output.status.success() && printed.contains("1 passed"), "{printed}");
+        printed
     }
 
     #[cfg(unix)]

@@ -11,7 +11,14 @@ use super::record::{Record, VERSION};
 use crate::json::Object;
 use crate::{Error, text};
 
-const LINE_START: &[u8] = br#"{"version":1,"sum":""#;
+/// How far a line has to get before it counts.
+#[derive(PartialEq)]
+pub(super) enum Durability {
+    /// It outlasts the process.
+    Written,
+    /// It outlasts a loss of power.
+    Synced,
+}
 
 pub(super) struct Log {
     path: PathBuf,
@@ -81,9 +88,9 @@ impl Log {
         let sum = self.next_sum(record);
         match fields.count("version") {
             version if version > VERSION.into() => {
-                Err(format!("has format version {version}, and this release reads version {VERSION}"))
+                Err(format!("has format version {version}, and this release reads versions 1 to {VERSION}"))
             }
-            version if version != u64::from(VERSION) || !fields.is("sum", &sum) => {
+            version if version == 0 || !fields.is("sum", &sum) => {
                 Err(damaged(&"its checksum is wrong, so it was changed or a line before it is missing"))
             }
             _ => serde_json::from_str(record).inspect(|_| self.sum = sum).map(Some).map_err(|error| damaged(&error)),
@@ -106,11 +113,15 @@ impl Log {
     }
 
     /// Adds a line now or not at all.
-    pub fn try_append(&mut self, record: &str) -> Result<(), Error> {
-        let (sum, kept) = (self.sum.clone(), self.unwritten.len());
-        self.push(record).map_err(|error| {
-            self.sum = sum;
-            self.unwritten.truncate(kept);
+    pub fn try_append(&mut self, record: &str, durability: Durability) -> Result<(), Error> {
+        let before = (self.sum.clone(), self.length, self.unwritten.clone());
+        let mut added = self.push(record);
+        if durability == Durability::Synced {
+            added = added.and_then(|()| self.file.sync_data());
+        }
+        added.map_err(|error| {
+            (self.sum, self.length, self.unwritten) = before;
+            self.is_clean = false;
             // What did reach the file is taken back, since a line that lacks only its line break counts.
             let _ = self.write();
             self.failure(&error)
@@ -119,7 +130,7 @@ impl Log {
 
     fn push(&mut self, record: &str) -> io::Result<()> {
         self.sum = self.next_sum(record);
-        self.unwritten += &format!("{{\"version\":{VERSION},\"sum\":\"{}\",\"record\":{record}}}\n", self.sum);
+        self.unwritten += &format!("{}{}\",\"record\":{record}}}\n", line_start(VERSION), self.sum);
         self.write()
     }
 
@@ -165,7 +176,13 @@ impl Drop for Log {
 fn is_torn(line: &[u8], is_first: bool) -> bool {
     // A whole record with a damaged line break may be the only trace of a write, so it is not dropped.
     let is_whole = serde::de::IgnoredAny::deserialize(&mut serde_json::Deserializer::from_slice(line)).is_ok();
-    !is_whole && (!is_first || line.starts_with(LINE_START) || LINE_START.starts_with(line))
+    let fits = |start: String| line.starts_with(start.as_bytes()) || start.as_bytes().starts_with(line);
+    !is_whole && (!is_first || (1..=VERSION).map(line_start).any(fits))
+}
+
+/// A line up to its checksum.
+fn line_start(version: u32) -> String {
+    format!(r#"{{"version":{version},"sum":""#)
 }
 
 fn failure(path: &Path, cause: &dyn std::fmt::Display) -> Error {

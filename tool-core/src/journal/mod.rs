@@ -10,14 +10,15 @@ use std::path::Path;
 
 use crate::run::fingerprint;
 use crate::run::turn::Stage;
-use crate::{Call, Content, Conversation, Decision, Error, Limits, Run, Runner, text};
-use file::Log;
+use crate::{Call, Content, Conversation, Decision, Error, Run, Runner, text};
+use file::{Durability, Log};
 use record::{Record, raw};
-use state::State;
+use state::{RunState, State};
 
 /// A conversation kept in a file, whose runs go on from where a crash stopped them. Needs the feature `journal`.
 ///
-/// The file is locked for as long as the journal lives.
+/// The file is locked for as long as the journal lives. Dropping the journal notes in the file that the program has
+/// had the last run's report.
 ///
 /// ```no_run
 /// use tool_core::{Error, Journal, Runner};
@@ -38,6 +39,8 @@ pub struct Journal {
     state: State,
     /// Why a record was left out. Nothing follows it until the run has stopped, as it does for a full disk.
     refused: Option<Error>,
+    /// How many runs had finished when this journal last handed over a report.
+    reported_runs: usize,
 }
 
 impl Journal {
@@ -58,7 +61,7 @@ impl Journal {
             let state = State::new(&first).map_err(|cause| log.failure(&cause))?;
             log.append(&log.encode(&first)?);
             log.sync()().and_then(|()| log.sync_folder())?;
-            return Ok(Self { log, state, refused: None });
+            return Ok(Self { log, state, refused: None, reported_runs: 0 });
         };
         state.check().map_err(|error| log.failure(&format!("it is damaged, as {error}")))?;
         match state.conversation.api() {
@@ -66,15 +69,16 @@ impl Journal {
             _ if !start.is_empty() && state.start != fingerprint(&start) => {
                 Err(log.failure(&"it began with another conversation"))
             }
-            _ => Ok(Self { log, state, refused: None }),
+            _ => Ok(Self { log, state, refused: None, reported_runs: 0 }),
         }
     }
 
     /// Adds `input` as a user's message and runs the conversation, or resumes the unfinished run that has this input.
     ///
     /// A run stays unfinished if the process dies, its future is dropped, it pauses, or it ends with
-    /// [`End::Failed`](crate::End::Failed). After a finished run even the same input starts a new one, so a
-    /// program that restarts looks at [`finished_runs`](Self::finished_runs) first.
+    /// [`End::Failed`](crate::End::Failed). If a run finished and its caller may not have learned of it, the same
+    /// input gives that run's report, with no request and no call. That is so after a failed last sync, or a crash
+    /// before the journal was dropped. After any other finished run, even the same input starts a new one.
     ///
     /// A server tool's call that the last run left open becomes text, so that the provider takes the message.
     ///
@@ -87,7 +91,7 @@ impl Journal {
             "{:016x}",
             text::hash(&serde_json::to_string(&(&content.text, &content.media)).unwrap_or_default())
         );
-        if self.state.run.is_none() {
+        if !self.is_unfinished() && self.resumable().is_none_or(|run| run.input != input) {
             let opened = self.state.conversation.opened_to_user()?;
             let mut conversation = opened.as_ref().unwrap_or(&self.state.conversation).clone();
             conversation.user(content)?;
@@ -96,15 +100,17 @@ impl Journal {
             self.add(Record::User { key: crate::random::key(), input: input.clone(), message })?;
         }
         let unfinished = self.log.failure(&"its last run is unfinished and has other input; resume or abandon it");
-        let is_same = self.state.run.as_ref().is_some_and(|run| run.input == input);
+        let is_same = self.resumable().is_some_and(|run| run.input == input);
         self.resume(runner).filter(|_| is_same).ok_or(unfinished)
     }
 
-    /// Goes on with the last run, if it is unfinished.
+    /// Goes on with the last run, if it is unfinished. If it finished and its caller may not have learned of it,
+    /// this gives its report, as [`run`](Self::run) does.
     pub fn resume<'a>(&'a mut self, runner: &'a Runner) -> Option<Run<'a>> {
-        let (run, conversation) = (self.state.run.as_ref()?, self.state.conversation.clone());
+        let (run, conversation) = (self.resumable()?, self.state.conversation.clone());
+        let (progress, turn, end) = (run.progress.clone(), run.turn.clone(), run.end());
         self.refused = None;
-        Some(runner.run_recorded(conversation, run.progress.clone(), run.turn.clone(), run.end(), self))
+        Some(runner.run_recorded(conversation, progress, turn, end, self))
     }
 
     /// The conversation so far, without a turn whose calls are not all answered.
@@ -131,27 +137,42 @@ impl Journal {
     ///
     /// # Errors
     ///
-    /// [`Error::Conversation`] if no such call is waiting, and [`Error::Journal`] if the file cannot be written.
+    /// [`Error::Conversation`] if no such call is waiting, and [`Error::Journal`] if the file cannot be written or
+    /// synced. The call then still waits.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
-        let turn = self.state.run.as_ref().and_then(|run| run.turn.clone());
-        let mut turn = turn.ok_or_else(|| Error::Conversation("no call is waiting".into()))?;
+        let turn = self.state.run.as_ref().and_then(|run| Some((run.turn.clone()?, run.error_bytes)));
+        let (mut turn, error_bytes) = turn.ok_or_else(|| Error::Conversation("no call is waiting".into()))?;
         let index = turn.find_waiting(key)?;
-        turn.decide(index, decision, Stage::Ready, Limits::default().error_bytes);
-        recording::of_call(index, &turn.slots[index]).map_or(Ok(()), |record| self.commit(record))?;
-        self.log.sync()()
+        turn.decide(index, decision, Stage::Ready, error_bytes);
+        let record = recording::of_call(index, &turn.slots[index], error_bytes);
+        record.map_or(Ok(()), |record| self.commit(record, Durability::Synced))
     }
 
     /// Finishes an unfinished run where it stands. Its results are kept, and its other calls are answered as
-    /// not started or as having an unknown outcome.
+    /// not started or as having an unknown outcome. After this, even the same input starts a new run, also if the
+    /// last run had finished already.
     ///
     /// # Errors
     ///
-    /// [`Error::Journal`] if the file cannot be written.
+    /// [`Error::Journal`] if the file cannot be written or synced. The run then stays as it was.
     pub fn abandon(&mut self) -> Result<(), Error> {
         if self.is_unfinished() {
-            self.commit(Record::End { reason: "the run was abandoned".into() })?;
+            self.commit(Record::End { reason: "the run was abandoned".into(), stop: None }, Durability::Synced)
+        } else if self.state.unacknowledged.is_some() {
+            self.commit(Record::Acknowledged {}, Durability::Synced)
+        } else {
+            self.log.sync()()
         }
-        self.log.sync()()
+    }
+
+    /// The last run, unless it has finished and its caller knows.
+    fn resumable(&self) -> Option<&RunState> {
+        self.state.run.as_ref().or(self.state.unacknowledged.as_ref().filter(|_| !self.is_reported()))
+    }
+
+    /// Whether this journal has handed over the report of the last run that finished.
+    fn is_reported(&self) -> bool {
+        self.reported_runs == self.state.finished_runs
     }
 
     /// Only what can be read back is written.
@@ -160,14 +181,27 @@ impl Journal {
         self.apply(record).map(|()| self.log.append(&json))
     }
 
-    /// Adds a decision or an end. It counts only once it is written, so that the caller can try again.
-    fn commit(&mut self, record: Record) -> Result<(), Error> {
-        self.log.try_append(&self.log.encode(&record)?)?;
+    /// Adds a decision or an end. After an error it does not count, so that the caller can try again.
+    fn commit(&mut self, record: Record, durability: Durability) -> Result<(), Error> {
+        self.log.try_append(&self.log.encode(&record)?, durability)?;
         self.apply(record)
     }
 
     fn apply(&mut self, record: Record) -> Result<(), Error> {
         self.state.apply(record).map_err(|cause| self.log.failure(&format!("a record was refused: {cause}")))
+    }
+}
+
+impl Drop for Journal {
+    fn drop(&mut self) {
+        // A program that panics may have lost the report, as one that is killed may.
+        if self.state.unacknowledged.is_some()
+            && self.is_reported()
+            && !std::thread::panicking()
+            && let Err(error) = self.commit(Record::Acknowledged {}, Durability::Written)
+        {
+            tracing::warn!(%error, "the journal cannot note that the last run was reported");
+        }
     }
 }
 

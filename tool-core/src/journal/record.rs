@@ -6,9 +6,10 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
 use crate::run::stored::StoredResult;
-use crate::{Api, Call, End, Usage};
+use crate::{Api, Call, End, Limits, Usage};
 
-pub(super) const VERSION: u32 = 1;
+/// The version that is written. Each earlier one is read too, also in the same file.
+pub(super) const VERSION: u32 = 2;
 
 /// A call is named by its place in the latest reply.
 #[derive(Serialize, Deserialize)]
@@ -32,6 +33,9 @@ pub(super) enum Record {
     Waiting {
         call: usize,
         arguments: String,
+        /// The limit on the text of a denial. Version 1 lacks it.
+        #[serde(default = "default_error_bytes")]
+        error_bytes: usize,
     },
     Approved {
         call: usize,
@@ -50,7 +54,15 @@ pub(super) enum Record {
     /// Finishes a run. `reason` is for people.
     End {
         reason: String,
+        /// The end that the caller is to be told of. An abandoned run has none, and version 1 lacks it.
+        stop: Option<Stop>,
     },
+    /// The caller knows that the last run has finished.
+    Acknowledged {},
+}
+
+fn default_error_bytes() -> usize {
+    Limits::default().error_bytes
 }
 
 #[derive(Serialize, Deserialize)]
@@ -68,7 +80,7 @@ pub(super) struct Reply {
     pub turn_bytes: usize,
 }
 
-/// The ends that a reply can bring about.
+/// The ends that finish a run.
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Stop {
@@ -77,6 +89,11 @@ pub(super) enum Stop {
     ContextFull,
     Refused(String),
     Other(String),
+    TurnLimit,
+    TokenBudget,
+    TimeBudget,
+    Cancelled,
+    Fatal(StoredResult),
 }
 
 impl From<&End> for Stop {
@@ -87,7 +104,12 @@ impl From<&End> for Stop {
             End::ContextFull => Self::ContextFull,
             End::Refused(reason) => Self::Refused(reason.clone()),
             End::Stopped(reason) => Self::Other(reason.clone()),
-            end => Self::Other(end.to_string()),
+            End::TurnLimit => Self::TurnLimit,
+            End::TokenBudget => Self::TokenBudget,
+            End::TimeBudget => Self::TimeBudget,
+            End::Cancelled => Self::Cancelled,
+            End::Fatal(outcome) => Self::Fatal(outcome.into()),
+            End::Paused(_) | End::Failed(_) => Self::Other(end.to_string()),
         }
     }
 }
@@ -100,6 +122,11 @@ impl From<Stop> for End {
             Stop::ContextFull => Self::ContextFull,
             Stop::Refused(reason) => Self::Refused(reason),
             Stop::Other(reason) => Self::Stopped(reason),
+            Stop::TurnLimit => Self::TurnLimit,
+            Stop::TokenBudget => Self::TokenBudget,
+            Stop::TimeBudget => Self::TimeBudget,
+            Stop::Cancelled => Self::Cancelled,
+            Stop::Fatal(result) => Self::Fatal(result.into()),
         }
     }
 }

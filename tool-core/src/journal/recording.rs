@@ -1,6 +1,7 @@
 //! From what happens in a run to records.
 
 use super::Journal;
+use super::file::Durability;
 use super::record::{Record, Reply, raw};
 use crate::run::BoxFuture;
 use crate::run::machine::{Machine, Progress};
@@ -13,17 +14,25 @@ impl Recorder for Journal {
         if self.refused.is_some() {
             return;
         }
+        let error_bytes = machine.plan.tools.current_limits().error_bytes;
         let record = match happened {
             Happened::Reply(before) => Some(Record::Reply(of_reply(machine, before))),
             Happened::Edit => Some(Record::Edit { messages: raw(&machine.conversation().to_json()) }),
             Happened::Call(index) => {
-                machine.slot(index).filter(|slot| self.is_news(index, slot)).and_then(|slot| of_call(index, slot))
+                let slot = machine.slot(index).filter(|slot| self.is_news(index, slot, error_bytes));
+                slot.and_then(|slot| of_call(index, slot, error_bytes))
             }
             Happened::End(End::Paused(_) | End::Failed(_)) => None,
-            Happened::End(end) => Some(Record::End { reason: end.to_string() }),
+            // A finished run that only gives its report again has its end on record.
+            Happened::End(_) if !self.is_unfinished() => None,
+            Happened::End(end) => Some(Record::End { reason: end.to_string(), stop: Some(end.into()) }),
+            Happened::Reported => {
+                self.reported_runs = self.state.finished_runs;
+                None
+            }
         };
         self.refused = match record {
-            Some(end @ Record::End { .. }) => self.commit(end).err(),
+            Some(end @ Record::End { .. }) => self.commit(end, Durability::Written).err(),
             record => record.and_then(|record| self.add(record).err()),
         };
     }
@@ -40,20 +49,21 @@ impl Recorder for Journal {
 
 impl Journal {
     /// Whether a call's stage differs from the one on record. A resumed run passes through some again.
-    fn is_news(&self, index: usize, slot: &Slot) -> bool {
-        let known = self.state.run.as_ref().and_then(|run| run.turn.as_ref()?.slots.get(index));
+    fn is_news(&self, index: usize, slot: &Slot, error_bytes: usize) -> bool {
+        let Some(run) = &self.state.run else { return false };
+        let known = run.turn.as_ref().and_then(|turn| turn.slots.get(index));
         let is_same = |known: &Slot| match (&known.stage, &slot.stage) {
             (Stage::Running, Stage::Starting) => true,
-            (Stage::Undecided, Stage::Undecided) => known.checked == slot.checked,
+            (Stage::Undecided, Stage::Undecided) => known.checked == slot.checked && run.error_bytes == error_bytes,
             (known, stage) => known == stage,
         };
         known.is_some_and(|known| !known.is_answered() && !is_same(known))
     }
 }
 
-pub(super) fn of_call(call: usize, slot: &Slot) -> Option<Record> {
+pub(super) fn of_call(call: usize, slot: &Slot, error_bytes: usize) -> Option<Record> {
     match &slot.stage {
-        Stage::Undecided => Some(Record::Waiting { call, arguments: slot.shown().arguments }),
+        Stage::Undecided => Some(Record::Waiting { call, arguments: slot.shown().arguments, error_bytes }),
         Stage::Ready => Some(Record::Approved { call }),
         Stage::Starting => Some(Record::Started { call }),
         Stage::Answered(outcome) if slot.denied => Some(Record::Denied { call, result: outcome.into() }),

@@ -13,15 +13,20 @@ pub(super) struct State {
     /// Without the open turn.
     pub conversation: Conversation,
     pub finished_runs: usize,
-    pub run: Option<Unfinished>,
+    /// The last run, if it is unfinished.
+    pub run: Option<RunState>,
+    /// The last run, if it has finished and no record says that its caller knows.
+    pub unacknowledged: Option<RunState>,
     /// Shared by all runs, since a write can outlive the one that started it.
     writes: Writes,
 }
 
-pub(super) struct Unfinished {
+pub(super) struct RunState {
     pub input: String,
     pub progress: Progress,
     pub turn: Option<Turn>,
+    /// The limit on the text of a denial, from the runner that last asked for an approval.
+    pub error_bytes: usize,
     turn_bytes: usize,
     unanswered: usize,
     stop: Option<Stop>,
@@ -33,7 +38,7 @@ impl State {
         let Record::Start { api, messages } = first else { return Err("it does not begin with a conversation".into()) };
         let conversation = Conversation::from_json(*api, messages.get()).map_err(|error| error.to_string())?;
         let start = fingerprint(&conversation);
-        Ok(Self { start, conversation, finished_runs: 0, run: None, writes: Writes::default() })
+        Ok(Self { start, conversation, finished_runs: 0, run: None, unacknowledged: None, writes: Writes::default() })
     }
 
     /// Checks the conversation as a whole, with its open turn. A record is checked only by itself.
@@ -51,10 +56,12 @@ impl State {
             (Record::User { key, input, message }, None) => {
                 conversation.add_stored(&[message.get()], false).map_err(|error| error.to_string())?;
                 let progress = Progress { key, writes: self.writes.clone(), ..Progress::default() };
-                self.run = Some(Unfinished {
+                self.unacknowledged = None;
+                self.run = Some(RunState {
                     input,
                     progress,
                     turn: None,
+                    error_bytes: 0,
                     turn_bytes: 0,
                     unanswered: 0,
                     stop: None,
@@ -62,12 +69,13 @@ impl State {
                 });
             }
             (Record::Reply(reply), Some(run)) if run.turn.is_none() => run.take(reply, conversation)?,
-            (Record::Edit { messages }, None | Some(Unfinished { turn: None, .. })) => {
+            (Record::Edit { messages }, None | Some(RunState { turn: None, .. })) => {
                 *conversation =
                     Conversation::from_json(conversation.api(), messages.get()).map_err(|error| error.to_string())?;
                 conversation.add_round(&[], &[], true);
             }
-            (Record::Waiting { call, arguments }, Some(run)) => {
+            (Record::Waiting { call, arguments, error_bytes }, Some(run)) => {
+                run.error_bytes = error_bytes;
                 let slot = run.open_slot(call)?;
                 slot.was_started |= slot.stage == Stage::Running;
                 (slot.checked, slot.needs_approval, slot.stage) = (Some(arguments), true, Stage::Undecided);
@@ -82,17 +90,20 @@ impl State {
                 run.answer(call, result.into(), conversation)?;
             }
             (Record::Result { call, result }, Some(run)) => run.answer(call, result.into(), conversation)?,
-            (Record::End { .. }, Some(run)) => {
+            (Record::End { stop, .. }, Some(run)) => {
                 run.close_turn(conversation);
-                (self.run, self.finished_runs) = (None, self.finished_runs + 1);
+                run.stop = stop;
+                self.unacknowledged = self.run.take().filter(|run| run.stop.is_some());
+                self.finished_runs += 1;
             }
+            (Record::Acknowledged {}, None) if self.unacknowledged.is_some() => self.unacknowledged = None,
             _ => return Err("it cannot follow the line before it".into()),
         }
         Ok(())
     }
 }
 
-impl Unfinished {
+impl RunState {
     /// Why the run is to end without another request, if that is known.
     pub fn end(&self) -> Option<End> {
         self.stop.clone().map(End::from).or_else(|| self.fatal.clone().map(End::Fatal))

@@ -207,6 +207,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         if let Err(error) = recorder.sync().await {
             return Report { end: End::Failed(error), ..report };
         }
+        self.record(Happened::Reported);
         report
     }
 

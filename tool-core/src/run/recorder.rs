@@ -14,6 +14,8 @@ pub(crate) enum Happened<'a> {
     /// The call in this slot came to wait for a decision, was approved, is about to run, or was answered.
     Call(usize),
     End(&'a End),
+    /// The end is on the disk, and the caller is about to get the report.
+    Reported,
 }
 
 pub(crate) trait Recorder: Send {
