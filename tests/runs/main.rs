@@ -3,6 +3,7 @@
 mod approvals;
 mod basics;
 mod cancellation;
+mod defaults;
 mod endings;
 mod events;
 mod example;

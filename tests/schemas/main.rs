@@ -3,10 +3,13 @@
 mod arguments;
 mod budget;
 mod closed;
+mod faithful;
 mod fields;
+mod flattened;
 mod hostile;
 mod judge;
 mod lists;
+mod lossless;
 mod mutation;
 mod real;
 mod run_time;

@@ -88,8 +88,12 @@ pub struct Typed<T> {
 
 impl<T: Parameter> Typed<T> {
     pub fn new() -> Self {
+        Self::try_new().unwrap()
+    }
+
+    pub fn try_new() -> Result<Self, Error> {
         let slot = Arc::new(Slot(Mutex::new(None)));
-        Self { tools: Toolset::new().with(Arc::clone(&slot)).unwrap(), slot }
+        Ok(Self { tools: Toolset::new().with(Arc::clone(&slot))?, slot })
     }
 
     /// What the function receives.
@@ -104,6 +108,12 @@ impl<T: Parameter> Typed<T> {
 /// What a parameter of type `T` receives for this JSON text.
 pub fn decode<T: Parameter>(json: &str) -> Result<T, String> {
     Typed::new().send(format!(r#"{{"value":{json}}}"#))
+}
+
+/// Why no tool can take a `T`.
+#[track_caller]
+pub fn unbuildable<T: Parameter>() -> String {
+    Typed::<T>::try_new().err().expect("the tool was built").to_string()
 }
 
 /// A list's entries, once the judge has passed it.

@@ -251,6 +251,10 @@ fn mutated<T: Parameter + Serialize + Debug>(values: BoxedStrategy<T>, parsed: b
     if std::any::type_name::<T>().starts_with("core::option::Option") {
         schema["required"] = json!([]);
     }
+    // A struct without fields is listed as open, but it would drop any key.
+    if let Some(empty) = schema["$defs"].get_mut("Empty") {
+        empty["additionalProperties"] = false.into();
+    }
     let closed = closed::validator(&schema);
 
     let (mut tool, checked) = (Typed::<T>::new(), Arc::default());
@@ -269,8 +273,22 @@ fn mutated<T: Parameter + Serialize + Debug>(values: BoxedStrategy<T>, parsed: b
         if let (Ok(received), Ok(decoded), true) = (&received, &decoded, closed.is_valid(&sent)) {
             assert_eq!(unordered(received), unordered(decoded), "given {sent}");
         }
-        assert_faithful(&closed, &sent, &received.map(|_| serde_json::from_str(&checked.lock().unwrap()).unwrap()));
+        let shown = received.map(|_| serde_json::from_str(&checked.lock().unwrap()).unwrap());
+        assert_faithful(&closed, &with_defaults(sent, &schema), &shown);
     });
+}
+
+/// Hooks see defaults. In the zoo, only the fields of the parameter's own type have them.
+fn with_defaults(mut sent: Value, schema: &Value) -> Value {
+    let own = schema["properties"]["value"]["$ref"].as_str().and_then(|name| schema.pointer(&name[1..]));
+    if let Some((own, Value::Object(fields))) = own.zip(sent.get_mut("value")) {
+        for (name, field) in crate::judge::members(&own["properties"]) {
+            if let Some(default) = field.get("default") {
+                fields.entry(name).or_insert(default.clone());
+            }
+        }
+    }
+    sent
 }
 
 /// A value as JSON, with a hash set's items in order.

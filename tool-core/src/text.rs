@@ -7,6 +7,11 @@ pub(crate) fn prefix(text: &str, bytes: usize) -> &str {
     (0..=bytes.min(text.len())).rev().find_map(|end| text.get(..end)).unwrap_or_default()
 }
 
+/// Where `part`, which is a slice of `text`, starts in it.
+pub(crate) fn offset(text: &str, part: &str) -> usize {
+    part.as_ptr().addr().saturating_sub(text.as_ptr().addr())
+}
+
 /// Text short enough to quote in a message.
 pub(crate) fn excerpt(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() > bytes { format!("{}…", prefix(text, bytes)).into() } else { text.into() }

@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::cursor::{Cursor, Halt};
 use super::faults;
-use super::walk::{PASSED, Step, Walk};
+use super::walk::{Step, Walk};
 use crate::json;
 use crate::schema::{Array, Node, Object, Property, SHORT, Size, Types, canonical};
 
@@ -42,7 +42,7 @@ impl<'s, 't> Walk<'s, 't> {
         let mut count = 0;
         while self.cursor.more(b']', count == 0)? {
             let (item, edits, faults) = (self.cursor.at, self.edits.len(), self.faults.0.len());
-            self.value(array.positions.get(count).unwrap_or(&array.items))?;
+            self.value(array.item(count))?;
             count += 1;
             // Parts of an item with a fault were skipped, so its depth is not known to be bounded.
             if let Some(seen) = seen.as_mut().filter(|_| self.faults.0.len() == faults) {
@@ -107,11 +107,7 @@ impl<'s, 't> Walk<'s, 't> {
         let index = object.find(&key);
         self.spend(object.work_to_match(key.len()))?;
         if index.is_none() && self.on_trial && object.others.is_none() && object.patterns.is_empty() {
-            if !(self.is_lenient && object.drops_others) {
-                return Err(Halt::Faults);
-            }
-            let passed = self.cursor.value()?;
-            return self.spend(passed.len() / PASSED);
+            return Err(Halt::Faults);
         }
 
         let repeated = match index {

@@ -39,14 +39,19 @@ impl Faults {
         self.0.push(if path.is_empty() { fault.into() } else { format!("{path}: {fault}") });
     }
 
-    /// Adds what serde found on decoding the part of `json` that begins at `start`.
-    pub fn add_undecoded(&mut self, json: &str, start: usize, error: &serde_json::Error) {
+    /// Adds a fault in `part`, which is a slice of `json`.
+    pub fn add_at(&mut self, json: &str, part: &str, fault: &str) {
+        self.add(&path_to(json, text::offset(json, part), ""), fault);
+    }
+
+    /// Adds what serde found on decoding `part`, which is a slice of `json`.
+    pub fn add_undecoded(&mut self, json: &str, part: &str, error: &serde_json::Error) {
         if let Err(error) = crate::json::validate(json) {
             *self = Self::syntax(&error);
             return;
         }
-        let lines = json[start..].split_inclusive('\n').take(error.line().saturating_sub(1));
-        let offset = start + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
+        let lines = part.split_inclusive('\n').take(error.line().saturating_sub(1));
+        let offset = text::offset(json, part) + lines.map(str::len).sum::<usize>() + error.column().saturating_sub(1);
         let cause = error.to_string();
         let cause = cause.rsplit_once(" at line ").map_or(&*cause, |(cause, _)| cause);
         self.add(&path_to(json, offset, ""), &text::excerpt(cause, 300));

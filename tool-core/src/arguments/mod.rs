@@ -6,6 +6,7 @@ mod edit;
 mod faults;
 mod flat;
 mod scalars;
+mod tree;
 mod unions;
 mod walk;
 
@@ -13,12 +14,15 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::json;
-use crate::schema::{Schema, WRAPPER};
+use crate::schema::{Node, Schema, WRAPPER};
 use cursor::Halt;
 use walk::{MAX_UNIONS, Walk};
 
 pub(crate) use faults::Faults;
 pub(crate) use flat::locate;
+pub(crate) use tree::Tree;
+
+pub(crate) const TOO_COSTLY: &str = "too much work to check against this schema; send less at once";
 
 /// Arguments that are valid under their schema.
 pub(crate) struct Checked<'a> {
@@ -54,6 +58,12 @@ pub(crate) fn is_valid(schema: &Schema, text: &str, max_depth: usize) -> bool {
     walk.document(&schema.root).is_ok() && walk.is_clean()
 }
 
+/// Whether `text` is valid exactly as it is, as the value of one node.
+pub(crate) fn fits(schema: &Schema, node: &Node, text: &str) -> bool {
+    let mut walk = Walk::new(schema, text, "", 127);
+    walk.document(node).is_ok() && walk.is_clean()
+}
+
 fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize) -> Result<Checked<'a>, Faults> {
     let mut text = Cow::Borrowed(text);
     // Rewritten text is walked again, so that only text found valid as it is reaches a tool.
@@ -67,7 +77,7 @@ fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize)
         let limit = match end {
             Err(Halt::TooDeep) => Some(format!("nested deeper than the limit of {max_depth} levels")),
             Err(Halt::TooManyUnions) => Some(format!("nested deeper than the limit of {MAX_UNIONS} unions")),
-            Err(Halt::TooCostly) => Some("too much work to check against this schema; send less at once".into()),
+            Err(Halt::TooCostly) => Some(TOO_COSTLY.into()),
             _ => None,
         };
         if let Some(limit) = limit {

@@ -11,9 +11,8 @@ use super::walk::{PASSED, Step, Walk};
 use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
-/// What each union made of the value at an offset, read strictly or leniently.
-/// Without it, nested unions take exponential time.
-pub(super) type Verdicts = FxHashMap<(*const Node, usize, bool), Verdict>;
+/// What each union made of the value at an offset. Without it, nested unions take exponential time.
+pub(super) type Verdicts = FxHashMap<(*const Node, usize), Verdict>;
 
 /// A verdict that took fewer visits than this is cheaper to reach again than to keep.
 const WORTH_KEEPING: usize = 64;
@@ -21,25 +20,17 @@ const WORTH_KEEPING: usize = 64;
 /// The work of trying a branch.
 const TRIAL: usize = 8;
 
-const SHADOWED: &str = "the tool cannot take this form, as it would read it as an earlier one and lose keys \
-                        (its untagged enum needs `deny_unknown_fields`, or its larger variant first)";
-
 #[derive(Clone)]
 pub(super) enum Verdict {
-    Fits {
-        end: usize,
-        edits: Vec<Edit>,
-    },
+    Fits { end: usize, edits: Vec<Edit> },
     Ambiguous,
-    /// It fits a branch, but serde would take it for an earlier one and drop some of its keys.
-    Shadowed,
     Unfit,
 }
 
 impl<'s> Walk<'s, '_> {
     pub(super) fn union(&mut self, node: &'s Node, union: &'s Union) -> Step {
         let (start, visits) = (self.cursor.at, self.visits);
-        let key = (std::ptr::from_ref(node), start, self.is_lenient);
+        let key = (std::ptr::from_ref(node), start);
         let mut verdict = match self.verdicts.get(&key) {
             Some(verdict) => verdict.clone(),
             None => self.try_branches(union)?,
@@ -62,10 +53,6 @@ impl<'s> Walk<'s, '_> {
                 self.cursor.value()?;
                 self.mismatch(start, |_| "a value that fits exactly one of the alternatives".into())
             }
-            Verdict::Shadowed => {
-                self.cursor.value()?;
-                self.fault(start, |_| SHADOWED.into())
-            }
             Verdict::Unfit => self.explain(node, union),
         }
     }
@@ -82,10 +69,6 @@ impl<'s> Walk<'s, '_> {
         for place in places.filter(|place| !only_numeric || is_numeric(place)) {
             let Some(edits) = self.try_branch(&union.branches[place], start)? else { continue };
             let end = self.cursor.at;
-            // Edited text is walked again, so only text that fits as it is need be judged.
-            if edits.is_empty() && self.is_shadowed(union, place, start)? {
-                return Ok(Verdict::Shadowed);
-            }
             let rank = edits.iter().map(|edit| 1 + u8::from(edit.slip)).max().unwrap_or(0);
             let reading = |edits| apply(self.cursor.text, start..end, edits);
             match &best {
@@ -122,7 +105,7 @@ impl<'s> Walk<'s, '_> {
     /// The branch that one of an object's keys or values marks, where the order of trying makes no difference.
     fn guess(&mut self, union: &Union) -> Result<Option<usize>, Halt> {
         let (mut cursor, mut is_first, mut found) = (Cursor { ..self.cursor }, true, None);
-        if union.is_untagged || union.exclusive || union.branches.len() <= 2 || !cursor.eat(b'{') {
+        if union.exclusive || union.branches.len() <= 2 || !cursor.eat(b'{') {
             return Ok(None);
         }
         while found.is_none() && cursor.more(b'}', std::mem::take(&mut is_first))? {
@@ -134,23 +117,6 @@ impl<'s> Walk<'s, '_> {
             }
         }
         self.spend((cursor.at - self.cursor.at) / PASSED).map(|()| found)
-    }
-
-    /// Whether serde would take the value that fits the branch at `place` for an earlier one.
-    fn is_shadowed(&mut self, union: &'s Union, place: usize, start: usize) -> Result<bool, Halt> {
-        if !union.is_untagged || self.is_lenient {
-            return Ok(false);
-        }
-        let (schema, later) = (self.schema, &union.branches[place]);
-        for earlier in union.branches[..place].iter().filter(|earlier| schema.may_shadow(earlier, later)) {
-            self.is_lenient = true;
-            let edits = self.try_branch(earlier, start);
-            self.is_lenient = false;
-            if edits?.is_some_and(|edits| edits.is_empty()) {
-                return Ok(true);
-            }
-        }
-        Ok(false)
     }
 
     /// Reports faults against the branch that was most likely meant.

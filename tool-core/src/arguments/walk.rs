@@ -38,8 +38,6 @@ pub(super) struct Walk<'s, 't> {
     pub values: Vec<Range<usize>>,
     /// Whether a union's branch is being tried, so that the first fault ends the walk unrecorded.
     pub on_trial: bool,
-    /// Whether the branch on trial is read as serde reads it, passing over keys that it lacks.
-    pub is_lenient: bool,
     pub verdicts: Verdicts,
     /// Where the value at an offset ends, if it is valid under a key pattern's node. Without it, nested keys that
     /// match several patterns take exponential time.
@@ -62,7 +60,6 @@ impl<'s, 't> Walk<'s, 't> {
             faults: Faults::default(),
             values: Vec::with_capacity(32),
             on_trial: false,
-            is_lenient: false,
             verdicts: Verdicts::default(),
             valid: FxHashMap::default(),
             visits: 0,

@@ -10,6 +10,7 @@ use super::driver::Driver;
 use super::machine::{Machine, Plan, Progress};
 use super::{End, Report, Run, Runner};
 use crate::arguments::{self, Faults};
+use crate::decode::Decoder;
 use crate::schema::{self, Kind, Origin, Schema};
 use crate::{Conversation, Error, ToolChoice, Toolset, definitions, text};
 
@@ -49,7 +50,7 @@ impl Runner {
         T: DeserializeOwned + JsonSchema,
     {
         Run::new(move |options| async move {
-            let (schema, is_wrapped) = schema_of::<T>().map_err(ExtractError::Failed)?;
+            let (schema, is_wrapped, decoder) = schema_of::<T>().map_err(ExtractError::Failed)?;
             let output =
                 definitions::output_schema(self.model.api().dialect(), &schema, self.plan.tools.current_budget());
             let mut plan = Plan {
@@ -69,7 +70,7 @@ impl Runner {
                 Driver::new(machine, options, self.time_budget).drive(Some(&*self.model)).await;
             let depth = self.plan.tools.current_limits().argument_depth;
             match end {
-                End::Done => decode(&schema, is_wrapped, &text, depth)
+                End::Done => decode(&schema, is_wrapped, &decoder, &text, depth)
                     .map_err(|faults| ExtractError::Invalid { faults: faults.to_string().trim_start().into(), text }),
                 End::MaxTokens | End::ContextFull => Err(ExtractError::Truncated { text }),
                 End::Refused(reason) => Err(ExtractError::Refused { text, reason }),
@@ -84,38 +85,36 @@ impl Runner {
 }
 
 /// The schema of `T`, or, if that is not an object with listed properties, of an object that holds one as `value`.
-fn schema_of<T: JsonSchema>() -> Result<(Schema, bool), Error> {
-    let mut generator = SchemaGenerator::default();
-    let root = generator.subschema_for::<T>();
-    let definitions = Value::Object(generator.take_definitions(false));
-    let read = |document| {
-        schema::read(&document, Origin::Rust).map_err(|reason| Error::Tool(format!("the output type: {reason}")))
-    };
-    let plain = read(json!({ "allOf": [root], "$defs": definitions }))?;
+fn schema_of<T: DeserializeOwned + JsonSchema>() -> Result<(Schema, bool, Decoder), Error> {
+    let unusable = |reason| Error::Tool(format!("the output type: {reason}"));
+    let read = |document: &Value| schema::read(document, Origin::Rust).map_err(unusable);
+    let document = crate::decode::document(SchemaGenerator::subschema_for::<T>);
+    let (root, definitions) = (&document["allOf"][0], &document["$defs"]);
+    let (plain, decoder) = (read(&document)?, Decoder::of::<T>().map_err(unusable)?);
     if !plain.is_wrapped()
         && matches!(&plain.resolve(&plain.root).kind, Kind::Object(object) if object.respelled.is_none())
     {
-        return Ok((plain, false));
+        return Ok((plain, false, decoder));
     }
-    Ok((
-        read(
-            json!({ "type": "object", "properties": { "value": root }, "required": ["value"], "$defs": definitions }),
-        )?,
-        true,
-    ))
+    let holder =
+        json!({ "type": "object", "properties": { "value": root }, "required": ["value"], "$defs": definitions });
+    Ok((read(&holder)?, true, decoder))
 }
 
-fn decode<T: DeserializeOwned>(schema: &Schema, is_wrapped: bool, text: &str, depth: usize) -> Result<T, Faults> {
+fn decode<T: DeserializeOwned>(
+    schema: &Schema,
+    is_wrapped: bool,
+    decoder: &Decoder,
+    text: &str,
+    depth: usize,
+) -> Result<T, Faults> {
     if matches!(text.trim(), "" | "null") {
         return Err(Faults::one("the reply has no JSON object".into()));
     }
     let checked = arguments::check(schema, text, depth)?;
     let range = checked.values.first().filter(|_| is_wrapped).cloned().unwrap_or(0..checked.text.len());
-    serde_json::from_str(&checked.text[range.clone()]).map_err(|error| {
-        let mut faults = Faults::default();
-        faults.add_undecoded(&checked.text, range.start, &error);
-        faults
-    })
+    let mut faults = Faults::default();
+    decoder.decode(&checked.text[range], &checked.text, &mut faults).ok_or(faults)
 }
 
 impl fmt::Display for ExtractError {

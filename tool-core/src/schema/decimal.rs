@@ -72,6 +72,16 @@ impl Decimal {
         self.exponent >= self.dropped
     }
 
+    /// Whether it has at most this many digits, and is no nearer to zero than this power of ten. Zero does.
+    #[inline]
+    pub fn fits(&self, digits: u32, least_power: i32) -> bool {
+        self.order - self.exponent + self.dropped < digits.into() && self.order >= least_power.into()
+    }
+
+    pub fn to_f64(self) -> f64 {
+        f64::from(self.sign) * format!("{}e{}", self.digits, self.exponent).parse().unwrap_or(f64::INFINITY)
+    }
+
     /// The plain digits of an integer whose size fits a `u128`.
     pub fn integer_text(self) -> Option<String> {
         let size = shift(self.digits, self.exponent).filter(|_| self.dropped == 0)?;

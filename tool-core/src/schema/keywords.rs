@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::parts::{Parts, list};
 use super::scalar::Bound;
-use super::{Choice, Decimal, Number, Size, Types, canonical};
+use super::{Choice, Decimal, Machine, Number, Size, Types, canonical};
 use crate::{json, text};
 
 /// The keywords that constrain each type.
@@ -106,10 +106,16 @@ pub(super) fn number(parts: &Parts, integer: bool) -> Result<Number, String> {
         step.as_f64().filter(|step| *step > 0.0).ok_or("`multipleOf` must be a number above 0")?;
         add("multipleOf", step.to_string(), true)?;
     }
-    let (min, max) = range(parts.all("format").find_map(Value::as_str).unwrap_or_default());
+    let format = parts.all("format").find_map(Value::as_str).unwrap_or_default();
+    let (min, max) = range(format);
+    let machine = match Decimal::parse(&min).zip(Decimal::parse(&max)) {
+        Some((min, max)) if integer => Machine::Integer(min, max),
+        _ if format == "float" => Machine::F32,
+        _ => Machine::F64,
+    };
     add("minimum", min, false)?;
     add("maximum", max, false)?;
-    Ok(Number { integer, bounds })
+    Ok(Number { integer, bounds, machine })
 }
 
 /// The range of the machine type that a numeric `format` names.

@@ -17,9 +17,9 @@ use serde_json::Value;
 
 pub(crate) use choices::{Choice, Choices, canonical};
 pub(crate) use decimal::Decimal;
-pub(crate) use read::{Origin, read, shallow};
+pub(crate) use read::{Origin, read, read_variants, shallow};
 pub(crate) use rules::{Cost, Recursion, Rules};
-pub(crate) use scalar::{Number, Pattern, Size, Text};
+pub(crate) use scalar::{Machine, Number, Pattern, Size, Text};
 pub(crate) use union::Union;
 pub(crate) use write::{Written, write};
 
@@ -200,9 +200,27 @@ impl Schema {
         if node.nullable { types.or(Types::NULL) } else { types }
     }
 
+    /// Every node, in an order that depends only on the schema's shape.
+    pub fn nodes(&self) -> Vec<&Node> {
+        let mut nodes: Vec<_> =
+            self.definitions.iter().map(|definition| &definition.node).chain([&self.root]).collect();
+        let mut done = 0;
+        while let Some(node) = nodes.get(done) {
+            nodes.extend(node.children());
+            done += 1;
+        }
+        nodes
+    }
+
     /// Whether the root is listed under [`WRAPPER`].
     pub fn is_wrapped(&self) -> bool {
         self.root.nullable || !matches!(self.resolve(&self.root).kind, Kind::Object(_))
+    }
+}
+
+impl Array {
+    pub fn item(&self, index: usize) -> &Node {
+        self.positions.get(index).unwrap_or(&self.items)
     }
 }
 
@@ -210,6 +228,31 @@ impl Object {
     /// An object that takes any key with any value.
     pub fn open() -> Self {
         Self { others: Some(Arc::default()), ..Self::default() }
+    }
+
+    /// Whether serde refuses the keys that it does not list.
+    pub fn is_closed(&self) -> bool {
+        !self.drops_others && !self.is_map()
+    }
+
+    /// Whether it says nothing of its keys. schemars writes a struct without fields in this way.
+    pub fn is_bare(&self) -> bool {
+        self.drops_others && self.others.is_some() && self.patterns.is_empty()
+    }
+
+    /// Whether it says what keys other than its properties hold.
+    pub fn is_map(&self) -> bool {
+        !self.is_bare() && (self.others.is_some() || !self.patterns.is_empty())
+    }
+
+    pub fn property(&self, key: &str) -> Option<&Property> {
+        self.find(key).map(|index| &self.properties[index])
+    }
+
+    /// The node for the value under a key, if the key is allowed.
+    pub fn member(&self, key: &str) -> Option<&Node> {
+        let listed = self.property(key).map(|property| &property.node);
+        listed.or_else(|| self.matching(key).next()).or(self.others.as_ref()).map(|node| &**node)
     }
 
     /// The nodes of the patterns that a key matches, or else of the first pattern that cannot be run.
@@ -254,6 +297,20 @@ impl Node {
         let property = |(name, node)| Property { name, alias: None, node, required: true, null_is_absent: false };
         let properties = properties.into_iter().map(property).collect();
         Kind::Object(Box::new(Object { properties, ..Object::default() })).into()
+    }
+
+    /// The nodes directly inside it.
+    fn children(&self) -> Vec<&Self> {
+        match &self.kind {
+            Kind::Union(union) => union.branches.iter().collect(),
+            Kind::Array(array) => array.positions.iter().chain([&array.items]).map(|node| &**node).collect(),
+            Kind::Object(object) => {
+                let listed = object.properties.iter().map(|property| &property.node);
+                let patterns = object.patterns.iter().map(|(_, node)| node);
+                listed.chain(patterns).chain(&object.others).map(|node| &**node).collect()
+            }
+            _ => Vec::new(),
+        }
     }
 
     fn is_impossible(&self) -> bool {

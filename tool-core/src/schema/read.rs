@@ -6,13 +6,14 @@ mod simplify;
 mod size;
 
 use std::collections::HashMap;
+use std::sync::Arc;
 
 use serde_json::Value;
 
 use super::parts::{Identity, Parts};
 use super::{Kind, Node, Pattern, Schema, Text, Types, join, keywords};
 use crate::{json, text};
-use simplify::{narrow, union};
+use simplify::{narrow, union, variants};
 
 pub(crate) use size::shallow;
 
@@ -44,8 +45,19 @@ pub(crate) enum Origin {
 
 /// Reads a schema, or says where and why it cannot be read.
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
+    read_as(document, origin, false)
+}
+
+/// Reads a Rust type's schema without simplifying its unions, so that each branch is one of serde's variants.
+pub(crate) fn read_variants(document: &Value) -> Result<Schema, String> {
+    read_as(document, Origin::Rust, true)
+}
+
+fn read_as(document: &Value, origin: Origin, keeps_variants: bool) -> Result<Schema, String> {
     let mut reader = Reader {
         document,
+        keeps_variants,
+        fields: HashMap::new(),
         schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
         known: HashMap::new(),
         usage: Vec::new(),
@@ -64,6 +76,9 @@ pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
 
 struct Reader<'a> {
     document: &'a Value,
+    keeps_variants: bool,
+    /// Where variants are kept, each property's node by its schemas. So a field that variants share has one node.
+    fields: HashMap<Vec<*const Value>, Arc<Node>>,
     schema: Schema,
     known: HashMap<Identity, usize>,
     usage: Vec<references::Usage>,
@@ -133,16 +148,11 @@ impl<'a> Reader<'a> {
             parts.add(schema, self.document, false)?;
             branches.push(self.read(parts)?);
         }
-        let is_rust = self.schema.origin == Origin::Rust;
-        let variants = branches.iter().filter(|branch| !matches!(branch.kind, Kind::Never)).count();
-        let is_untagged = (is_rust && keyword == "anyOf" && variants > 1)
-            || branches.iter().any(|branch| matches!(&branch.kind, Kind::Union(inner) if inner.is_untagged));
-        // For a Rust type, serde settles which variant a value is.
-        let mut node = union(branches, keyword == "oneOf" && !is_rust);
-        if let Kind::Union(union) = &mut node.kind {
-            union.is_untagged = is_untagged;
+        if self.keeps_variants {
+            return Ok(variants(branches, keyword == "anyOf"));
         }
-        Ok(node)
+        // For a Rust type, serde settles which variant a value is.
+        Ok(union(branches, keyword == "oneOf" && self.schema.origin != Origin::Rust))
     }
 
     /// Reads parts that have no union left to choose from.

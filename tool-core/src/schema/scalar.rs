@@ -18,12 +18,45 @@ pub(crate) struct Bound {
 pub(crate) struct Number {
     pub integer: bool,
     pub bounds: Vec<Bound>,
+    pub machine: Machine,
+}
+
+/// The Rust type that holds a number.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Machine {
+    /// With its least and greatest values.
+    Integer(Decimal, Decimal),
+    F32,
+    F64,
+}
+
+impl Machine {
+    /// Whether serde takes a number that is spelled `json`.
+    pub fn holds(&self, json: &str, value: &Decimal) -> bool {
+        let Self::Integer(min, max) = self else { return true };
+        !json.contains(['.', 'e', 'E']) && (min..=max).contains(&value)
+    }
+
+    /// Whether it would hold another number in this one's place.
+    pub fn rounds(&self, value: Decimal) -> bool {
+        self.nearest(value) != value
+    }
+
+    /// The float nearest to a value, in its shortest digits. An integer is held as it is.
+    fn nearest(&self, value: Decimal) -> Decimal {
+        let digits = match self {
+            Self::F32 if !value.fits(f32::DIGITS, f32::MIN_10_EXP) => format!("{:e}", value.to_f64() as f32),
+            Self::F64 if !value.fits(f64::DIGITS, f64::MIN_10_EXP) => format!("{:e}", value.to_f64()),
+            _ => return value,
+        };
+        Decimal::parse(&digits).unwrap_or_default()
+    }
 }
 
 impl Bound {
     /// The words for what it asks, if `value` breaks it.
     #[inline(always)]
-    fn broken_by(&self, value: &Decimal) -> Option<&'static str> {
+    pub fn broken_by(&self, value: &Decimal) -> Option<&'static str> {
         match (self.keyword, value.cmp(&self.value)) {
             ("minimum", order) => order.is_lt().then_some("at least"),
             ("maximum", order) => order.is_gt().then_some("at most"),
@@ -37,7 +70,18 @@ impl Bound {
 impl Number {
     #[inline]
     pub fn admits(&self, value: &Decimal) -> bool {
-        (!self.integer || value.is_integer()) && self.bounds.iter().all(|bound| bound.broken_by(value).is_none())
+        let is_of_type = if self.integer { value.is_integer() } else { self.rounded_onto(value).is_none() };
+        is_of_type && self.bounds.iter().all(|bound| bound.broken_by(value).is_none())
+    }
+
+    /// What a value must not be rounded to, and would be: zero, or a bound that is itself left out.
+    #[inline]
+    fn rounded_onto(&self, value: &Decimal) -> Option<&str> {
+        let is_tiny = !value.fits(u32::MAX, f32::MIN_10_EXP);
+        let open_ends = self.bounds.iter().filter(|bound| bound.keyword.starts_with('e'));
+        let mut ends = open_ends.map(|end| (end.value, &*end.json)).chain(is_tiny.then_some((Decimal::default(), "0")));
+        ends.find(|(end, _)| end != value && self.machine.nearest(*end) == self.machine.nearest(*value))
+            .map(|end| end.1)
     }
 
     /// What was expected, if `value` is not it.
@@ -45,8 +89,8 @@ impl Number {
         if self.integer && !value.is_integer() {
             return Some("an integer".into());
         }
-        let (words, bound) = self.bounds.iter().find_map(|bound| Some((bound.broken_by(&value)?, bound)))?;
-        Some(format!("{words} {}", bound.json))
+        let broken = self.bounds.iter().find_map(|bound| Some(format!("{} {}", bound.broken_by(&value)?, bound.json)));
+        broken.or_else(|| Some(format!("a number that does not round to {}", self.rounded_onto(&value)?)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use super::{Choice, Kind, Node, Object, Property, Schema, Types};
+use super::{Choice, Kind, Node, Object, Property, Schema};
 use crate::json;
 
 #[derive(Clone, Debug)]
@@ -11,7 +11,7 @@ pub(crate) struct Union {
     pub branches: Vec<Node>,
     /// Whether a value that fits two branches is invalid.
     pub exclusive: bool,
-    /// Whether serde takes the first branch that decodes.
+    /// Whether serde takes the first branch that decodes. Only [`read_variants`](super::read_variants) sets it.
     pub is_untagged: bool,
     /// Each object's place by the JSON string that marks it. It is made on first use, when references can be followed.
     marks: OnceLock<Box<Marks>>,
@@ -46,23 +46,5 @@ impl Schema {
             _ => None,
         });
         constants.enumerate().filter(|(index, (property, _))| *index == 0 || property.required).map(|(_, tag)| tag)
-    }
-
-    /// False if serde is sure not to read a value of the later branch as the earlier one, or nothing here can tell.
-    pub fn may_shadow(&self, earlier: &Node, later: &Node) -> bool {
-        let (Kind::Object(earlier), Kind::Object(later)) = (&self.resolve(earlier).kind, &self.resolve(later).kind)
-        else {
-            return self.types(earlier).and(self.types(later)).meets(Types::ARRAY.or(Types::OBJECT));
-        };
-        earlier.properties.iter().all(|property| match later.find(&property.name) {
-            // Only serde knows whether a text is an address, a date or the like.
-            Some(place) => self.format(property).is_none_or(|own| Some(own) == self.format(&later.properties[place])),
-            None => !property.required || later.others.is_some() || !later.patterns.is_empty(),
-        })
-    }
-
-    fn format<'s>(&'s self, property: &'s Property) -> Option<&'s str> {
-        let Kind::Text(text) = &self.resolve(&property.node).kind else { return None };
-        text.format.as_deref()
     }
 }

@@ -10,11 +10,14 @@ use serde_json::Value;
 
 use super::Context;
 use crate::arguments::Faults;
+use crate::decode::{self, Decoder};
 
 /// Hands out a call's arguments, in the order of the parameters.
 pub struct Arguments<'a> {
     text: &'a str,
     values: &'a [Range<usize>],
+    /// One for each parameter, or none where all are scalars.
+    decoders: &'a [Decoder],
     /// Whether one parameter takes the whole object.
     whole: bool,
     context: &'a mut Option<Context>,
@@ -25,33 +28,35 @@ impl<'a> Arguments<'a> {
     pub(super) fn new(
         text: &'a str,
         values: &'a [Range<usize>],
+        decoders: &'a [Decoder],
         whole: bool,
         context: &'a mut Option<Context>,
     ) -> Self {
-        Self { text, values, whole, context, faults: Faults::default() }
+        Self { text, values, decoders, whole, context, faults: Faults::default() }
     }
 
     /// Moves past the next argument if it was left out.
     pub fn skip_absent(&mut self) -> bool {
-        self.values.first().is_some_and(Range::is_empty) && self.next().1.is_empty()
+        self.values.first().is_some_and(Range::is_empty) && self.next().0.is_empty()
     }
 
-    /// Where the next argument starts, and its text.
+    /// The next argument's text, and its decoder.
     #[inline]
-    fn next(&mut self) -> (usize, &'a str) {
-        match self.values.split_off_first() {
-            Some(range) if !self.whole => (range.start, self.text.get(range.clone()).unwrap_or_default()),
-            _ => (0, self.text),
-        }
+    fn next(&mut self) -> (&'a str, Option<&'a Decoder>) {
+        let json = match self.values.split_off_first() {
+            Some(range) if !self.whole => self.text.get(range.clone()).unwrap_or_default(),
+            _ => self.text,
+        };
+        (json, self.decoders.split_off_first())
     }
 
     pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
-        let (start, json) = self.next();
-        // `from_str` copies its reader, which costs more than decoding a scalar.
-        let mut reader = serde_json::Deserializer::from_str(json);
-        let value = if json.is_empty() { T::deserialize(Absent) } else { T::deserialize(&mut reader) };
-        let value = value.and_then(|value| reader.end().map(|()| value));
-        value.map_err(|error| self.faults.add_undecoded(self.text, start, &error)).ok()
+        let (json, value) = match self.next() {
+            (json @ "", _) => (json, T::deserialize(Absent)),
+            (json, None) => (json, decode::from_str(json)),
+            (json, Some(decoder)) => return decoder.decode(json, self.text, &mut self.faults),
+        };
+        value.map_err(|error| self.faults.add_undecoded(self.text, json, &error)).ok()
     }
 }
 
@@ -61,6 +66,7 @@ pub struct Described {
     pub(super) optional: bool,
     /// Whether decoding it refuses all that its schema does.
     pub(super) is_scalar: bool,
+    pub(super) decoder: fn() -> Result<Decoder, String>,
 }
 
 /// A type that a tool can take.
@@ -85,6 +91,7 @@ impl<T: DeserializeOwned + JsonSchema> Param for T {
             schema: generator.subschema_for::<T>().to_value(),
             optional: T::deserialize(Absent).is_ok(),
             is_scalar: is_scalar(type_name::<T>()),
+            decoder: Decoder::of::<T>,
         })
     }
 

@@ -24,18 +24,20 @@ pub(crate) struct Admitted<'t, 'a> {
     /// What the tool will get.
     pub arguments: Cow<'a, str>,
     pub needs_approval: bool,
+    /// An argument that is left out, and whose default cannot be shown.
+    unseen: Option<Box<str>>,
 }
 
 impl<'t, 'a> Admitted<'t, 'a> {
     #[inline(always)]
     fn new(tool: &'t Tool, name: &str, arguments: &'a str, context: Option<Context>) -> Self {
         let span = span(name, context.as_ref());
-        Self { tool, job: None, context, span, arguments: arguments.into(), needs_approval: tool.confirm }
+        Self { tool, job: None, context, span, arguments: arguments.into(), needs_approval: tool.confirm, unseen: None }
     }
 
     pub fn into_owned(self) -> Admitted<'t, 'static> {
-        let Self { tool, job, context, span, arguments, needs_approval } = self;
-        Admitted { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval }
+        let Self { tool, job, context, span, arguments, needs_approval, unseen } = self;
+        Admitted { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval, unseen }
     }
 }
 
@@ -60,7 +62,7 @@ impl Toolset {
     async fn pass(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
         let Some(tool) = self.get(name) else { return self.unknown(name, context.as_ref()) };
         let mut call = Admitted::new(tool, name, arguments, context);
-        if let Err(refusal) = self.prepare(&mut call) {
+        if let Err(refusal) = self.prepare(&mut call, None) {
             return self.close(refusal, &call.span);
         }
         if !call.tool.hooks.is_empty()
@@ -86,8 +88,13 @@ impl Toolset {
     ) -> Result<Admitted<'t, 'a>, Outcome> {
         let tool = self.get(name).ok_or_else(|| self.unknown(name, Some(&context)))?;
         let mut call = Admitted::new(tool, name, arguments, Some(context));
-        self.prepare(&mut call).map_err(|refusal| self.close(refusal, &call.span))?;
+        self.prepare(&mut call, approved).map_err(|refusal| self.close(refusal, &call.span))?;
         self.review(&mut call, approved).await?;
+        if let Some(name) = call.unseen.as_ref().filter(|_| call.needs_approval && approved.is_none()) {
+            let fault =
+                format!("\n- `{name}` is missing; the call needs an approval, so it cannot be left to its default");
+            return Err(self.close(invalid(&fault), &call.span));
+        }
         Ok(call)
     }
 
@@ -129,7 +136,8 @@ impl Toolset {
         }
         call.arguments = arguments.into();
         // Faults in these would quote what a hook put in, which the model must not see.
-        self.prepare(call).map_err(|faults| self.close(Outcome::error(NOT_RUN).because(faults.text()), &call.span))
+        self.prepare(call, None)
+            .map_err(|faults| self.close(Outcome::error(NOT_RUN).because(faults.text()), &call.span))
     }
 
     /// Runs a call, once.
@@ -166,33 +174,41 @@ impl Toolset {
         self.close(outcome, span)
     }
 
-    /// Checks a call's arguments, and decodes them into its job.
+    /// Checks a call's arguments, and decodes them into its job. `earlier` holds the defaults, if it was checked before.
     #[inline(always)]
-    fn prepare(&self, call: &mut Admitted) -> Result<(), Outcome> {
+    fn prepare(&self, call: &mut Admitted, earlier: Option<&str>) -> Result<(), Outcome> {
         let (limits, tool, text, mut values) = (&self.0.limits, call.tool, &*call.arguments, Default::default());
         if tool.is_flat
+            && !tool.shows_defaults()
             && text.len() <= limits.argument_bytes
             && limits.argument_depth > 0
             && let Some(values) = arguments::locate(&tool.schema, text, &mut values)
             && let Some(job) =
-                guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, false, &mut call.context)))?
+                guard(NOT_RUN, || (tool.start)(&mut Arguments::new(text, values, &[], false, &mut call.context)))?
         {
             call.job = Some(job);
             return Ok(());
         }
-        self.check(call)
+        self.check(call, earlier)
     }
 
-    fn check(&self, call: &mut Admitted) -> Result<(), Outcome> {
-        let invalid = |faults: &dyn std::fmt::Display| {
-            Outcome::error(format!("Invalid arguments; the tool did not run.{faults}"))
-        };
+    fn check(&self, call: &mut Admitted, earlier: Option<&str>) -> Result<(), Outcome> {
         let (Limits { argument_bytes, argument_depth, .. }, tool, text) = (self.0.limits, call.tool, &*call.arguments);
         if text.len() > argument_bytes {
             return Err(invalid(&format!("\n- {} bytes is over the limit of {argument_bytes} bytes", text.len())));
         }
-        let checked = arguments::check(&tool.schema, text, argument_depth).map_err(|faults| invalid(&faults))?;
-        let mut arguments = Arguments::new(&checked.text, &checked.values, tool.takes_whole, &mut call.context);
+        let check = |text| arguments::check(&tool.schema, text, argument_depth).map_err(|faults| invalid(&faults));
+        let mut checked = check(text)?;
+        let filled = match tool.shows_defaults() {
+            true => guard(NOT_RUN, || tool.with_defaults(&checked.text, earlier))?,
+            false => None,
+        };
+        call.unseen = filled.as_ref().and_then(|filled| filled.unseen.as_deref()).map(Box::from);
+        if let Some(filled) = filled.as_ref().filter(|filled| filled.json != checked.text) {
+            checked = check(&filled.json)?;
+        }
+        let mut arguments =
+            Arguments::new(&checked.text, &checked.values, &tool.decoders, tool.takes_whole, &mut call.context);
         call.job = Some(guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?);
         if !std::ptr::eq(&*checked.text, text) {
             call.arguments = checked.text.into_owned().into();
@@ -225,6 +241,10 @@ impl Toolset {
         }
         outcome
     }
+}
+
+fn invalid(faults: &dyn std::fmt::Display) -> Outcome {
+    Outcome::error(format!("Invalid arguments; the tool did not run.{faults}"))
 }
 
 fn describe(tool: &Tool, arguments: &str, context: &Context) -> Call {

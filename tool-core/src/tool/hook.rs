@@ -36,12 +36,12 @@ impl Call {
 
     /// The arguments as JSON: checked, and as the tool gets them, unless the call was refused before that.
     ///
-    /// Defaults are not filled in.
+    /// If the tool has a hook or needs an approval, they include its defaults.
     pub fn arguments(&self) -> &str {
         &self.arguments
     }
 
-    /// One argument, decoded. `None` if it is null, is not a `T`, or was left out, so that the tool gets its default.
+    /// One argument, decoded. `None` if it is null, is not a `T`, or is not there.
     pub fn argument<T: DeserializeOwned>(&self, name: &str) -> Option<T> {
         serde_json::from_str(json::object(&self.arguments).get(name)?).ok()
     }

@@ -4,6 +4,7 @@ mod blocking;
 mod content;
 mod context;
 pub(crate) mod decode;
+mod defaults;
 mod door;
 mod fatal;
 mod hook;
@@ -24,6 +25,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use crate::decode::Decoder;
 use crate::definitions::{Dialect, Entry};
 use crate::json::{self, Object};
 use crate::schema::Schema;
@@ -53,6 +55,10 @@ pub struct Tool {
     description: String,
     schema: Arc<Schema>,
     start: Start,
+    /// One for each parameter that the model sees.
+    decoders: Arc<[Decoder]>,
+    /// The parameters that the model sees, if any of them or of their fields has a default.
+    defaulted: Vec<&'static signature::Parameter>,
     takes_whole: bool,
     /// Whether decoding its parameters enforces all of its schema.
     is_flat: bool,
@@ -75,6 +81,8 @@ impl Tool {
             description,
             schema: Arc::new(schema),
             start,
+            decoders: Arc::new([Decoder::default()]),
+            defaulted: Vec::new(),
             takes_whole: true,
             is_flat: false,
             read_only: false,

@@ -4,10 +4,12 @@
 #![allow(missing_docs)]
 
 use std::fmt::Display;
+use std::mem::discriminant;
 
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::decode::{Arguments, Param};
 use super::returns::Probe;
 use crate::arguments;
 use crate::schema::{Kind, Node, Schema, Types};
@@ -17,6 +19,10 @@ pub struct Refinement {
     pub(super) has_default: bool,
     /// Whether there is a default, other than `None`, that the schema cannot show.
     pub(super) hides_default: bool,
+    /// The default as it was serialized, or the one of `choices` that it is.
+    pub(super) default_json: Option<String>,
+    /// The JSON of each variant without data, if the type is an enum.
+    pub(super) choices: Vec<String>,
     /// Each limit's name in `#[arg]`, and the types that it suits.
     limits: Vec<(&'static str, Types)>,
     fault: Option<String>,
@@ -25,7 +31,15 @@ pub struct Refinement {
 impl Refinement {
     pub(super) fn new(schema: &Value, description: String) -> Self {
         let schema = json!({ "allOf": [schema], "description": description });
-        Self { schema, has_default: false, hides_default: false, limits: Vec::new(), fault: None }
+        Self {
+            schema,
+            has_default: false,
+            hides_default: false,
+            default_json: None,
+            choices: Vec::new(),
+            limits: Vec::new(),
+            fault: None,
+        }
     }
 
     pub(super) fn has_limits(&self) -> bool {
@@ -129,15 +143,24 @@ pub trait ShowsSource<T> {
 impl<T: Serialize> ShowsValue<T> for Probe<T> {
     fn __default(&self, refinement: &mut Refinement, value: &T, source: &str) {
         // Through text, since `to_value` would widen `0.1_f32` to 0.10000000149.
-        match serde_json::to_string(value).and_then(|json| serde_json::from_str(&json)) {
-            Ok(value) => (refinement.schema["default"], refinement.has_default) = (value, true),
-            Err(_) => show_source(refinement, source),
+        refinement.default_json = serde_json::to_string(value).ok();
+        match refinement.default_json.as_deref().map(serde_json::from_str) {
+            Some(Ok(value)) => (refinement.schema["default"], refinement.has_default) = (value, true),
+            _ => show_source(refinement, source),
         }
     }
 }
 
-impl<T> ShowsSource<T> for &Probe<T> {
-    fn __default(&self, refinement: &mut Refinement, _: &T, source: &str) {
+impl<T: Param> ShowsSource<T> for &Probe<T> {
+    fn __default(&self, refinement: &mut Refinement, value: &T, source: &str) {
+        let decode = |json: &str| T::take(&mut Arguments::new(json, &[], &[], true, &mut None));
+        let is_same = |json: &&String| decode(json).is_some_and(|other| discriminant(value) == discriminant(&other));
+        // Every value of a struct has the same discriminant, so a match counts only as the one among several.
+        if let [only] = refinement.choices.iter().filter(is_same).collect::<Vec<_>>()[..]
+            && refinement.choices.len() > 1
+        {
+            refinement.default_json = Some(only.clone());
+        }
         show_source(refinement, source);
     }
 }

@@ -13,6 +13,7 @@ use super::decode::{Arguments, Described};
 use super::job::Job;
 use super::refine::Refinement;
 use super::{Start, Tool, Toolset};
+use crate::decode::Decoder;
 use crate::schema::{self, Kind, Origin, Schema};
 use crate::{Error, text};
 
@@ -114,6 +115,14 @@ pub const fn first_repeat<const SLOTS: usize>(entries: &[(usize, &Declaration)])
     usize::MAX
 }
 
+/// What follows from a tool's parameters. [`Tool`] has a field for each.
+struct Inputs {
+    schema: Schema,
+    decoders: Vec<Decoder>,
+    defaulted: Vec<&'static Parameter>,
+    is_flat: bool,
+}
+
 impl Signature {
     fn build(&self, start: Start) -> Result<Tool, Error> {
         let fail = |reason: String| Error::Tool(format!("tool `{}`: {reason}", self.name));
@@ -121,8 +130,10 @@ impl Signature {
         if description.is_empty() {
             return Err(fail("its description is blank".into()));
         }
-        let (schema, is_flat) = self.schema().map_err(fail)?;
+        let Inputs { schema, decoders, defaulted, is_flat } = self.inputs().map_err(fail)?;
         Ok(Tool {
+            decoders: decoders.into(),
+            defaulted,
             is_flat,
             takes_whole: self.parameters.iter().any(|parameter| parameter.flatten),
             read_only: self.read_only,
@@ -135,8 +146,7 @@ impl Signature {
         })
     }
 
-    /// The schema, and whether decoding the parameters enforces all of it.
-    fn schema(&self) -> Result<(Schema, bool), String> {
+    fn inputs(&self) -> Result<Inputs, String> {
         let mut generator = SchemaGenerator::default();
         let mut described: Vec<(&Parameter, _)> = Vec::new();
         for row in self.parameters {
@@ -160,20 +170,27 @@ impl Signature {
         let alone = |schema: &Value| read(json!({ "allOf": [schema] }));
 
         let (mut properties, mut required, mut rows) = (Map::new(), Vec::new(), Vec::new());
-        let mut is_flat = true;
-        for (row, Described { schema, optional, is_scalar }) in &described {
+        let (mut decoders, mut is_flat) = (Vec::new(), true);
+        let defaulted = |has_any: bool| described.iter().map(|(row, _)| *row).filter(|_| has_any).collect();
+        let mut has_defaults = false;
+        for (row, Described { schema, optional, is_scalar, decoder }) in &described {
+            let in_parameter = |reason| format!("parameter `{}`: {reason}", row.name);
+            let decoder = if *is_scalar { Decoder::default() } else { decoder().map_err(in_parameter)? };
+            has_defaults |= decoder.has_defaults();
+            decoders.push(decoder);
             if row.flatten && described.len() > 1 {
                 return Err(format!("parameter `{}` is the whole argument object, so there can be no other", row.name));
             } else if row.flatten {
                 let mut whole = alone(schema)?;
                 whole.root.description = dedent(row.docs);
-                return Ok((whole, false));
+                return Ok(Inputs { schema: whole, decoders, defaulted: defaulted(has_defaults), is_flat: false });
             }
             let mut refinement = Refinement::new(schema, dedent(row.docs));
             if let Some(refine) = row.refine {
                 refine(&mut refinement);
-                refinement.judge(alone).map_err(|reason| format!("parameter `{}`: {reason}", row.name))?;
+                refinement.judge(alone).map_err(in_parameter)?;
             }
+            has_defaults |= refinement.has_default;
             is_flat &= *is_scalar && !refinement.has_limits();
             required.extend((!optional && !refinement.has_default).then_some(row.name));
             rows.push((row.name, refinement.hides_default));
@@ -185,7 +202,7 @@ impl Signature {
         let Kind::Object(root) = &mut schema.root.kind else { return Err("no value fits a required parameter".into()) };
         root.properties.sort_by_key(|property| rows.iter().position(|(name, _)| *name == property.name));
         root.properties.iter_mut().zip(rows).for_each(|(property, (_, hidden))| property.null_is_absent &= !hidden);
-        Ok((schema, is_flat))
+        Ok(Inputs { schema, decoders, defaulted: defaulted(has_defaults), is_flat })
     }
 }
 

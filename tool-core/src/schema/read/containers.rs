@@ -113,11 +113,24 @@ impl<'a> Reader<'a> {
             }
         }
         self.path.push(name);
-        let node = self.node(schemas)?;
+        let node = self.field(schemas)?;
         self.path.pop();
         self.weight = self.weight.saturating_add(name.len());
         let null_is_absent = self.schema.origin == Origin::Rust && node.default.as_ref().is_none_or(Value::is_null);
-        Ok(Property { name: name.into(), alias: None, node: Arc::new(node), required, null_is_absent })
+        Ok(Property { name: name.into(), alias: None, node, required, null_is_absent })
+    }
+
+    fn field(&mut self, schemas: Vec<&'a Value>) -> Result<Arc<Node>, String> {
+        if !self.keeps_variants {
+            return self.node(schemas).map(Arc::new);
+        }
+        let key: Vec<_> = schemas.iter().map(|schema| std::ptr::from_ref(*schema)).collect();
+        let node = match self.fields.get(&key) {
+            Some(node) => Arc::clone(node),
+            None => Arc::new(self.node(schemas)?),
+        };
+        self.fields.insert(key, Arc::clone(&node));
+        Ok(node)
     }
 }
 

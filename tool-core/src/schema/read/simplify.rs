@@ -19,6 +19,16 @@ pub(super) fn narrow(node: Node, types: Types, choices: &[Choice]) -> Node {
     }
 }
 
+/// A Rust enum's variants as they are, or the `T` of an `Option<T>`, which schemars writes as `T` or null.
+pub(super) fn variants(mut nodes: Vec<Node>, is_untagged: bool) -> Node {
+    if is_untagged && matches!(nodes[..], [_, Node { kind: Kind::Never, nullable: true, .. }]) {
+        return Node { nullable: true, ..nodes.swap_remove(0) };
+    }
+    let mut union = Union::new(nodes, false);
+    union.is_untagged = is_untagged;
+    Kind::Union(union).into()
+}
+
 /// The plainest node that takes what any of `nodes` takes.
 pub(super) fn union(nodes: Vec<Node>, exclusive: bool) -> Node {
     // Whether these take null is not known yet, and `oneOf` refuses a null that two branches take.

@@ -1,0 +1,189 @@
+//! From checked JSON to a Rust value that holds all of it, or to a refusal.
+//!
+//! For an untagged enum or a flattened field, serde tries types on a buffer and swallows their errors. It can then
+//! drop a key, take another variant than the schema means, or work for hours, out of the checker's sight. So:
+//!
+//! 1. [`predict`] works out from the schema which errors serde should swallow, and how long it may take.
+//! 2. [`observe`] decodes, and counts the errors that it does swallow.
+//! 3. Where those differ, or could mislead, [`probe`] decodes changed copies to see what was kept.
+//!
+//! A type without such attributes makes no errors, and goes through the second step alone.
+
+mod copies;
+mod defaults;
+mod observe;
+mod predict;
+mod probe;
+mod shadowing;
+mod spelling;
+
+use std::cell::RefCell;
+use std::collections::HashSet;
+
+use schemars::{JsonSchema, SchemaGenerator};
+use serde::de::DeserializeOwned;
+use serde_json::{Value, json};
+
+use crate::arguments::{Faults, TOO_COSTLY, Tree};
+use crate::schema::{self, Decimal, Kind, Machine, Schema, Types};
+use crate::text;
+use copies::Copies;
+use observe::{Errors, Log, observe};
+use predict::{Forecast, Prediction, TooCostly};
+use probe::{Probe, Suspects};
+
+pub(crate) use defaults::Filled;
+pub(crate) use observe::from_str;
+
+/// Decodes text as the type in question.
+type Decode<'a> = &'a dyn Fn(&str) -> serde_json::Result<()>;
+
+enum Refusal {
+    Serde(serde_json::Error),
+    /// Where a value starts in the input, and what is wrong with it.
+    At(usize, String),
+    TooCostly,
+}
+
+impl From<TooCostly> for Refusal {
+    fn from(_: TooCostly) -> Self {
+        Self::TooCostly
+    }
+}
+
+/// What is needed to decode one type. The default is for a type that hides nothing from the checker.
+#[derive(Default)]
+pub(crate) struct Decoder {
+    /// With each of serde's variants as a branch of its own.
+    schema: Option<Schema>,
+    /// `None` unless a field has a default.
+    source: Option<Source>,
+    has_untagged: bool,
+    /// Whether it has a set, or an object that takes keys which it does not list.
+    has_keys: bool,
+    has_bare_object: bool,
+    optional_fields: HashSet<String>,
+}
+
+/// The type itself.
+struct Source {
+    /// Its schema when the decoder was made.
+    document: Value,
+    /// Makes its schema anew.
+    describe: fn() -> Value,
+    decode: fn(&str) -> serde_json::Result<()>,
+}
+
+impl Decoder {
+    /// The decoder for a type, or what its programmer has to change.
+    pub fn of<T: DeserializeOwned + JsonSchema>() -> Result<Self, String> {
+        let describe = || document(SchemaGenerator::subschema_for::<T>);
+        Self::new(Source { document: describe(), describe, decode: |json| from_str::<T>(json).map(drop) })
+    }
+
+    fn new(source: Source) -> Result<Self, String> {
+        let (schema, mut decoder, mut has_defaults) =
+            (schema::read_variants(&source.document)?, Self::default(), false);
+        for node in schema.nodes() {
+            match &node.kind {
+                Kind::Union(union) if union.is_untagged => {
+                    decoder.has_untagged = true;
+                    shadowing::check(&schema, node, union)?;
+                }
+                Kind::Array(array) => decoder.has_keys |= array.unique,
+                Kind::Object(object) => {
+                    decoder.has_keys |= object.is_map();
+                    decoder.has_bare_object |= object.is_bare();
+                    for field in object.properties.iter().filter(|field| !field.required) {
+                        decoder.optional_fields.insert(field.name.clone());
+                        has_defaults |= defaults::has_default(object, field);
+                    }
+                }
+                _ => {}
+            }
+        }
+        Ok(Self { schema: Some(schema), source: has_defaults.then_some(source), ..decoder })
+    }
+
+    pub fn has_defaults(&self) -> bool {
+        self.source.is_some()
+    }
+
+    /// Decodes `json`, which is part of the checked text `whole`, or adds a fault that says why not.
+    pub fn decode<T: DeserializeOwned>(&self, json: &str, whole: &str, faults: &mut Faults) -> Option<T> {
+        // The first value to be decoded is the real one. Any other is a probe's.
+        let real = RefCell::new(None);
+        let decode = |json: &str| from_str(json).map(|value: T| _ = real.borrow_mut().get_or_insert(value));
+        let is_faithful = self.vouch(json, &decode).map_err(|refusal| refusal.report(json, whole, faults)).is_ok();
+        real.into_inner().filter(|_| is_faithful)
+    }
+
+    /// Decodes `json`, and checks that all of it was kept.
+    fn vouch(&self, json: &str, decode: Decode) -> Result<(), Refusal> {
+        let parse = || Tree::parse(json).ok_or_else(|| Refusal::At(0, "not valid JSON".into()));
+        let predict = |schema| parse().and_then(|tree| Ok((Prediction::new(schema, &tree)?, tree)));
+        // Only an untagged enum can keep serde busy for long, so any other type is predicted only if need be.
+        let early = self.schema.as_ref().filter(|_| self.has_untagged).map(predict).transpose()?;
+        let (result, log) = observe(false, || decode(json));
+        result.map_err(Refusal::Serde)?;
+        if log.has_huge_float {
+            exact_integers(json, &parse()?)?;
+        }
+
+        let plain = Forecast::default();
+        let forecast = early.as_ref().map_or(&plain, |(prediction, _)| &prediction.forecast);
+        let suspects = self.suspects(forecast, &log);
+        let has_keys = self.has_bare_object || (self.has_keys && log.has_unseen_keys);
+        let is_settled = matches!(suspects, Suspects::None) && !has_keys && !forecast.has_earlier_rival;
+        let Some(schema) = self.schema.as_ref().filter(|_| !is_settled) else { return Ok(()) };
+        let (prediction, tree) = early.map_or_else(|| predict(schema), Ok)?;
+        Probe::new(Copies::new(&prediction, &tree, decode), suspects).visit(None, &schema.root, &tree, false)
+    }
+
+    fn suspects(&self, forecast: &Forecast, log: &Log) -> Suspects {
+        let (Errors { missing: foreseen, others }, seen) = (&forecast.errors, &log.errors);
+        let is_short = foreseen.iter().any(|(field, count)| seen.missing.get(field).is_none_or(|seen| seen < count));
+        let extra = seen.missing.iter().filter(|(field, count)| foreseen.get(*field) != Some(count));
+        let extra: Vec<_> = extra.map(|(field, _)| *field).collect();
+        if forecast.is_unsure || is_short || seen.others != *others {
+            Suspects::All
+        } else if extra.is_empty() {
+            Suspects::None
+        } else if extra.iter().all(|field| self.optional_fields.contains(*field)) {
+            Suspects::Beside(extra)
+        } else {
+            Suspects::All
+        }
+    }
+}
+
+/// A type's schema, with the definitions that it refers to.
+pub(crate) fn document(describe: fn(&mut SchemaGenerator) -> schemars::Schema) -> Value {
+    let mut generator = SchemaGenerator::default();
+    let root = describe(&mut generator);
+    json!({ "allOf": [root], "$defs": generator.take_definitions(false) })
+}
+
+/// `Value` and serde's buffer hold an integer beyond 64 bits as a float.
+fn exact_integers(json: &str, value: &Tree) -> Result<(), Refusal> {
+    let is_integer = value.types() == Types::NUMBER && !value.text.contains(['.', 'e', 'E']);
+    let is_huge = is_integer && value.text.parse::<u64>().is_err() && value.text.parse::<i64>().is_err();
+    if is_huge && Decimal::parse(value.text).is_some_and(|number| Machine::F64.rounds(number)) {
+        return Err(Refusal::At(
+            text::offset(json, value.text),
+            "this integer is too large for the tool to take exactly".into(),
+        ));
+    }
+    value.children.iter().try_for_each(|child| exact_integers(json, child))
+}
+
+impl Refusal {
+    #[cold]
+    fn report(self, json: &str, whole: &str, faults: &mut Faults) {
+        match self {
+            Self::Serde(error) => faults.add_undecoded(whole, json, &error),
+            Self::At(offset, words) => faults.add_at(whole, &json[offset..], &words),
+            Self::TooCostly => faults.add_at(whole, json, TOO_COSTLY),
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Finding out whether serde kept what was sent.
+//!
+//! A key that serde reads cannot be spoilt unnoticed: the decoding fails, or one more attempt within it does.
+
+use std::collections::HashSet;
+
+use rustc_hash::FxHashSet;
+
+use super::Refusal;
+use super::copies::{Copies, Place, Trial};
+use super::observe::POISON;
+use super::predict::{Prediction, TooCostly};
+use super::spelling::Spelling;
+use crate::arguments::Tree;
+use crate::schema::{Kind, Node, Object, Property, Types};
+use crate::{json, text};
+
+const OTHER_FORM: &str = "the tool would read this value as another of its forms, so it cannot be sent this way";
+
+/// The listed keys that are in doubt.
+pub(super) enum Suspects {
+    None,
+    /// The optional keys of objects that lack one of these fields, which some flattened `Option` needs.
+    Beside(Vec<&'static str>),
+    /// Every optional key, and every key within an untagged enum.
+    All,
+}
+
+pub(super) struct Probe<'a> {
+    copies: Copies<'a>,
+    suspects: Suspects,
+    /// The objects that have passed under [`Suspects::Beside`], where only their keys matter.
+    passed: FxHashSet<(*const Object, Vec<&'a str>)>,
+}
+
+impl<'a> Probe<'a> {
+    pub fn new(copies: Copies<'a>, suspects: Suspects) -> Self {
+        Self { copies, suspects, passed: FxHashSet::default() }
+    }
+
+    /// Checks a value and all that it holds.
+    pub fn visit(
+        &mut self,
+        parent: Option<&Place<'_, 'a>>,
+        node: &'a Node,
+        value: &'a Tree,
+        is_in_untagged: bool,
+    ) -> Result<(), Refusal> {
+        let (node, choices) = self.copies.prediction.resolve(node, value);
+        let (place, is_in_untagged) = (Place::new(parent, node, value), is_in_untagged || !choices.is_empty());
+        let is_all = matches!(self.suspects, Suspects::All);
+        // What is meant as any JSON value may have been read as an earlier variant's struct.
+        let is_doubtful_any = matches!(node.kind, Kind::Any) && is_in_untagged && is_all;
+        match (&node.kind, value.types()) {
+            (Kind::Object(object), Types::OBJECT) => {
+                self.listed_keys(&place, object, is_in_untagged)?;
+                self.unlisted_keys(&place, object)?;
+            }
+            (_, Types::OBJECT) if is_doubtful_any => self.unlisted_keys(&place, &Object::open())?,
+            (Kind::Array(array), _) if array.unique => {
+                self.distinct(&place, &value.children.iter().collect::<Vec<_>>())?
+            }
+            _ => {}
+        }
+        for (index, child) in value.children.iter().enumerate() {
+            if let Some(node) = child.node_in(node, index).or(is_doubtful_any.then_some(node)) {
+                self.visit(Some(&place), node, child, is_in_untagged)?;
+            }
+        }
+        if choices.iter().any(|choice| choice.has_earlier_rival || (choice.has_later_rival && is_all)) {
+            self.variant(&place)?;
+        }
+        Ok(())
+    }
+
+    /// Checks that serde gave up as many variants as come before the one that is meant.
+    fn variant(&mut self, place: &Place<'_, 'a>) -> Result<(), Refusal> {
+        let is_cut = self.copies.original(place, place.value.text)?.is_cut;
+        let mut unforeseen = |json: &str| {
+            let copy = self.copies.surround(place, json.into(), is_cut);
+            let prediction = Prediction::new(self.copies.prediction.schema, &Tree::parse(&copy).ok_or(TooCostly)?)?;
+            Ok::<_, TooCostly>(
+                self.copies.decode(&copy, is_cut)?.others.wrapping_sub(prediction.forecast.errors.others),
+            )
+        };
+        // What is unforeseen even without the value comes from its neighbours.
+        if unforeseen(place.value.text)? != unforeseen(POISON)? {
+            return Err(self.copies.refusal(place.value, OTHER_FORM));
+        }
+        Ok(())
+    }
+
+    fn listed_keys(&mut self, place: &Place<'_, 'a>, object: &'a Object, is_in_untagged: bool) -> Result<(), Refusal> {
+        let value = place.value;
+        // Nothing is lost with a null that stands for no value.
+        let counts = |member: &Tree| {
+            let is_absent = |property: &Property| property.null_is_absent && !property.required;
+            member.text != "null" || !object.property(&member.name()).is_some_and(is_absent)
+        };
+        let keys = || value.children.iter().filter(|member| counts(member)).map(|member| member.key).collect();
+        let (members, with_required): (Vec<_>, _) = match &self.suspects {
+            Suspects::All => (value.children.iter().zip(value.entries()).collect(), is_in_untagged),
+            Suspects::Beside(fields)
+                if fields.iter().any(|field| object.find(field).is_some() && value.get(field).is_none())
+                    && self.passed.insert((object, keys())) =>
+            {
+                (self.copies.needed(place).to_vec(), false)
+            }
+            _ => return Ok(()),
+        };
+        let (members, entries): (Vec<_>, Vec<_>) = members.into_iter().unzip();
+        let is_suspect = |(_, member): &(usize, &Tree)| {
+            counts(member)
+                && object.property(&member.name()).is_some_and(|property| with_required || !property.required)
+        };
+        let suspects: Vec<_> = members.into_iter().enumerate().filter(is_suspect).collect();
+        if suspects.is_empty() {
+            return Ok(());
+        }
+        let original = self.copies.original(place, &value.with_entries(&entries))?;
+        for (index, member) in suspects {
+            let (before, own, after) = (&entries[..index], &entries[index..=index], &entries[index + 1..]);
+            let mut try_with = |entries: &[&[String]]| self.copies.changed(place, &entries.concat(), &original);
+
+            // A struct refuses a field that comes twice, and says which of its fields the key is.
+            let (repeated, duplicate) = (try_with(&[&entries, own])?, format!("duplicate field `{}`", member.name()));
+            let is_alias = |error: &String| error.starts_with("duplicate field") && !error.starts_with(&duplicate);
+            if repeated.errors_beyond(&original).any(is_alias) {
+                return Err(self.copies.refusal(value, OTHER_FORM));
+            }
+            if repeated.is_worse_than(&original) && repeated.says(&duplicate) {
+                continue;
+            }
+            // A map or an enum has no such error, but it refuses a value that it cannot read.
+            let poisoned = try_with(&[before, &[member.entry(POISON)], after])?;
+            if poisoned.has_failed || (object.is_closed() && poisoned.is_worse_than(&original)) {
+                continue;
+            }
+            // A flattened `Option` of an enum swallows that too, but it misses the key of its variant.
+            let removed = try_with(&[before, after])?;
+            if !(removed.is_worse_than(&original) && removed.says("no variant of enum")) {
+                return Err(self.ignored(member, &original, &poisoned));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks that the keys which the schema does not list go into a map, each as a key of its own.
+    fn unlisted_keys(&mut self, place: &Place<'_, 'a>, object: &Object) -> Result<(), Refusal> {
+        let unlisted: Vec<_> =
+            place.value.children.iter().filter(|member| object.find(&member.name()).is_none()).collect();
+        let Some(last) = unlisted.last() else { return Ok(()) };
+        let entries = |members: &[&Tree]| members.iter().map(|member| member.entry(member.text)).collect::<Vec<_>>();
+        let original = self.copies.original(place, place.value.text)?;
+
+        // A map takes a key twice. A field that the schema hides, or that has the key as its alias, does not.
+        let mut has_field = |members: &[&Tree]| {
+            let repeated =
+                self.copies.changed(place, &[place.value.entries(), entries(members)].concat(), &original)?;
+            Ok::<_, TooCostly>(repeated.is_worse_than(&original) && repeated.says("duplicate field"))
+        };
+        if has_field(&unlisted)? {
+            let counts: Vec<_> = (1..unlisted.len()).collect();
+            let index = counts.partition_point(|count| !has_field(&unlisted[..*count]).unwrap_or(true));
+            return Err(self.copies.refusal(unlisted[index], "the tool cannot take this key here"));
+        }
+        if object.is_bare() || matches!(self.suspects, Suspects::All) {
+            // A struct passes over one more key, whatever it holds.
+            let spoilt = [place.value.entries(), vec![format!(r#""\u0000":{POISON}"#)]].concat();
+            let poisoned = self.copies.changed(place, &spoilt, &original)?;
+            if !poisoned.is_worse_than(&original) {
+                return Err(self.ignored(last, &original, &poisoned));
+            }
+        }
+        self.distinct(place, &unlisted)
+    }
+
+    /// Checks that no two of a map's keys, or of a set's items, are spellings of one value.
+    fn distinct(&mut self, place: &Place<'_, 'a>, children: &[&'a Tree]) -> Result<(), Refusal> {
+        for spelling in Spelling::ALL.into_iter().filter(|_| children.len() > 1) {
+            let mut seen = HashSet::new();
+            let is_repeat = |child: &&&Tree| {
+                let text = json::unquote(if child.key.is_empty() { child.text } else { child.key });
+                text.is_some_and(|text| !seen.insert(spelling.normal(&text)))
+            };
+            let Some(repeat) = children.iter().find(is_repeat) else { continue };
+            // The type that refuses one more key or item says what it expected.
+            let poison = if repeat.key.is_empty() { POISON.into() } else { format!("{POISON}:{}", repeat.text) };
+            let original = self.copies.original(place, place.value.text)?;
+            let poisoned = self.copies.changed(place, &[place.value.entries(), vec![poison]].concat(), &original)?;
+            if spelling.is_read_by(poisoned.errors_beyond(&original)) {
+                return Err(self.copies.refusal(repeat, "another spelling of one that came before it"));
+            }
+        }
+        Ok(())
+    }
+
+    /// The refusal for a member that serde drops. An error that its poison comes in place of is the likely cause.
+    fn ignored(&self, member: &Tree, original: &Trial, poisoned: &Trial) -> Refusal {
+        let mut others = original.errors.iter().filter(|error| !error.starts_with("missing field"));
+        let cause = original.errors_beyond(poisoned).next_back().or_else(|| others.next_back());
+        let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();
+        self.copies.refusal(member, format!("the tool would ignore this{cause}"))
+    }
+}

@@ -1,0 +1,51 @@
+//! Texts that differ, and that a map's key type or a set's item type would read as one value.
+
+use std::net::{IpAddr, SocketAddr};
+use std::path::{Path, PathBuf};
+
+/// A way in which one value has several spellings.
+#[derive(Clone, Copy)]
+pub(super) enum Spelling {
+    /// `a/b` and `a//b`.
+    Path,
+    /// Those of integers, IP addresses, UUIDs and the start of a URL.
+    Parsed,
+}
+
+impl Spelling {
+    pub const ALL: [Self; 2] = [Self::Path, Self::Parsed];
+
+    /// Text that is the same for all spellings of a value.
+    pub fn normal(self, text: &str) -> String {
+        if let Self::Path = self {
+            return Path::new(text).components().collect::<PathBuf>().to_string_lossy().into();
+        }
+        let hex = text.trim_start_matches("urn:uuid:").replace(['-', '{', '}'], "");
+        if let Ok(number) = text.parse::<i128>() {
+            number.to_string()
+        } else if let Ok(address) = text.parse::<IpAddr>() {
+            address.to_string()
+        } else if let Ok(address) = text.parse::<SocketAddr>() {
+            address.to_string()
+        } else if hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            hex.to_lowercase()
+        } else if let Some((scheme, rest)) = text.split_once("://") {
+            let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
+            format!("{}://{}/{path}", scheme.to_lowercase(), host.to_lowercase())
+        } else {
+            text.into()
+        }
+    }
+
+    /// Whether these are the errors of a type with such spellings, on being given bytes that are not text.
+    pub fn is_read_by<'e>(self, errors: impl Iterator<Item = &'e String>) -> bool {
+        let expected =
+            errors.filter_map(|error| error.split(" at line ").next()?.split("byte array, expected ").nth(1));
+        let expected: Vec<_> = expected.collect();
+        let is_path = expected.contains(&"path string");
+        match self {
+            Self::Path => is_path,
+            Self::Parsed => !is_path && !expected.iter().any(|words| ["a string", "a string key"].contains(words)),
+        }
+    }
+}
