@@ -89,3 +89,26 @@ async fn a_run_time_tool_sends_the_same_types_as_text() {
     let tool = tool_core::Tool::from_schema("say", "Say it.", json!({}), handler).unwrap();
     assert_eq!(tool_core::Toolset::new().with(tool).unwrap().call("say", "{}").await.text(), "a\nb");
 }
+
+#[tokio::test]
+async fn nan_and_the_infinities_are_named_at_any_depth() {
+    #[derive(serde::Serialize)]
+    struct Celsius(f32);
+    #[derive(serde::Serialize)]
+    enum Reading {
+        One(Celsius),
+        Two(f64, Option<f64>),
+        Range {
+            #[serde(flatten)]
+            ends: BTreeMap<&'static str, Option<f64>>,
+        },
+    }
+    fn readings() -> Vec<Reading> {
+        let ends = [("low", Some(f64::NEG_INFINITY)), ("high", None)].into();
+        vec![Reading::One(Celsius(f32::INFINITY)), Reading::Two(0.1, Some(f64::NAN)), Reading::Range { ends }]
+    }
+    let expected = r#"[{"One":"Infinity"},{"Two":[0.1,"NaN"]},{"Range":{"high":null,"low":"-Infinity"}}]"#;
+    assert_eq!(returning!(Vec<Reading>, readings()).text(), expected);
+    assert_eq!(returning!(f64, f64::NAN).text(), r#""NaN""#);
+    assert_eq!(returning!((f32, u128), (0.1, u128::MAX)).text(), format!("[0.1,{}]", u128::MAX));
+}

@@ -9,6 +9,7 @@ mod hook;
 pub(crate) mod job;
 mod limits;
 mod lists;
+mod non_finite;
 mod outcome;
 pub(crate) mod refine;
 pub(crate) mod returns;

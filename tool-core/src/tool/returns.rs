@@ -19,6 +19,7 @@ use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, Schema};
 use serde::Serialize;
 
+use super::non_finite::NonFinite;
 use super::{Content, Outcome};
 
 /// What a tool can return: anything `Serialize`, or a [`Content`].
@@ -36,7 +37,7 @@ pub trait Output {
 #[diagnostic::do_not_recommend]
 impl<T: Serialize> Output for T {
     fn into_outcome(self) -> Outcome {
-        from_json(serde_json::to_string(&self))
+        from_json(serde_json::to_string(&NonFinite(&self)))
     }
 }
 
