@@ -17,4 +17,5 @@ mod server;
 mod shapes;
 mod stops;
 mod streams;
+mod unicode;
 mod wide;

@@ -113,3 +113,57 @@ async fn fatal_is_found_under_context_and_in_an_error_enum() {
         assert_eq!(read(&outcome), (true, "the shop is closed", vec!["no disk"]));
     }
 }
+
+/// Give this text as an error or as a result.
+#[tool_core::tool]
+async fn quote(text: String, fails: bool) -> Result<String, String> {
+    if fails { Err(text) } else { Ok(text) }
+}
+
+async fn quoted(text: &str, fails: bool) -> Outcome {
+    tool_core::tools![quote].call("quote", &serde_json::json!({ "text": text, "fails": fails }).to_string()).await
+}
+
+#[tokio::test]
+async fn secrets_in_urls_are_masked_in_errors_and_kept_in_causes() {
+    let names = "key APPID app_id apiKey APIKEY x-api-key accesstoken ToKeN client_secret Password sig \
+        X-Amz-Signature X-Amz-Credential auth authorization keyId api%5Fkey auth[token] key2";
+    let queries = names.split(' ').map(|name| format!("GET /x?page=2&{name}=@@&q=a failed"));
+    let others = [
+        "error sending request for url (https://u:@@@host/x?appid=@@): timed out",
+        "redis://:@@@host:6379, then postgres://me@corp:@@@[::1]/db.",
+        r#"{"url":"https:\/\/u:@@@host\/x?a=1\u0026sig=@@"}"#,
+        "see <https://h/?a=1&amp;token=@@> or [https://h/#access_token=@@]",
+        "https://h/?next=https://i/?key=@@",
+        r#"Url { query: Some("appid=@@"), fragment: None }"#,
+    ];
+    for text in queries.chain(others.map(String::from)) {
+        for secret in ["hunter2", "aB/9+é=="] {
+            let full = text.replace("@@", secret);
+            let outcome = quoted(&full, true).await;
+            assert_eq!(
+                (outcome.text(), outcome.causes()),
+                (&*text.replace("@@", "[hidden]"), std::slice::from_ref(&full))
+            );
+            assert_eq!(quoted(&full, false).await.text(), full);
+        }
+    }
+}
+
+#[tokio::test]
+async fn harmless_text_is_not_masked() {
+    for text in [
+        "https://h/?page=2&keyword=x&author=ana&design=flat&monkey=1&max_tokens=5&signal=9&key=",
+        "http://localhost:3000/@ana?email=a@b.example and ssh://git@host:22/x and http://[::1]:80/@a",
+        "expected key=value, and DEBUG=1",
+        "https://h/?key=[hidden]",
+    ] {
+        assert_eq!(quoted(text, true).await, Outcome::error(text));
+    }
+}
+
+#[tokio::test]
+async fn a_secret_is_masked_before_the_error_is_cut() {
+    let outcome = quoted(&format!("https://u:{}@host", "hunter2".repeat(2_000)), true).await;
+    assert_eq!(outcome.text(), "https://u:[hidden]@host");
+}

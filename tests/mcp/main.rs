@@ -8,3 +8,4 @@ mod scheduling;
 mod serve;
 mod stdio;
 mod support;
+mod verbatim;

@@ -247,6 +247,32 @@ pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
     mended
 }
 
+/// Whether a string in JSON text holds half of a surrogate pair without the other.
+pub(crate) fn has_half_pair(json: &str) -> bool {
+    matches!(well_formed(json), Cow::Owned(_))
+}
+
+/// JSON text cut into its strings, each with its quotes, and the stretches between them.
+#[cfg(feature = "mcp")]
+pub(crate) fn pieces(mut json: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let end = match json.find('"') {
+            Some(0) => <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(json)).ok()?.get().len(),
+            quote => quote.unwrap_or(json.len()),
+        };
+        let piece;
+        (piece, json) = json.split_at(end);
+        Some(piece).filter(|piece| !piece.is_empty())
+    })
+}
+
+/// JSON text without white space or needless escapes. Numbers keep their digits, and members their order.
+#[cfg(feature = "mcp")]
+pub(crate) fn compact(json: &str) -> String {
+    let compact = |piece: &str| unquote(piece).map_or_else(|| piece.split_whitespace().collect(), |text| quote(&text));
+    pieces(&well_formed(json)).map(compact).collect()
+}
+
 pub(crate) fn validate(json: &str) -> serde_json::Result<()> {
     serde_json::from_str::<serde::de::IgnoredAny>(json).map(drop)
 }

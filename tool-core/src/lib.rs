@@ -96,7 +96,6 @@ pub mod mcp;
 mod random;
 mod run;
 mod schema;
-#[cfg(any(feature = "http", feature = "mcp"))]
 mod secrets;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -117,6 +116,7 @@ pub use run::steps;
 pub use run::{
     Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
 };
+pub use text::printable;
 pub use tool::{Call, Content, Context, Fatal, Hook, IntoTools, Limits, Outcome, Output, Part, Tool, Toolset, Verdict};
 pub use tool_core_macros::tool;
 pub use wire::{Api, ToolChoice, Usage};

@@ -50,8 +50,14 @@ pub(crate) const fn hash(text: &str) -> u64 {
     hash
 }
 
-/// Text from elsewhere, with the characters spelled out that act on a terminal, show as nothing or reorder text.
-pub(crate) fn printable(text: &str) -> String {
+/// Text that is safe to show to a person, such as a call's arguments in a question for approval.
+///
+/// Characters that act on a terminal, show as nothing or reorder text are spelled out. So are line breaks and tabs.
+///
+/// ```
+/// assert_eq!(tool_core::printable("café\u{202e}txt.exe\n"), r"café\u{202e}txt.exe\n");
+/// ```
+pub fn printable(text: &str) -> String {
     let mut shown = String::new();
     for c in text.chars() {
         match c {

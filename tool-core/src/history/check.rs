@@ -105,7 +105,7 @@ impl Checker<'_, '_> {
         if message.blocks.is_empty() {
             self.add_whole(index, "the message is empty", "remove it", Remedy::DropMessage);
         }
-        if matches!(json::well_formed(message.json), std::borrow::Cow::Owned(_)) {
+        if json::has_half_pair(message.json) {
             self.add_whole(
                 index,
                 "a string holds half of a surrogate pair",

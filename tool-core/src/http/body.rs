@@ -28,7 +28,7 @@ fn chunks(response: Response, limit: usize, idle: Duration) -> Chunks {
 }
 
 /// As much of a body as could be read within `limit`, and whether that is all of it.
-pub(super) async fn read(response: Response, limit: usize) -> (String, Result<(), Error>) {
+pub(super) async fn read(response: Response, limit: usize) -> (Vec<u8>, Result<(), Error>) {
     let (mut chunks, mut body) = (chunks(response, limit, Duration::MAX), Vec::new());
     let end = loop {
         match chunks.try_next().await {
@@ -36,7 +36,7 @@ pub(super) async fn read(response: Response, limit: usize) -> (String, Result<()
             end => break end.map(drop),
         }
     };
-    (String::from_utf8_lossy(&body).into_owned(), end)
+    (body, end)
 }
 
 pub(super) async fn assemble(response: Response, mut stream: Stream<'_>, settings: &Settings) -> Result<String, Error> {

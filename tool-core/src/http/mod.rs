@@ -86,7 +86,8 @@ impl Client {
         if !status.is_success() {
             let headers = Box::new(headers.clone());
             let (body, _) = body::read(response, MAX_ERROR_BYTES).await;
-            let mut error = ApiError::from_body(status.as_u16(), &settings.secrets.hide(body));
+            let mut error =
+                ApiError::from_body(status.as_u16(), &settings.secrets.hide(String::from_utf8_lossy(&body)));
             if status.is_redirection() {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
@@ -101,6 +102,7 @@ impl Client {
         }
         let (body, end) = body::read(response, settings.max_reply_bytes).await;
         end?;
+        let body = String::from_utf8(body).map_err(|error| Error::Reply(format!("it is not UTF-8: {error}")))?;
         Ok((id, Body::Whole(body)))
     }
 

@@ -9,8 +9,8 @@ use rmcp::{ErrorData, RoleServer};
 use serde_json::Value;
 use tokio::sync::mpsc;
 
-use super::Server;
 use super::approval::{self, Question, Sent};
+use super::{Server, rounding, verbatim};
 use crate::tool::job::Writes;
 use crate::{Context, Outcome, Tool};
 
@@ -18,6 +18,7 @@ const BUSY: &str = "Not started: the server is busy with other calls.";
 const CANCELLED: &str = "The call was cancelled.";
 const CANNOT_ASK: &str = "The tool did not run: it needs an approval, and this client cannot ask for one.";
 const NO_CALLER: &str = "The tool did not run: the caller is not known.";
+const ROUNDED: &str = "The tool did not run: a number may have lost digits on its way here. Send it as a string.";
 
 /// How many messages of progress wait for a slow client. More are dropped.
 const PROGRESS_BACKLOG: usize = 256;
@@ -54,7 +55,9 @@ impl Server {
         };
         let revision = request.protocol_version().unwrap_or_default();
         Ok(match tokio::join!(work, report(messages, request)).0 {
-            Ok(outcome) | Err(Stop::Refused(outcome)) => self.listing.result(tool, &outcome, &revision).into(),
+            Ok(outcome) | Err(Stop::Refused(outcome)) => {
+                self.listing.result(tool, &outcome, &revision, self.is_verbatim).into()
+            }
             Err(Stop::Asks(question)) => question.into(),
         })
     }
@@ -67,7 +70,10 @@ impl Server {
         progress: mpsc::Sender<Option<String>>,
     ) -> Result<Outcome, Stop> {
         let caller = self.find_caller.map(|find| find(&request.extensions).ok_or_else(|| Outcome::error(NO_CALLER)));
-        let arguments = Value::Object(call.arguments.unwrap_or_default()).to_string();
+        let parsed = call.arguments.unwrap_or_default();
+        let written = verbatim::text(&parsed);
+        let is_as_written = written.is_some();
+        let arguments = written.unwrap_or_else(|| Value::Object(parsed).to_string());
         let sent = Sent { name: tool.name().into(), arguments, caller: caller.transpose()? };
         let answered =
             call.request_state.map(|token| self.questions.close(&token, &sent, call.input_responses.as_ref()));
@@ -79,6 +85,9 @@ impl Server {
 
         let ready = async {
             let admitted = self.tools.admit(&sent.name, &sent.arguments, context.clone(), approved.as_deref()).await?;
+            if !is_as_written && rounding::affects_arguments(&sent.arguments, &admitted.arguments) {
+                return Err(Outcome::error(ROUNDED).into());
+            }
             if admitted.needs_approval && approved.is_none() {
                 self.approve(&sent, &admitted.arguments, context.key(), request).await?;
             }

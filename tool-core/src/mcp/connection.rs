@@ -15,8 +15,8 @@ use serde_json::Value;
 use tokio::sync::{Mutex, oneshot};
 
 use super::content;
+use super::secrets::Hidden;
 use crate::error::BoxError;
-use crate::secrets::Secrets;
 use crate::{Context, Outcome};
 
 const MAX_PAGES: usize = 1_000;
@@ -51,16 +51,16 @@ impl ClientHandler for Calls {
 /// Dropping it closes the connection, and ends a child process.
 pub(super) struct Connection {
     service: RunningService<RoleClient, Calls>,
-    secrets: Secrets,
+    hidden: Hidden,
 }
 
 impl Connection {
-    pub async fn open(transport: impl Transport<RoleClient> + 'static, secrets: Secrets) -> Result<Self, BoxError> {
+    pub async fn open(transport: impl Transport<RoleClient> + 'static, hidden: Hidden) -> Result<Self, BoxError> {
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
         };
-        Ok(Self { service: Calls::default().serve_with_lifecycle(transport, lifecycle).await?, secrets })
+        Ok(Self { service: Calls::default().serve_with_lifecycle(transport, lifecycle).await?, hidden })
     }
 
     /// Every entry of the list, as JSON: rmcp's own `list_tools` fails a whole page for one bad entry.
@@ -125,16 +125,21 @@ impl Connection {
     }
 
     fn read(&self, reply: Result<ServerResult, ServiceError>) -> Outcome {
-        match reply {
-            Ok(ServerResult::CallToolResult(result)) => content::to_outcome(result, &self.secrets),
+        let Hidden { credentials, variables } = &self.hidden;
+        let mut outcome = match reply {
+            Ok(ServerResult::CallToolResult(result)) => content::to_outcome(result, credentials),
             Ok(ServerResult::InputRequiredResult(_)) => Outcome::error(NEEDS_INPUT),
             Ok(_) => Outcome::error(LOST).because(ServiceError::UnexpectedResponse),
             Err(ServiceError::McpError(error)) => {
                 let is_refusal = [ErrorCode::INVALID_PARAMS, ErrorCode::METHOD_NOT_FOUND].contains(&error.code);
                 let what = if is_refusal { "refused the call" } else { "failed, and the call's outcome is unknown" };
-                Outcome::error(self.secrets.hide(format!("The tool's server {what}: {}", error.message)))
+                Outcome::error(credentials.hide(format!("The tool's server {what}: {}", error.message)))
             }
-            Err(error) => Outcome::error(LOST).because(self.secrets.hide(crate::error::with_root_cause(&error))),
+            Err(error) => Outcome::error(LOST).because(credentials.hide(crate::error::with_root_cause(&error))),
+        };
+        if outcome.is_error() {
+            outcome.mask(|text| variables.hide(text));
         }
+        outcome
     }
 }

@@ -4,8 +4,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
 
+use super::verbatim;
 use crate::secrets::Secrets;
-use crate::{Content, Outcome, Part, text};
+use crate::{Content, Outcome, Part, json, text};
 
 const UNREADABLE: &str = "[A part of this result cannot be read.]";
 
@@ -25,13 +26,18 @@ pub(super) fn to_blocks(content: &Content) -> Vec<ContentBlock> {
     content.parts().map(block).collect()
 }
 
-pub(super) fn to_outcome(result: CallToolResult, secrets: &Secrets) -> Outcome {
+pub(super) fn to_outcome(result: CallToolResult, credentials: &Secrets) -> Outcome {
     let mut content: Content = result.content.into_iter().map(from_block).collect();
     // A server should repeat its structured result as text, but need not.
     if let Some(value) = result.structured_content.filter(|_| content.text.trim().is_empty()) {
-        content = content.and(value.to_string());
+        content = content
+            .and(json::compact(&value.as_object().and_then(verbatim::text).unwrap_or_else(|| value.to_string())));
     }
-    if result.is_error == Some(true) { Outcome::error(secrets.hide(content.text)) } else { Outcome::success(content) }
+    if result.is_error == Some(true) {
+        Outcome::error(credentials.hide(content.text))
+    } else {
+        Outcome::success(content)
+    }
 }
 
 fn from_block(block: ContentBlock) -> Content {

@@ -4,13 +4,12 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use rmcp::model::{self, CallToolResult, ContentBlock, JsonObject, ProtocolVersion};
-use serde_json::Value;
 
-use super::content;
+use super::{content, rounding, verbatim};
 use crate::schema::{self, Origin};
 use crate::{Dialect, Outcome, Tool, Toolset, arguments, json};
 
-const UNSTRUCTURED: &str = "The tool ran, but its result was cut or changed, and no longer fits its output schema.";
+const UNSTRUCTURED: &str = "The tool ran, but its result cannot be sent in the form that its output schema promises.";
 
 pub(super) struct Listing {
     entries: Vec<model::Tool>,
@@ -46,22 +45,33 @@ impl Listing {
         entries
     }
 
-    pub fn result(&self, tool: &Tool, outcome: &Outcome, revision: &ProtocolVersion) -> CallToolResult {
+    pub fn result(
+        &self,
+        tool: &Tool,
+        outcome: &Outcome,
+        revision: &ProtocolVersion,
+        is_verbatim: bool,
+    ) -> CallToolResult {
         let mut blocks = content::to_blocks(outcome.content());
         if outcome.is_error() {
             return CallToolResult::error(blocks);
         }
         let schema = self.get(tool).and_then(|entry| promised(entry, revision));
-        // A hook that redacts a result hands back plain text, which may still be what the schema says.
-        let is_structured = outcome.is_json || schema.is_some_and(|schema| fits(schema, outcome.text()));
-        let value = is_structured.then(|| serde_json::from_str::<Value>(outcome.text()).ok()).flatten();
+        let text = outcome.text();
+        let is_structured = match schema {
+            // A hook that redacts a result hands back plain text, which may still be what the schema says.
+            Some(schema) if !outcome.is_json || may_hold_non_finite(text) => fits(schema, text),
+            _ => outcome.is_json,
+        };
+        let value = || if is_verbatim { Some(verbatim::carrier(text).into()) } else { rounding::exact_value(text) };
+        let value = is_structured.then(value).flatten();
         if schema.is_some() && value.is_none() {
             // Clients throw away a success that lacks the promised structure, but pass an error's text on.
             blocks.insert(0, ContentBlock::text(UNSTRUCTURED));
             return CallToolResult::error(blocks);
         }
         let mut result = CallToolResult::success(blocks);
-        result.structured_content = value.filter(|value| allows(revision, value.is_object()));
+        result.structured_content = value.filter(|_| allows(revision, text.trim_start().starts_with('{')));
         result
     }
 }
@@ -80,6 +90,12 @@ fn allows(revision: &ProtocolVersion, is_object: bool) -> bool {
     revision.as_str() >= since.as_str()
 }
 
+/// NaN and the infinities are written as strings, where the schema of a float promises a number.
+fn may_hold_non_finite(json: &str) -> bool {
+    json.contains("NaN\"") || json.contains("Infinity\"")
+}
+
 fn fits(schema: &JsonObject, text: &str) -> bool {
     schema::read(&schema.clone().into(), Origin::RunTime).is_ok_and(|schema| arguments::is_valid(&schema, text, 127))
+        && json::validate(text).is_ok()
 }

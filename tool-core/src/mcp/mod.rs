@@ -14,15 +14,22 @@
 mod approval;
 mod call;
 mod caller;
+mod child;
+mod client;
 mod connection;
 mod content;
+mod lines;
 mod listing;
 mod remote;
+mod rounding;
 mod secrets;
 mod server;
+mod service;
+mod verbatim;
 
 pub use remote::{Imported, Remote};
 pub use server::Server;
+pub use service::HttpService;
 
 fn this_library() -> rmcp::model::Implementation {
     rmcp::model::Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))

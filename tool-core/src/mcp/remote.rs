@@ -1,6 +1,5 @@
 //! Another program's MCP server: how to reach it, and its tools as ours.
 
-use std::convert::Infallible;
 use std::fmt;
 use std::process::Command;
 use std::sync::Arc;
@@ -8,20 +7,21 @@ use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
 use rmcp::model::{self, CallToolRequestParams};
+use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
-use rmcp::transport::{StreamableHttpClientTransport, TokioChildProcess};
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
+use super::child::Child;
+use super::client::Client;
 use super::connection::Connection;
-use super::secrets;
+use super::secrets::{self, Hidden};
+use super::verbatim;
 use crate::error::{BoxError, with_root_cause};
-use crate::secrets::Secrets;
-use crate::{Error, IntoTools, Outcome, Output, Tool, Toolset, text};
-
-/// What a child inherits. Naming what may pass also keeps out the keys of providers unknown to us.
-const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
-    APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
+use crate::tool::decode::{Arguments, Param};
+use crate::tool::job::Job;
+use crate::{Context, Error, IntoTools, Tool, Toolset, text};
 
 /// An MCP server whose tools are to be used.
 pub struct Remote {
@@ -50,6 +50,7 @@ impl Remote {
     /// A server to start as a child process, on its standard input and output.
     ///
     /// It gets the variables set on `command`, and of this process's only `PATH`, `HOME` and a few like them.
+    /// The values set on `command` are masked in its tools' error results.
     pub fn command(command: Command) -> Self {
         Self::new(Place::Child(Box::new(command)))
     }
@@ -88,14 +89,15 @@ impl Remote {
     ///
     /// [`Error::Transport`] if the server cannot be started or reached, is late, or has no list that ends.
     pub async fn connect(self) -> Result<Imported, Error> {
-        let (secrets, is_trusted, limit) = (self.secrets(), self.is_trusted, self.connect_timeout);
+        let (hidden, is_trusted, limit) = (self.hidden(), self.is_trusted, self.connect_timeout);
         let listed = tokio::time::timeout(limit, async {
-            let connection = self.open(secrets.clone()).await?;
+            let connection = self.open(hidden.clone()).await?;
             Ok::<_, BoxError>((connection.entries().await?, Arc::new(connection)))
         });
         let listed = Box::pin(listed).await.unwrap_or_else(|_| Err(format!("no list within {limit:?}").into()));
         let (entries, connection) = listed.map_err(|error| {
-            let reason = text::printable(&text::excerpt(&secrets.hide(with_root_cause(&*error)), 2_000));
+            let reason = hidden.variables.hide(hidden.credentials.hide(with_root_cause(&*error)));
+            let reason = text::printable(&text::excerpt(&reason, 2_000));
             Error::Transport(format!("the MCP server cannot be used: {reason}").into())
         })?;
 
@@ -105,12 +107,12 @@ impl Remote {
         Ok(Imported { tools, skipped })
     }
 
-    async fn open(self, secrets: Secrets) -> Result<Connection, BoxError> {
+    async fn open(self, hidden: Hidden) -> Result<Connection, BoxError> {
         match self.place {
             Place::Child(command) => {
                 let program = command.get_program().display().to_string();
-                let child = TokioChildProcess::new(isolate(*command));
-                Connection::open(child.map_err(|error| format!("`{program}` does not start: {error}"))?, secrets).await
+                let child = Child::spawn(*command);
+                Connection::open(child.map_err(|error| format!("`{program}` does not start: {error}"))?, hidden).await
             }
             Place::Url(url) => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url);
@@ -119,17 +121,18 @@ impl Remote {
                     value.set_sensitive(true);
                     config.custom_headers.insert(HeaderName::try_from(name)?, value);
                 }
-                // A redirect would take the headers elsewhere, and a call on an idle connection may be lost with it.
-                let client = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
-                let client = client.pool_max_idle_per_host(0).build()?;
-                Connection::open(StreamableHttpClientTransport::with_client(client, config), secrets).await
+                Connection::open(StreamableHttpClientTransport::with_client(Client::new()?, config), hidden).await
             }
         }
     }
 
-    fn secrets(&self) -> Secrets {
-        let url = if let Place::Url(url) = &self.place { url.parse().ok() } else { None };
-        secrets::find(url, &self.headers)
+    fn hidden(&self) -> Hidden {
+        match &self.place {
+            Place::Child(command) => Hidden { variables: secrets::in_variables(command), ..Hidden::default() },
+            Place::Url(url) => {
+                Hidden { credentials: secrets::in_request(url.parse().ok(), &self.headers), ..Hidden::default() }
+            }
+        }
     }
 }
 
@@ -139,43 +142,21 @@ impl fmt::Debug for Remote {
     }
 }
 
-fn isolate(mut command: Command) -> tokio::process::Command {
-    let own: Vec<_> = command.get_envs().map(|(name, value)| (name.to_owned(), value.map(ToOwned::to_owned))).collect();
-    command.env_clear().envs(INHERITED.split(' ').filter_map(|name| Some((name, std::env::var_os(name)?))));
-    for (name, value) in own {
-        match value {
-            Some(value) => command.env(name, value),
-            None => command.env_remove(name),
-        };
-    }
-    let mut command = tokio::process::Command::from(command);
-    command.kill_on_drop(true);
-    command
-}
-
-/// A server's answer, which needs no more converting.
-struct Answered(Outcome);
-
-#[diagnostic::do_not_recommend]
-impl Output for Answered {
-    fn into_outcome(self) -> Outcome {
-        self.0
-    }
-}
-
 fn import(entry: &Value, connection: &Arc<Connection>, is_trusted: bool) -> Result<Tool, Error> {
     let model::Tool { name, description, input_schema, annotations, .. } =
         model::Tool::deserialize(entry).map_err(|error| {
             Error::Tool(text::printable(&format!("tool `{}`: {error}", entry["name"].as_str().unwrap_or_default())))
         })?;
     let (connection, call) = (Arc::clone(connection), CallToolRequestParams::new(name.clone()));
-    let schema = Arc::unwrap_or_clone(input_schema).into();
-    let tool = Tool::from_schema_with(name, description.unwrap_or_default(), schema, move |arguments, context| {
-        let mut call = call.clone();
-        call.arguments = if let Value::Object(arguments) = arguments { Some(arguments) } else { None };
-        let answer = Arc::clone(&connection).call(call, context);
-        async { Ok::<_, Infallible>(Answered(answer.await)) }
-    })?;
+    let start = move |arguments: &mut Arguments<'_>| {
+        let (text, context) = (arguments.decode::<Box<RawValue>>()?, Context::take(arguments)?);
+        let (connection, call) = (Arc::clone(&connection), call.clone());
+        Some(Job::future(async move {
+            connection.call(call.with_arguments(verbatim::carrier_with_members(text.get())), context).await
+        }))
+    };
+    let (description, schema) = (description.unwrap_or_default().into(), Arc::unwrap_or_clone(input_schema).into());
+    let tool = Tool::from_start(name.into(), description, schema, Arc::new(start))?;
     let hints = annotations.filter(|_| is_trusted).unwrap_or_default();
     Ok(tool.read_only(hints.read_only_hint == Some(true)).idempotent(hints.idempotent_hint == Some(true)))
 }

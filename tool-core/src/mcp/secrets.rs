@@ -1,10 +1,43 @@
-//! Which parts of a server's address and headers are secrets.
+//! Which parts of a server's address, headers and variables are secrets.
+
+use std::process::Command;
 
 use reqwest::Url;
 
-use crate::secrets::{KEY_BYTES, Secrets};
+use super::child::INHERITED;
+use crate::secrets::{KEY_BYTES, Secrets, is_secret_name};
 
-pub(super) fn find(url: Option<Url>, headers: &[(String, String)]) -> Secrets {
+/// What a server must not be able to quote to the model.
+#[derive(Clone, Default)]
+pub(super) struct Hidden {
+    /// From the address and the headers. These are kept from the application's errors too.
+    pub credentials: Secrets,
+    /// From a child's variables. An outcome's causes keep these.
+    pub variables: Secrets,
+}
+
+/// The length from which a value that is named like a secret is one, and no longer a switch such as `1` or `off`.
+const PIN_BYTES: usize = 4;
+
+pub(super) fn in_variables(command: &Command) -> Secrets {
+    let mut found = Vec::new();
+    for (name, value) in command.get_envs() {
+        let (name, value) = (name.to_string_lossy(), value.unwrap_or_default().to_string_lossy());
+        let (value, is_named) = (value.trim(), is_secret_name(&name));
+        let is_switch = ["true", "false"].iter().any(|switch| value.eq_ignore_ascii_case(switch));
+        let is_short = value.len() < if is_named { PIN_BYTES } else { KEY_BYTES };
+        if is_switch || is_short || INHERITED.split(' ').any(|usual| usual == name) {
+            continue;
+        }
+        found.push(value.to_owned());
+        // A URL's password may be quoted alone, a token without its `Bearer`, and a key line by line.
+        found.extend(Url::parse(value).ok().and_then(|url| url.password().map(String::from)));
+        found.extend(value.split_whitespace().filter(|word| is_named && word.len() > "Bearer".len()).map(String::from));
+    }
+    Secrets::new(found.iter().map(String::as_str))
+}
+
+pub(super) fn in_request(url: Option<Url>, headers: &[(String, String)]) -> Secrets {
     let (mut whole, mut parts) = (Vec::new(), Vec::new());
     let values: Vec<_> = url.iter().flat_map(Url::query_pairs).map(|(_, value)| value).collect();
     if let Some(url) = &url {

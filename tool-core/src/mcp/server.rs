@@ -2,30 +2,35 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, Implementation, ListToolsResult, PaginatedRequestParams,
     ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
-use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
-use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
+use rmcp::transport::StreamableHttpServerConfig;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use tokio::sync::Semaphore;
 
 use super::approval::Questions;
 use super::caller::{Caller, FindCaller};
 use super::listing::Listing;
+use super::{HttpService, lines};
 use crate::tool::Values;
 use crate::{Error, Toolset};
 
 /// Room in an HTTP request for what surrounds the arguments.
 const ENVELOPE_BYTES: usize = 64 * 1024;
 
+/// How long the last replies may take to be written once the input has closed.
+const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
+
 /// Serves a [`Toolset`] over MCP. Calls are checked, hooked, limited and approved as in a run.
 ///
-/// It is an [`rmcp::ServerHandler`], so it also serves on any other transport of rmcp's. Clones
-/// share the limit on calls at once.
+/// It is an [`rmcp::ServerHandler`], so it also serves on any other transport of rmcp's. There a call's
+/// text is parsed before it arrives, so a call whose numbers may have changed is refused. Clones share the limit
+/// on calls at once.
 #[derive(Clone)]
 pub struct Server {
     pub(super) tools: Toolset,
@@ -35,6 +40,8 @@ pub struct Server {
     pub(super) values: Values,
     pub(super) find_caller: Option<FindCaller>,
     pub(super) host_confirms: bool,
+    /// Whether the transport is one of ours, which carry the text of calls and results as it was written.
+    pub(super) is_verbatim: bool,
     info: Arc<ServerConfig>,
     http: StreamableHttpServerConfig,
 }
@@ -51,6 +58,7 @@ impl Server {
             values: Values::new(),
             find_caller: None,
             host_confirms: false,
+            is_verbatim: false,
             info: Arc::new(info.with_server_info(super::this_library())),
             http: StreamableHttpServerConfig::default()
                 .enforce_origin_validation()
@@ -117,20 +125,22 @@ impl Server {
     /// [`Error::Transport`] if the client does not open as the protocol requires.
     pub async fn stdio(self) -> Result<(), Error> {
         let (places, all) = (Arc::clone(&self.places), places(&self.tools));
-        let ended = match self.serve(rmcp::transport::stdio()).await {
+        let (transport, mut relays) = lines::open(tokio::io::stdin(), tokio::io::stdout());
+        let ended = match (Self { is_verbatim: true, ..self }).serve(transport).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| Error::Transport(error.into())),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(Error::Transport(error.into())),
         };
+        drop(tokio::time::timeout(TIME_TO_FLUSH, relays.flush()).await);
         // The caller is likely to exit now, which would cut a write off.
         drop(places.acquire_many(all.into()).await);
         ended
     }
 
     /// A Streamable HTTP service, for axum's `Router::route_service`. It authenticates nobody.
-    pub fn http(self) -> StreamableHttpService<Self, LocalSessionManager> {
+    pub fn http(self) -> HttpService {
         let config = self.http.clone();
-        StreamableHttpService::new(move || Ok(self.clone()), Arc::default(), config)
+        HttpService::new(Self { is_verbatim: true, ..self }, config)
     }
 }
 

@@ -45,7 +45,7 @@ impl<'a> Arguments<'a> {
         }
     }
 
-    pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
+    pub(crate) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
         let (start, json) = self.next();
         // `from_str` copies its reader, which costs more than decoding a scalar.
         let mut reader = serde_json::Deserializer::from_str(json);

@@ -191,6 +191,9 @@ impl Toolset {
         if text.len() > argument_bytes {
             return Err(invalid(&format!("\n- {} bytes is over the limit of {argument_bytes} bytes", text.len())));
         }
+        if crate::json::has_half_pair(text) {
+            return Err(invalid(&"\n- a string is not valid Unicode: it holds half of a surrogate pair"));
+        }
         let checked = arguments::check(&tool.schema, text, argument_depth).map_err(|faults| invalid(&faults))?;
         let mut arguments = Arguments::new(&checked.text, &checked.values, tool.takes_whole, &mut call.context);
         call.job = Some(guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?);
@@ -216,10 +219,12 @@ impl Toolset {
 
     #[inline(always)]
     fn close(&self, mut outcome: Outcome, span: &Span) -> Outcome {
-        outcome.cut(if outcome.is_error { self.0.limits.error_bytes } else { self.0.limits.result_bytes });
         if outcome.is_error {
+            // Before the cut, which could leave half of a secret that is no longer recognised.
+            outcome.mask(|text| text);
             span.record("error.type", "tool_error");
         }
+        outcome.cut(if outcome.is_error { self.0.limits.error_bytes } else { self.0.limits.result_bytes });
         if self.0.trace_content {
             span.record("gen_ai.tool.call.result", outcome.text());
         }

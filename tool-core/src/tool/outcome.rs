@@ -6,7 +6,7 @@ use std::fmt;
 
 use super::Content;
 use super::fatal::FatalMark;
-use crate::text;
+use crate::{secrets, text};
 
 /// The answer to one call: what the model reads, and what only the application may.
 #[derive(Clone, Debug, Eq)]
@@ -74,6 +74,8 @@ impl Outcome {
     }
 
     /// The error's causes, outermost first, or a panic's text. The model never sees them.
+    ///
+    /// If a secret was masked in the error's text, the first is that text in full.
     pub fn causes(&self) -> &[String] {
         &self.causes
     }
@@ -99,6 +101,15 @@ impl Outcome {
     pub(crate) fn from_panic(message: &str, panic: &(dyn Any + Send)) -> Self {
         let text = panic.downcast_ref::<&str>().copied().or(panic.downcast_ref::<String>().map(String::as_str));
         Self::error(message).because(text.unwrap_or("a panic without text"))
+    }
+
+    /// Masks the secrets in an error's URLs, and whatever else `hide` takes out. The full text becomes the first cause.
+    #[cold]
+    pub(crate) fn mask(&mut self, hide: impl FnOnce(String) -> String) {
+        let masked = secrets::hide_in_urls(&hide(self.text().into()));
+        if masked != self.text() {
+            self.causes.insert(0, std::mem::replace(&mut self.content.text, masked));
+        }
     }
 
     /// Cuts the text to `limit` bytes, counting the notice that it then opens with.

@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::decode::{Arguments, Param};
 use super::job::Job;
-use super::{Context, Outcome, Output, Tool, returns};
+use super::{Context, Outcome, Output, Start, Tool, returns};
 use crate::Error;
 use crate::schema::{self, Origin, Schema, Types};
 
@@ -68,12 +68,16 @@ impl Tool {
                 handler(value, context).await.map_or_else(|error| Outcome::from_error(&*error.into()), returns::of_any)
             }))
         };
-        let name = name.into();
+        Self::from_start(name.into(), description.into(), schema, Arc::new(start))
+    }
+
+    /// A run-time tool that decodes its checked arguments itself.
+    pub(crate) fn from_start(name: String, description: String, schema: Value, start: Start) -> Result<Self, Error> {
         let schema =
             read(schema).and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
         let schema =
             schema.map_err(|reason| Error::Tool(crate::text::printable(&format!("tool `{name}`: {reason}"))))?;
-        Ok(Self::new(name, description.into(), schema, Arc::new(start)))
+        Ok(Self::new(name, description, schema, start))
     }
 }
 

@@ -141,7 +141,7 @@ impl Reply {
         }
         let (Arguments::Object(key) | Arguments::Text(key)) = arguments;
         let sent = call.get(key).unwrap_or_default();
-        let text = json::unquote(sent).unwrap_or(sent.into()).into_owned();
+        let text = arguments_text(sent);
         let whole = if Object::parse(&text).is_ok() { json::well_formed(&text) } else { "{}".into() };
         let stored = match arguments {
             Arguments::Object(_) => whole.into_owned(),
@@ -153,10 +153,25 @@ impl Reply {
     }
 }
 
+/// The arguments that a JSON value holds. A string that is not Unicode stays in its quotes, for the checker to refuse.
+pub(super) fn arguments_text(sent: &str) -> String {
+    json::unquote(sent).unwrap_or(sent.into()).into_owned()
+}
+
 impl dyn Wire {
     /// Reads the body of a reply that came with status 200.
     pub fn read_reply(&self, body: &str, earlier: &HashSet<String>) -> Result<Reply, Error> {
-        self.reply(&reply_body(&json::well_formed(body))?, &mut CallIds::new(self.rules(), earlier))
+        let read = |body: &str| self.reply(&reply_body(body)?, &mut CallIds::new(self.rules(), earlier));
+        let Cow::Owned(mended) = json::well_formed(body) else { return read(body) };
+        // What is stored has no half of a surrogate pair. The arguments keep theirs, so that the call is refused.
+        let (mut reply, sent) = (read(&mended)?, read(body)?.calls);
+        if sent.len() != reply.calls.len() {
+            return Err(Error::Reply("its calls are not valid Unicode".into()));
+        }
+        for ((_, arguments), (_, sent)) in reply.calls.iter_mut().zip(sent) {
+            *arguments = sent;
+        }
+        Ok(reply)
     }
 
     /// One reply from two, where the second goes on from the first as a stream's events do.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::run::stored::StoredResult;
+use crate::secrets::hide_in_urls;
 use crate::{ApiError, Call, Error, Outcome};
 
 /// Work for a worker: sending a request, checking a call and asking its hooks, or running a call.
@@ -87,7 +88,7 @@ impl Task {
             Work::Send { number, .. } => {
                 Done::Replied { number: *number, reply: Err(Failure::Transport(reason.into())) }
             }
-            Work::Admit(ticket) => ticket.refused(&Outcome::error(format!("Not started: {reason}."))),
+            Work::Admit(ticket) => ticket.refused(&Outcome::error(hide_in_urls(&format!("Not started: {reason}.")))),
             Work::Run(ticket) => ticket.answered(&unknown(reason)),
         })
     }
@@ -104,7 +105,7 @@ impl Ticket {
 }
 
 pub(super) fn unknown(reason: &str) -> Outcome {
-    Outcome::error(format!("Interrupted: {reason}. The call's outcome is unknown."))
+    Outcome::error(hide_in_urls(&format!("Interrupted: {reason}. The call's outcome is unknown.")))
 }
 
 impl From<Error> for Failure {

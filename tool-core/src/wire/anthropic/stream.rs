@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::Error;
 use crate::json::{self, Object};
 use crate::wire::delta::Growing;
+use crate::wire::message::is_blank;
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
@@ -95,11 +96,11 @@ impl Streamed {
             block.push(key.to_owned(), json::object(&value.finish()).get("value").unwrap_or("null").to_owned());
         }
         let mut block = block.distinct();
-        let input = pieces.get("partial_json").map(json::well_formed);
-        match input.as_deref().and_then(json::unquote).filter(|input| !input.trim().is_empty()) {
-            Some(input) if Object::parse(&input).is_ok() => block.set("input", input.trim().to_owned()),
+        let input = pieces.get("partial_json").filter(|json| json.starts_with('"') && !is_blank(Some(json)));
+        match input.map(|json| (json, json::unquote(json).unwrap_or_default())) {
+            Some((_, input)) if Object::parse(&input).is_ok() => block.set("input", input.trim().to_owned()),
             // As a string, so that the checker says what is wrong with it.
-            Some(input) => block.set("input", json::quote(&input)),
+            Some((json, _)) => block.set("input", json),
             // The `{}` that a call starts with is a placeholder until the block is closed.
             None if !self.closed && block.get("input") == Some("{}") => block.set("input", "\"{\""),
             None => {}

@@ -3,7 +3,7 @@
 use super::RULES;
 use crate::json::{self, Object};
 use crate::wire::message::is_blank;
-use crate::wire::reply::{Arguments, list, objects, unreadable};
+use crate::wire::reply::{Arguments, arguments_text, list, objects, unreadable};
 use crate::wire::{CallIds, Reply, Stop};
 use crate::{ApiError, Error, Usage};
 
@@ -30,7 +30,7 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         }
         if call.has("custom") {
             let custom = call.object("custom");
-            reply.calls.push((custom.word("name").into(), custom.word("input").into()));
+            reply.calls.push((custom.word("name").into(), arguments_text(custom.get("input").unwrap_or_default())));
             continue;
         }
         let mut function = call.object("function").into_owned();

@@ -2,7 +2,7 @@
 
 use super::{RULES, Responses};
 use crate::json::{self, Object};
-use crate::wire::reply::{Arguments, objects};
+use crate::wire::reply::{Arguments, arguments_text, objects};
 use crate::wire::{CallIds, Reply, Stop, Wire};
 use crate::{ApiError, Error, Usage};
 
@@ -40,7 +40,7 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         if call.is("type", "function_call") {
             reply.take_call(call, Arguments::Text("arguments"), &RULES);
         } else {
-            reply.calls.push((call.word("name").into(), call.word("input").into()));
+            reply.calls.push((call.word("name").into(), arguments_text(call.get("input").unwrap_or_default())));
         }
     }
     reply.messages = items.iter().map(Object::finish).collect();
