@@ -42,7 +42,8 @@ async fn main() -> anyhow::Result<()> {
     let mut conversation = runner.conversation();
     conversation.user("The teapot in order 10232 came in pieces, and it is a gift for Saturday.")?;
 
-    let Ticket { order, problem, urgency } = runner.extract(&conversation).await?;
+    let Ticket { order, problem, urgency } =
+        runner.extract(&conversation).await.map_err(|error| anyhow::anyhow!(shop::plain(&error.to_string())))?;
     println!("order: {order:?}\nproblem: {problem:?}\nurgency: {urgency}");
     Ok(())
 }

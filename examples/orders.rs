@@ -33,7 +33,7 @@ async fn main() -> ExitCode {
     match ask(Options::parse()).await {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
-            eprintln!("error: {error}");
+            eprintln!("error: {}", plain(&error.to_string()));
             ExitCode::FAILURE
         }
     }

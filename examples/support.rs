@@ -14,7 +14,7 @@ use shop::{lookup_order, plain};
 use tokio::signal::ctrl_c;
 use tokio::sync::{Mutex, mpsc};
 use tool_core::testing::{Reply, ScriptedModel};
-use tool_core::{Api, Call, Context, Decision, End, Event, Runner, tool, tools};
+use tool_core::{Api, Call, Context, Decision, End, Event, Runner, printable, tool, tools};
 
 /// Chat with a shop's support. Ctrl-C cancels a turn, and Ctrl-D leaves.
 #[derive(Parser)]
@@ -85,7 +85,7 @@ impl Keyboard {
         if std::io::stdin().is_terminal() {
             self.kept.extend(std::iter::from_fn(|| self.lines.try_recv().ok()));
         }
-        write(&format!("Allow {}({})? [y/n] ", call.name(), call.arguments()));
+        write(&format!("Allow {}? [y/n] ", describe(&call)));
         let line = self.lines.recv().await.unwrap_or_default();
         match &*line.trim().to_lowercase() {
             "y" | "yes" => return Decision::Approve,
@@ -98,7 +98,7 @@ impl Keyboard {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let chatted = chat(Options::parse()).await.inspect_err(|error| eprintln!("error: {error}"));
+    let chatted = chat(Options::parse()).await.inspect_err(|error| eprintln!("error: {}", plain(&error.to_string())));
     if chatted.is_ok() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
@@ -122,11 +122,16 @@ async fn chat(options: Options) -> Result<(), tool_core::Error> {
         match run.await.end {
             End::Done => {}
             End::Cancelled => println!("\n(cancelled)"),
-            end => println!("\n({end})"),
+            end => write(&format!("\n({end})\n")),
         }
     }
     println!();
     Ok(())
+}
+
+/// A call on one line, so that no part of it can be scrolled out of sight.
+fn describe(call: &Call) -> String {
+    printable(&format!("{}({})", call.name(), call.arguments()))
 }
 
 fn write(text: &str) {
@@ -139,7 +144,7 @@ fn show(event: Event, speaking: &mut bool) {
         Event::Text(text) if replace(speaking, true) => text,
         Event::Text(text) => format!("support: {text}"),
         Event::Usage(_) if replace(speaking, false) => "\n".into(),
-        Event::CallStarted(call) => format!("  [{}({})]\n", call.name(), call.arguments()),
+        Event::CallStarted(call) => format!("  [{}]\n", describe(&call)),
         Event::Progress { message, .. } => format!("  [{message}]\n"),
         _ => return,
     });

@@ -128,7 +128,7 @@ fn start(service: Arc<Service>, user: User, mut chat: OwnedMutexGuard<Chat>) -> 
     let (sender, mut receiver) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         let end = run(&service.runner, user, &mut chat, &sender).await.unwrap_or_else(|error| {
-            eprintln!("a run failed: {error}");
+            eprintln!("a run failed: {}", tool_core::printable(&error.to_string()));
             "failed"
         });
         let last = json!({ "type": "end", "end": end, "waiting": chat.waiting() });
@@ -180,6 +180,6 @@ fn public(event: Event) -> Option<Value> {
 }
 
 fn internal(error: impl std::fmt::Display) -> Refusal {
-    eprintln!("a request failed: {error}");
+    eprintln!("a request failed: {}", tool_core::printable(&error.to_string()));
     (StatusCode::INTERNAL_SERVER_ERROR, "Something went wrong.")
 }

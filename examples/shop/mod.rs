@@ -54,9 +54,9 @@ impl Choice {
     }
 }
 
-/// Text from a model or a tool, without the characters that would act on a terminal.
+/// Text from a model or a tool, in its lines, with the characters spelled out that would act on a terminal.
 pub fn plain(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.split('\n').map(tool_core::printable).collect::<Vec<_>>().join("\n")
 }
 
 /// The runs of digits in a text.

@@ -12,8 +12,13 @@ struct Chat(Child);
 
 impl Chat {
     fn start() -> Self {
+        Self::start_with(|command| command)
+    }
+
+    fn start_with(change: impl FnOnce(&mut Command) -> &mut Command) -> Self {
         let path = std::env::current_exe().unwrap().parent().unwrap().with_file_name("examples/support");
-        let child = Command::new(path).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
+        let child =
+            change(&mut Command::new(path)).stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn();
         Self(child.expect("run `cargo build --example support` first"))
     }
 
@@ -70,4 +75,21 @@ async fn the_chat_survives_denials_and_ctrl_c() {
     drop(chat.0.stdin.take());
     chat.expect("Denied").await;
     assert!(chat.0.wait().await.unwrap().success());
+}
+
+#[tokio::test]
+#[ignore = "needs `cargo build --example support` first"]
+async fn a_call_is_shown_with_its_control_characters_spelled_out() {
+    let function = serde_json::json!({ "name": "refund", "arguments": "{\"number\":\n\"1\u{202e}\u{9b}\"}" });
+    let message = serde_json::json!({ "content": "So\u{202e}", "tool_calls": [{ "id": "a", "function": function }] });
+    let reply = serde_json::json!({ "choices": [{ "message": message, "finish_reason": "tool_calls" }] });
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let url = format!("http://{}", listener.local_addr().unwrap());
+    tokio::spawn(axum::serve(listener, axum::Router::new().fallback(|| async { axum::Json(reply) })).into_future());
+
+    let mut chat = Chat::start_with(|command| {
+        command.args(["--api", "openai-chat"]).env("OPENAI_BASE_URL", url).env("OPENAI_API_KEY", "test")
+    });
+    chat.say("Refund it", r"So\u{202e}").await;
+    chat.expect(r#"Allow refund({"number":\n"1\u{202e}\u{9b}"})?"#).await;
 }

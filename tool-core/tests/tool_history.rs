@@ -75,3 +75,15 @@ fn unusable_input_exits_with_two_and_writes_nothing() {
     }
     assert_eq!(run(&["check", "-", "--api", "anthropic"], &blank).0, 1);
 }
+
+#[test]
+fn characters_that_act_on_a_terminal_are_spelled_out() {
+    let odd = "a\u{202e}\u{9b}\u{7f}\u{e0041}é";
+    let history = format!("[{USER},{},{USER}]", CALL.replace(r"a\u001b", odd));
+    let report = run(&["check", "-", "--json"], &history).1;
+    assert_eq!(serde_json::from_str::<Value>(&report).unwrap()["faults"][0]["id"], odd);
+    let messages = [run(&["repair", "-"], &history).2, run(&["check", odd], "").2, run(&["check", "-", odd], "").2];
+    for shown in messages.into_iter().chain([report, run(&["check", "-"], &history).1]) {
+        assert!(shown.contains("202e") && shown.replace('é', "").is_ascii() && !shown.contains('\x7f'), "{shown:?}");
+    }
+}

@@ -8,7 +8,7 @@ use serde_json::Value;
 use temporal_agent::{Agent, Input, Ruling};
 use temporalio_client::{Client, ClientOptions, Connection, WorkflowIdReusePolicy, WorkflowStartOptions};
 use tool_core::testing::ScriptedModel;
-use tool_core::{Api, Model, Runner, http, tools};
+use tool_core::{Api, Model, Runner, http, printable, tools};
 use tracing_subscriber::filter::LevelFilter;
 
 const QUEUE: &str = "tool-core";
@@ -73,16 +73,16 @@ async fn main() -> anyhow::Result<()> {
         }
         Command::Waiting { id } => {
             let call = run(id).query(Agent::waiting, (), Default::default()).await?;
-            println!("{}", serde_json::to_string(&call)?);
+            println!("{}", printable(&serde_json::to_string(&call)?));
         }
         Command::Approve { id, key } => decide(id, Ruling { key, approve: true, reason: String::new() }).await?,
         Command::Deny { id, key, reason } => decide(id, Ruling { key, approve: false, reason }).await?,
         Command::Result { id } => {
             let output = run(id).get_result(Default::default()).await?;
             if let Some(reason) = output.unfinished {
-                bail!(reason);
+                bail!(printable(&reason));
             }
-            println!("{}", output.text.replace(|c: char| c.is_control() && !c.is_whitespace(), "\u{fffd}"));
+            output.text.lines().for_each(|line| println!("{}", printable(line)));
         }
     }
     Ok(())

@@ -1,12 +1,12 @@
 //! Checks, repairs and trims an LLM conversation from a shell.
 
-use std::io::{self, Read, Write};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{Args, Parser};
 use tool_core::serde_json::json;
-use tool_core::{Api, Budget, Error, Fault, History};
+use tool_core::{Api, Budget, Error, Fault, History, printable};
 
 /// Check, repair or trim an LLM conversation that a provider refuses.
 #[derive(Parser)]
@@ -54,10 +54,15 @@ struct Size {
 type Failure = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
-    run(Command::parse()).unwrap_or_else(|error| {
-        let _ = writeln!(io::stderr(), "tool-history: {error}");
-        ExitCode::from(2)
-    })
+    let message = match Command::try_parse().map(run) {
+        Ok(Ok(code)) => return code,
+        Ok(Err(error)) => format!("tool-history: {}\n", printable(&error.to_string())),
+        // It may quote an argument, which a shell's `*` can take from any file's name.
+        Err(usage) if usage.use_stderr() => usage.to_string().lines().map(|line| printable(line) + "\n").collect(),
+        Err(help) => help.exit(),
+    };
+    let _ = write!(io::stderr(), "{message}");
+    ExitCode::from(2)
 }
 
 fn run(command: Command) -> Result<ExitCode, Failure> {
@@ -85,7 +90,8 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
             (history, changes)
         }
     };
-    print(&history.to_string())?;
+    let history = history.to_string();
+    print(&if io::stdout().is_terminal() { printable_json(&history) } else { history })?;
     writeln!(io::stderr(), "{}", if changes.is_empty() { "nothing to change".into() } else { changes.join("\n") })?;
     Ok(ExitCode::SUCCESS)
 }
@@ -93,7 +99,7 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
 fn check(history: &History, as_json: bool) -> Result<ExitCode, Failure> {
     let (faults, messages) = (history.check(), count(history.messages().len(), "message"));
     if as_json {
-        print(&format!("{:#}\n", json!({ "api": history.api(), "faults": faults })))?;
+        print(&printable_json(&format!("{:#}\n", json!({ "api": history.api(), "faults": faults }))))?;
     } else if faults.is_empty() {
         print(&format!("No faults in {messages}.\n"))?;
     } else {
@@ -114,7 +120,6 @@ impl Input {
                 std::fs::File::open(&self.file).and_then(|mut file| file.read_to_end(&mut bytes)),
             ),
         };
-        let name = name.replace(char::is_control, "\u{fffd}");
         read.map_err(|error| format!("{name}: {error}"))?;
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let mut lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
@@ -136,6 +141,19 @@ fn print(text: &str) -> io::Result<()> {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
         result => result,
     }
+}
+
+/// The same JSON value, with an escape for each character that is not safe to show.
+fn printable_json(json: &str) -> String {
+    let mut shown = String::new();
+    for c in json.chars() {
+        if c < '\x7f' || printable(&c.to_string()).starts_with(c) {
+            shown.push(c);
+        } else {
+            shown.extend(c.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        }
+    }
+    shown
 }
 
 fn mended(fault: &Fault) -> String {
