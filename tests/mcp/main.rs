@@ -10,3 +10,4 @@ mod scheduling;
 mod serve;
 mod stdio;
 mod support;
+mod verbatim;

@@ -50,7 +50,7 @@ impl<'a> Arguments<'a> {
         (json, self.decoders.split_off_first())
     }
 
-    pub(super) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
+    pub(crate) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
         let (json, value) = match self.next() {
             (json @ "", _) => (json, T::deserialize(Absent)),
             (json, None) => (json, decode::from_str(json)),
