@@ -45,6 +45,30 @@ macro_rules! actions {
 }
 actions!(A B C D E F G H I J K L M N O P Q R S T);
 
+#[derive(Deserialize, JsonSchema)]
+#[serde(untagged)]
+#[expect(dead_code)]
+enum Names {
+    One(String),
+    Many(Vec<String>),
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+struct Rows<T> {
+    table: String,
+    limit: Option<u32>,
+    #[serde(flatten)]
+    rest: T,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[expect(dead_code)]
+struct Range {
+    from: u32,
+    to: u32,
+}
+
 pub fn run() -> Result<()> {
     report::heading("Other shapes", "A list of 100 items in one call, and the same text through `from_str` alone.");
     report::columns(&["ours", "floor", "Ratio"]);
@@ -56,6 +80,13 @@ pub fn run() -> Result<()> {
     row::<HashSet<u32>>("Sets", |index| format!("[{index},200,300]"));
     row::<Action>("An enum of 20, tag first", |index| format!(r#"{{"type":"{}","id":{index}}}"#, letter(index)));
     row::<Action>("An enum of 20, tag last", |index| format!(r#"{{"id":{index},"type":"{}"}}"#, letter(index)));
+    row::<Names>("An untagged enum", |index| if index % 2 == 0 { r#""ana""# } else { r#"["ana","bo"]"# }.into());
+    let rows = |rest: &str| format!(r#"{{"table":"orders","limit":50{rest}}}"#);
+    row::<Rows<Option<Range>>>("A flattened `Option`, whole", |index| rows(&format!(r#","from":{index},"to":900"#)));
+    row::<Rows<Option<Range>>>("A flattened `Option`, absent", |_| rows(""));
+    row::<Rows<BTreeMap<String, bool>>>("A flattened map", |index| {
+        rows(&format!(r#","draft":true,"tag{index}":false"#))
+    });
     Ok(())
 }
 
