@@ -62,6 +62,28 @@ async fn pages_are_followed_and_unreadable_tools_reported() {
 }
 
 #[tokio::test]
+async fn what_cannot_be_enforced_is_noted_and_left_to_the_server() {
+    let (url, _) = scripted(|_| {
+        let scope = json!({ "oneOf": [{ "type": "string", "not": { "const": "all" } }, { "const": "all" }] });
+        let keys = json!({ "patternProperties": { "(?~)": { "type": "null" } }, "additionalProperties": true });
+        let schema = json!({
+            "properties": { "scope": scope, "keys": keys },
+            "if": { "required": ["scope"] },
+            "then": { "required": ["reason"] },
+        });
+        json!({ "tools": [{ "name": "purge", "inputSchema": schema }] })
+    })
+    .await;
+    let tools = Remote::url(url).connect().await.unwrap().tools;
+    let notes: Vec<_> = tools.definitions(Dialect::Mcp).notes().iter().map(ToString::to_string).collect();
+    let gaps = ["the pattern `(?~)` on `keys`", "`not` on `scope`", "`if`", "`then`"];
+    assert_eq!(notes, gaps.map(|gap| format!("in `purge`, {gap} is not enforced")));
+    let sent = json!({ "scope": "all", "keys": { "a": 1 }, "reason": "old" });
+    let outcome = tools.call("purge", &sent.to_string()).await;
+    assert_eq!(serde_json::from_str::<Value>(outcome.text()).ok(), Some(sent), "{}", outcome.text());
+}
+
+#[tokio::test]
 async fn a_list_without_end_is_an_error() {
     let (url, _) = scripted(|_| json!({ "tools": [], "nextCursor": "again" })).await;
     assert!(Remote::url(url).connect().await.unwrap_err().to_string().contains("1000 pages"));

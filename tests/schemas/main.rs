@@ -3,6 +3,7 @@
 mod arguments;
 mod budget;
 mod closed;
+mod constraints;
 mod fields;
 mod hostile;
 mod judge;

@@ -80,17 +80,23 @@ fn random_schemas_break_no_rule_and_their_tools_run_on_valid_arguments_and_no_ot
         let (closed, plain) = (closed::validator(&schema), json!({ "value": value }));
         let Ok(tool) = try_echo("take", schema.clone()) else { return assert!(!closed.is_valid(&plain), "{schema}") };
         let tool = Echo(toolset([tool]));
+        // Closing the branches of a `oneOf` can hide that a value fits two of them.
+        let as_given = jsonschema::validator_for(&schema).unwrap();
         let spellings = DIALECTS.map(|dialect| {
             let listed = only(&tool.0, dialect).schema;
             let spelt = spell(&plain, &listed).filter(|spelt| jsonschema::is_valid(&listed, spelt));
-            if let Some(spelt) = spelt.as_ref().filter(|_| closed.is_valid(&plain)) {
+            if let Some(spelt) = spelt.as_ref().filter(|_| closed.is_valid(&plain) && as_given.is_valid(&plain)) {
                 assert_eq!(tool.send(spelt).as_ref(), Ok(&plain), "{dialect:?}: {spelt} under {schema}");
             }
             spelt.unwrap_or(plain.clone())
         });
         for (mutations, spelt) in rounds.iter().zip(spellings.iter().chain([&plain; 6])) {
             let sent = mutate(spelt.clone(), mutations);
-            assert_faithful(&closed, &sent, &tool.send(&sent));
+            let received = tool.send(&sent);
+            assert!(received.iter().all(|received| as_given.is_valid(received)), "{sent} under {schema}");
+            if received.is_ok() || as_given.is_valid(&sent) {
+                assert_faithful(&closed, &sent, &received);
+            }
         }
     });
 }
@@ -125,30 +131,6 @@ fn a_default_is_never_checked_or_filled_in() {
     assert_eq!(tool.send(r#"{"n":null}"#), Ok(json!({})));
     let shown = json!({ "type": "integer", "description": r#"default: "many""# });
     assert_eq!(only(&tool.0, Anthropic).schema["properties"]["n"], shown);
-}
-
-#[test]
-fn a_pattern_that_cannot_be_run_is_described_noted_and_not_enforced() {
-    for pattern in ["^(?!x)", r"^\p{L}+$"] {
-        let tool = Echo::new(holding(json!({ "type": "string", "pattern": pattern })));
-        assert_eq!(tool.send(r#"{"value":"x1"}"#), Ok(json!({ "value": "x1" })));
-        for dialect in DIALECTS {
-            let shown = json!({ "type": "string", "description": format!("pattern: {pattern}") });
-            assert_eq!(only(&tool.0, dialect).schema["properties"]["value"], shown);
-            assert_eq!(
-                notes(&tool.0, dialect),
-                [format!("in `take`, the pattern `{pattern}` on `value` is not enforced")]
-            );
-        }
-    }
-}
-
-#[test]
-fn a_keyword_that_is_not_enforced_is_described_and_noted() {
-    let tool = Echo::new(holding(json!({ "type": "integer", "not": { "const": 3 } })));
-    assert_eq!(tool.send(r#"{"value":3}"#), Ok(json!({ "value": 3 })));
-    assert_eq!(only(&tool.0, Anthropic).schema["properties"]["value"]["description"], r#"not: {"const":3}"#);
-    assert_eq!(notes(&tool.0, Anthropic), ["in `take`, `not` on `value` is not enforced"]);
 }
 
 #[test]
@@ -317,11 +299,4 @@ fn an_optional_constant_beside_a_required_tag_is_no_tag() {
     let op = |op| json!({ "properties": { "op": { "const": op }, "as": { "const": "json" } }, "required": ["op"] });
     let tool = Echo::new(holding(json!({ "oneOf": [op("get"), op("put")] })));
     assert_eq!(faults(tool.send(r#"{"value":{"op":"put","as":"xml"}}"#)), r#"value.as: expected "json", got "xml""#);
-}
-
-#[test]
-fn keywords_beside_a_constant_object_are_noted_as_not_enforced() {
-    let noted = |schema| notes(&Echo::new(holding(schema)).0, Mcp);
-    assert_eq!(noted(json!({ "type": "object", "const": { "a": 1 } })), [""; 0]);
-    assert!(noted(json!({ "const": { "a": 1 }, "required": ["b"] }))[0].contains("beside an `enum` or `const`"));
 }

@@ -75,6 +75,7 @@
 //! |---|---|
 //! | `http` | `http::Client`, a model for Anthropic, OpenAI Chat, OpenAI Responses and Gemini |
 //! | `testing` | `testing::ScriptedModel`, a model for your own tests |
+//! | `jsonschema` | Tools whose schemas have `not`, `if`, lookaround and the like, enforced by the `jsonschema` crate |
 //! | `mcp` | The module `mcp`: serve a toolset, or use a server's tools |
 //! | `journal` | `Journal`: runs that go on after a crash |
 //! | `steps` | The module `steps`: the loop's state machine, for a workflow engine |

@@ -3,7 +3,6 @@
 //! It finds where values start and end. What is inside a string is left for serde to judge.
 
 use std::borrow::Cow;
-use std::fmt::Write;
 
 use crate::{json, text};
 
@@ -193,14 +192,20 @@ pub(crate) fn path_to(json: &str, offset: usize, path: &str) -> String {
     }
     let mut path = path.to_owned();
     for step in steps {
-        let _ = match step {
-            Step::Index(index) => write!(path, "[{index}]"),
-            Step::Key(None) => Ok(()),
-            Step::Key(Some(key)) => match json::unquote(key).filter(|name| text::is_name(name, "_-", 64)) {
-                Some(name) => write!(path, "{}{name}", if path.is_empty() { "" } else { "." }),
-                None => write!(path, "[{}]", text::excerpt(key, 66)),
-            },
-        };
+        match step {
+            Step::Index(index) => path += &format!("[{index}]"),
+            Step::Key(None) => {}
+            Step::Key(Some(key)) => path = member_path(&path, key),
+        }
     }
     path
+}
+
+/// The path of an object's member. `key` is a JSON string.
+pub(super) fn member_path(object: &str, key: &str) -> String {
+    match json::unquote(key).filter(|name| text::is_name(name, "_-", 64)) {
+        Some(name) if object.is_empty() => name.into(),
+        Some(name) => format!("{object}.{name}"),
+        None => format!("{object}[{}]", text::excerpt(key, 66)),
+    }
 }

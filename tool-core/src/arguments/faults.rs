@@ -9,6 +9,9 @@ use crate::text;
 const MAX_FAULTS: usize = 20;
 const MAX_NAMES: usize = 25;
 
+/// What `oneOf` expects.
+pub(super) const ONE_ALTERNATIVE: &str = "a value that fits exactly one of the alternatives";
+
 #[derive(Debug, Default)]
 pub(crate) struct Faults(pub(super) Vec<String>);
 

@@ -7,13 +7,15 @@ mod faults;
 mod flat;
 mod scalars;
 mod unions;
+#[cfg(feature = "jsonschema")]
+mod validator;
 mod walk;
 
 use std::borrow::Cow;
 use std::ops::Range;
 
 use crate::json;
-use crate::schema::{Schema, WRAPPER};
+use crate::schema::{Schema, SecondCheck, WRAPPER};
 use cursor::Halt;
 use walk::{MAX_UNIONS, Walk};
 
@@ -51,7 +53,21 @@ pub(crate) fn check<'a>(schema: &Schema, text: &'a str, max_depth: usize) -> Res
 /// Whether `text` is valid exactly as it is.
 pub(crate) fn is_valid(schema: &Schema, text: &str, max_depth: usize) -> bool {
     let mut walk = Walk::new(schema, text, "", max_depth);
-    walk.document(&schema.root).is_ok() && walk.is_clean()
+    walk.document(&schema.root).is_ok() && walk.is_clean() && second_check(schema, text, "", max_depth).is_ok()
+}
+
+/// Checks text that the model takes as it is against what the model does not enforce.
+#[inline]
+fn second_check(schema: &Schema, text: &str, path: &str, max_depth: usize) -> Result<(), Faults> {
+    match &schema.second_check {
+        None => Ok(()),
+        Some(SecondCheck::ToTheLetter(schema)) => match check_value(schema, text, path, max_depth)?.text {
+            Cow::Borrowed(_) => Ok(()),
+            Cow::Owned(_) => Err(Faults::one(faults::mismatch(faults::ONE_ALTERNATIVE, text))),
+        },
+        #[cfg(feature = "jsonschema")]
+        Some(SecondCheck::Validator(validator)) => validator::check(validator, text, path),
+    }
 }
 
 fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize) -> Result<Checked<'a>, Faults> {
@@ -62,6 +78,7 @@ fn check_value<'a>(schema: &Schema, text: &'a str, path: &str, max_depth: usize)
         let end = walk.document(&schema.root);
         if end.is_ok() && walk.is_clean() {
             let values = walk.values;
+            second_check(schema, &text, path, max_depth)?;
             return Ok(Checked { text, values });
         }
         let limit = match end {

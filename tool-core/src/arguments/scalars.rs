@@ -6,7 +6,7 @@ use super::cursor::Halt;
 use super::faults;
 use super::walk::{ANY, Step, Walk};
 use crate::json;
-use crate::schema::{Choices, Decimal, Kind, Node, Number, Origin, Pattern, SHORT, Text, Types, canonical};
+use crate::schema::{Choices, Decimal, Draft, Kind, Node, Number, Origin, Pattern, SHORT, Text, Types, canonical};
 
 /// What a value that is not valid as it is turns out to be.
 enum Reading {
@@ -84,7 +84,12 @@ impl<'s> Walk<'s, '_> {
         let plain = (number.integer && is_float(digits.as_bytes())).then(|| value.integer_text()).flatten();
         match plain {
             _ if quoted.is_some() => Some(Reading::Slip(plain.unwrap_or_else(|| digits.into()))),
-            Some(plain) if self.schema.origin == Origin::Rust || is_rounded(&plain) => Some(Reading::Same(plain)),
+            // To Rust and to draft 4, `5.0` is no integer.
+            Some(plain)
+                if self.schema.origin == Origin::Rust || self.schema.draft == Draft::V4 || is_rounded(&plain) =>
+            {
+                Some(Reading::Same(plain))
+            }
             _ => None,
         }
     }

@@ -60,7 +60,7 @@ impl<'s> Walk<'s, '_> {
             _ if self.on_trial => Err(Halt::Faults),
             Verdict::Ambiguous => {
                 self.cursor.value()?;
-                self.mismatch(start, |_| "a value that fits exactly one of the alternatives".into())
+                self.mismatch(start, |_| faults::ONE_ALTERNATIVE.into())
             }
             Verdict::Shadowed => {
                 self.cursor.value()?;

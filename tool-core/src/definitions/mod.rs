@@ -36,7 +36,7 @@ pub enum Note {
         /// Why.
         reason: String,
     },
-    /// Part of a tool's declaration is not enforced, or not sent.
+    /// Part of a tool's declaration is not sent, or is left to the MCP server that the tool came from to enforce.
     Ignored {
         /// The tool's name.
         tool: String,
@@ -151,7 +151,7 @@ fn strict_entry(dialect: Dialect, tool: &Entry) -> Result<Written, String> {
 
 fn entry(dialect: Dialect, tool: &Entry, strict: Result<String, String>, notes: &mut Vec<Note>) -> String {
     let mut fields = tool.fields.clone();
-    let mut ignored: Vec<_> = tool.schema.unenforced.iter().map(|what| format!("{what} is not enforced")).collect();
+    let mut ignored: Vec<_> = tool.schema.gaps.iter().map(|gap| format!("{gap} is not enforced")).collect();
     let is_strict = strict.is_ok();
     let schema = strict.unwrap_or_else(|reason| {
         notes.extend(dialect.row().strict.map(|_| Note::NotStrict { tool: tool.name.into(), reason }));

@@ -170,7 +170,7 @@ fn import(entry: &Value, connection: &Arc<Connection>, is_trusted: bool) -> Resu
         })?;
     let (connection, call) = (Arc::clone(connection), CallToolRequestParams::new(name.clone()));
     let schema = Arc::unwrap_or_clone(input_schema).into();
-    let tool = Tool::from_schema_with(name, description.unwrap_or_default(), schema, move |arguments, context| {
+    let tool = Tool::imported(name, description.unwrap_or_default(), schema, move |arguments, context| {
         let mut call = call.clone();
         call.arguments = if let Value::Object(arguments) = arguments { Some(arguments) } else { None };
         let answer = Arc::clone(&connection).call(call, context);

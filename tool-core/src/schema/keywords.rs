@@ -21,20 +21,21 @@ const SIGNS: [(Types, &[&str]); 4] = [
             "propertyNames",
             "minProperties",
             "maxProperties",
+            "unevaluatedProperties",
         ],
     ),
-    (Types::ARRAY, &["items", "prefixItems", "minItems", "maxItems", "uniqueItems"]),
+    (Types::ARRAY, &["items", "prefixItems", "minItems", "maxItems", "uniqueItems", "unevaluatedItems"]),
     (Types::STRING, &["pattern", "minLength", "maxLength"]),
     (Types::NUMBER, &["minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"]),
 ];
 
-/// Whether the parts constrain values of this type.
+/// Whether the parts constrain values of any of these types.
 pub(super) fn constrain(parts: &Parts, types: Types) -> bool {
-    SIGNS.iter().any(|(of, keywords)| *of == types && keywords.iter().any(|keyword| parts.has(keyword)))
+    SIGNS.iter().any(|(of, keywords)| of.meets(types) && keywords.iter().any(|keyword| parts.has(keyword)))
 }
 
-/// The types that the parts allow. Where none has `type`, their keywords decide.
-pub(super) fn types(parts: &Parts) -> Result<Types, String> {
+/// The types that the parts allow. Where none has `type`, their keywords decide if we are to `infer`.
+pub(super) fn types(parts: &Parts, infer: bool) -> Result<Types, String> {
     let named = |name: &Value| {
         let found = Types::NAMED.iter().find(|(known, _)| name == known);
         found
@@ -46,7 +47,7 @@ pub(super) fn types(parts: &Parts) -> Result<Types, String> {
         let names = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
         allowed = allowed.and(names.iter().try_fold(Types::NONE, |all, name| named(name).map(|one| all.or(one)))?);
     }
-    if parts.has("type") || parts.has("enum") || parts.has("const") {
+    if !infer || parts.has("type") || parts.has("enum") || parts.has("const") {
         return Ok(allowed);
     }
     let implied = SIGNS.iter().filter(|(types, _)| constrain(parts, *types));
@@ -75,7 +76,13 @@ pub(super) fn size(parts: &Parts, min: &'static str, max: &'static str) -> Resul
     Ok(Size { min: counts(min)?.into_iter().max().unwrap_or(0), max: counts(max)?.into_iter().min() })
 }
 
-pub(super) fn number(parts: &Parts, integer: bool) -> Result<Number, String> {
+/// Whether this is what schemars puts under `not` for `NonZeroI32` and its like.
+pub(super) fn is_zero(schema: &Value) -> bool {
+    *schema == serde_json::json!({ "const": 0 })
+}
+
+/// The constraints on a number. If we are to `infer`, its `format` is one.
+pub(super) fn number(parts: &Parts, integer: bool, infer: bool) -> Result<Number, String> {
     let mut bounds: Vec<Bound> = Vec::new();
     let mut add = |keyword: &'static str, json: String, shown| {
         let value = Decimal::parse(&json).ok_or_else(|| format!("`{keyword}` must be a number"))?;
@@ -106,7 +113,10 @@ pub(super) fn number(parts: &Parts, integer: bool) -> Result<Number, String> {
         step.as_f64().filter(|step| *step > 0.0).ok_or("`multipleOf` must be a number above 0")?;
         add("multipleOf", step.to_string(), true)?;
     }
-    let (min, max) = range(parts.all("format").find_map(Value::as_str).unwrap_or_default());
+    if parts.all("not").any(is_zero) {
+        add("not", "0".into(), false)?;
+    }
+    let (min, max) = range(parts.all("format").find_map(Value::as_str).filter(|_| infer).unwrap_or_default());
     add("minimum", min, false)?;
     add("maximum", max, false)?;
     Ok(Number { integer, bounds })

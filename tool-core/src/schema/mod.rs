@@ -2,12 +2,17 @@
 
 mod choices;
 mod decimal;
+mod document;
+mod enforce;
 mod keywords;
 mod parts;
+mod pattern;
 mod read;
 mod rules;
 mod scalar;
 mod union;
+#[cfg(feature = "jsonschema")]
+mod validator;
 mod write;
 
 use std::collections::HashMap;
@@ -17,10 +22,15 @@ use serde_json::Value;
 
 pub(crate) use choices::{Choice, Choices, canonical};
 pub(crate) use decimal::Decimal;
-pub(crate) use read::{Origin, read, shallow};
+pub(crate) use document::Draft;
+pub(crate) use enforce::{Gap, SecondCheck};
+pub(crate) use pattern::Pattern;
+pub(crate) use read::{Origin, read, read_model, shallow};
 pub(crate) use rules::{Cost, Recursion, Rules};
-pub(crate) use scalar::{Number, Pattern, Size, Text};
+pub(crate) use scalar::{Number, Size, Text};
 pub(crate) use union::Union;
+#[cfg(feature = "jsonschema")]
+pub(crate) use validator::Compiled;
 pub(crate) use write::{Written, write};
 
 /// The property that holds a root which is not an object, since providers take no other root.
@@ -34,8 +44,13 @@ pub(crate) struct Schema {
     pub origin: Origin,
     pub root: Node,
     pub definitions: Vec<Definition>,
-    /// The constraints that the model cannot hold, in words.
-    pub unenforced: Vec<String>,
+    pub draft: Draft,
+    /// The constraints that nothing here enforces. Only an imported tool is built with any.
+    pub gaps: Vec<Gap>,
+    /// What a value must pass once the model has taken it.
+    pub second_check: Option<SecondCheck>,
+    /// Whether the model counts the branches of a `oneOf` that a value fits.
+    has_one_of: bool,
 }
 
 /// What a `$ref` leads to.
@@ -215,8 +230,8 @@ impl Object {
     /// The nodes of the patterns that a key matches, or else of the first pattern that cannot be run.
     pub fn matching(&self, key: &str) -> impl Iterator<Item = &Arc<Node>> {
         let patterns = self.patterns.iter();
-        let mut matches = patterns.clone().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(key));
-        let first = matches.next().or_else(|| patterns.clone().find(|(pattern, _)| pattern.regex.is_none()));
+        let mut matches = patterns.clone().filter(|(pattern, _)| pattern.can_run() && pattern.admits(key));
+        let first = matches.next().or_else(|| patterns.clone().find(|(pattern, _)| !pattern.can_run()));
         first.into_iter().chain(matches).map(|(_, node)| node)
     }
 

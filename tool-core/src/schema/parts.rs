@@ -4,7 +4,7 @@
 
 use serde_json::{Map, Value};
 
-use crate::text;
+use super::document::Document;
 
 /// Keywords that say nothing about which values are valid, or that only lead to other parts.
 const PASSIVE: [&str; 14] = [
@@ -35,6 +35,18 @@ pub(super) struct Part<'a> {
     pub annotates: bool,
     /// Whether it was reached through a `$ref`.
     pub referred: bool,
+    /// Whether it has a `$ref` that we cannot follow.
+    pub is_unfollowed: bool,
+    /// The place of the part whose `$ref`, `allOf` or union led to it.
+    parent: Option<usize>,
+}
+
+impl Part<'_> {
+    /// Whether it limits values by itself, and not only through other parts.
+    pub fn constrains(&self) -> bool {
+        let settled = |key: &str| UNIONS.iter().zip(self.chosen).any(|(union, chosen)| chosen && *union == key);
+        self.is_unfollowed || self.keywords.keys().any(|key| !PASSIVE.contains(&key.as_str()) && !settled(key))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -53,7 +65,13 @@ pub(super) type Identity = Vec<(*const Map<String, Value>, [bool; 2])>;
 
 impl<'a> Parts<'a> {
     /// Adds a schema, with all that it refers to in `document`.
-    pub fn add(&mut self, schema: &'a Value, document: &'a Value, referred: bool) -> Result<(), String> {
+    pub fn add(
+        &mut self,
+        schema: &'a Value,
+        document: &Document<'a>,
+        parent: Option<usize>,
+        referred: bool,
+    ) -> Result<(), String> {
         let keywords = match schema {
             Value::Object(keywords) => keywords,
             Value::Bool(possible) => {
@@ -68,32 +86,29 @@ impl<'a> Parts<'a> {
         if self.list.len() == MAX_PARTS {
             return Err(format!("`$ref` and `allOf` form a loop, or join more than {MAX_PARTS} schemas"));
         }
-        self.list.push(Part { keywords, chosen: [false; 2], annotates: true, referred });
-        if let Some(reference) = keywords.get("$ref") {
-            let pointer = reference.as_str().and_then(|text| text.strip_prefix('#'));
-            let pointer = pointer.and_then(|text| percent_encoding::percent_decode_str(text).decode_utf8().ok());
-            let target = pointer.and_then(|pointer| document.pointer(&pointer));
-            let target = target.ok_or_else(|| {
-                format!("`$ref` {} names nothing in this schema", text::excerpt(&reference.to_string(), 200))
-            })?;
-            self.reference = self.reference.or(reference.as_str());
-            self.followed += reference.as_str().map_or(0, str::len);
-            self.add(target, document, true)?;
+        let (place, reference) = (self.list.len(), keywords.get("$ref"));
+        let target = reference.map(|reference| document.target(keywords, reference)).transpose()?.flatten();
+        let is_unfollowed = reference.is_some() && target.is_none();
+        self.list.push(Part { keywords, chosen: [false; 2], annotates: true, referred, is_unfollowed, parent });
+        if let Some((reference, target)) = reference.and_then(Value::as_str).zip(target) {
+            self.reference = self.reference.or(Some(reference));
+            self.followed += reference.len();
+            self.add(target, document, Some(place), true)?;
         }
         for member in keywords.get("allOf").map(|all| list("allOf", all)).transpose()?.unwrap_or_default() {
             self.followed += 1;
-            self.add(member, document, referred)?;
+            self.add(member, document, Some(place), referred)?;
         }
         Ok(())
     }
 
-    /// Takes out the first union that has no branch chosen: its keyword and its branches.
-    pub fn take_union(&mut self) -> Result<Option<(&'static str, &'a [Value])>, String> {
-        for part in &mut self.list {
+    /// Takes out the first union that has no branch chosen: the place of its part, its keyword and its branches.
+    pub fn take_union(&mut self) -> Result<Option<(usize, &'static str, &'a [Value])>, String> {
+        for (place, part) in self.list.iter_mut().enumerate() {
             for (keyword, chosen) in UNIONS.into_iter().zip(&mut part.chosen) {
                 if let Some(branches) = part.keywords.get(keyword).filter(|_| !*chosen) {
                     *chosen = true;
-                    return Ok(Some((keyword, list(keyword, branches)?)));
+                    return Ok(Some((place, keyword, list(keyword, branches)?)));
                 }
             }
         }
@@ -101,11 +116,13 @@ impl<'a> Parts<'a> {
     }
 
     pub fn identity(&self) -> Identity {
-        let constrains = |part: &&Part| {
-            let settled = |key: &str| UNIONS.iter().zip(part.chosen).any(|(union, chosen)| chosen && *union == key);
-            part.keywords.keys().any(|key| !PASSIVE.contains(&key.as_str()) && !settled(key))
-        };
-        self.list.iter().filter(constrains).map(|part| (std::ptr::from_ref(part.keywords), part.chosen)).collect()
+        let constraining = self.list.iter().filter(|part| part.constrains());
+        constraining.map(|part| (std::ptr::from_ref(part.keywords), part.chosen)).collect()
+    }
+
+    /// Whether the part at `place` is the one at `outer`, or was reached through it.
+    pub fn is_within(&self, place: usize, outer: usize) -> bool {
+        std::iter::successors(Some(place), |place| self.list[*place].parent).any(|place| place == outer)
     }
 
     /// Each part's value for a keyword.

@@ -1,6 +1,8 @@
 //! From a JSON Schema document to the model.
 
 mod containers;
+mod gaps;
+mod patterns;
 mod references;
 mod simplify;
 mod size;
@@ -9,6 +11,7 @@ use std::collections::HashMap;
 
 use serde_json::Value;
 
+use super::document::Document;
 use super::parts::{Identity, Parts};
 use super::{Kind, Node, Pattern, Schema, Text, Types, join, keywords};
 use crate::{json, text};
@@ -18,22 +21,6 @@ pub(crate) use size::shallow;
 
 const MAX_DEPTH: usize = 64;
 
-/// Constraints that the model has no place for.
-const UNENFORCED: [&str; 12] = [
-    "$dynamicRef",
-    "$recursiveRef",
-    "contains",
-    "dependencies",
-    "dependentRequired",
-    "dependentSchemas",
-    "else",
-    "if",
-    "maxContains",
-    "minContains",
-    "not",
-    "then",
-];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// Made by schemars for a type that serde will decode.
@@ -42,11 +29,53 @@ pub(crate) enum Origin {
     RunTime,
 }
 
-/// Reads a schema, or says where and why it cannot be read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// Keywords imply a type, `properties` closes an object, and a number's `format` gives its range.
+    Usual,
+    /// As usual, with `oneOf` read as `anyOf`.
+    WithoutOneOf,
+    /// Nothing is inferred.
+    ToTheLetter,
+}
+
+/// Reads a schema so that all of it is enforced, or says where and why it cannot be.
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
+    let mut schema = read_model(document, origin)?;
+    schema.enforce(document)?;
+    Ok(schema)
+}
+
+/// Reads what the model can hold of a schema. [`Schema::enforce`] sees to the rest.
+pub(crate) fn read_model(document: &Value, origin: Origin) -> Result<Schema, String> {
+    let schema = read_as(document, origin, Reading::Usual)?;
+    // A branch with a gap takes too much, so a valid value could seem to fit two.
+    if schema.has_one_of && !schema.gaps.is_empty() {
+        return read_as(document, origin, Reading::WithoutOneOf);
+    }
+    Ok(schema)
+}
+
+pub(super) fn read_to_the_letter(document: &Value) -> Result<Schema, String> {
+    read_as(document, Origin::RunTime, Reading::ToTheLetter)
+}
+
+fn read_as(root: &Value, origin: Origin, reading: Reading) -> Result<Schema, String> {
+    let document = Document::new(root);
     let mut reader = Reader {
+        schema: Schema {
+            origin,
+            root: Node::default(),
+            definitions: Vec::new(),
+            draft: document.draft,
+            gaps: Vec::new(),
+            second_check: None,
+            has_one_of: false,
+        },
         document,
-        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
+        reading,
+        backtracks: false,
+        has_key_patterns: false,
         known: HashMap::new(),
         usage: Vec::new(),
         path: Vec::new(),
@@ -54,16 +83,22 @@ pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
         work: 0,
         weight: 0,
     };
-    let root = reader.node([document]).map_err(|reason| match reader.path.join(".") {
+    let root = reader.node([root]).map_err(|reason| match reader.path.join(".") {
         path if path.is_empty() => reason,
         path => format!("at `{}`, {reason}", text::excerpt(&path, 200)),
     })?;
     reader.schema.root = root;
+    reader.last_gaps()?;
     reader.finish()
 }
 
 struct Reader<'a> {
-    document: &'a Value,
+    document: Document<'a>,
+    reading: Reading,
+    /// Whether a pattern so far needs an engine that backtracks.
+    backtracks: bool,
+    /// Whether there has been a `patternProperties`.
+    has_key_patterns: bool,
     schema: Schema,
     known: HashMap<Identity, usize>,
     usage: Vec<references::Usage>,
@@ -81,7 +116,7 @@ impl<'a> Reader<'a> {
     fn node(&mut self, schemas: impl IntoIterator<Item = &'a Value>) -> Result<Node, String> {
         let mut parts = Parts::default();
         for schema in schemas {
-            parts.add(schema, self.document, false)?;
+            parts.add(schema, &self.document, None, false)?;
         }
         self.read(parts)
     }
@@ -93,6 +128,7 @@ impl<'a> Reader<'a> {
         }
         // What a reference leads to is paid for once, as a definition.
         self.pay_for(&parts, |part| !part.referred || parts.reference.is_none())?;
+        self.misread(&parts)?;
         let mut node = match parts.reference.take() {
             _ if parts.impossible => Kind::Never.into(),
             Some(reference) => Kind::Ref(self.definition(reference, &parts)?).into(),
@@ -123,14 +159,14 @@ impl<'a> Reader<'a> {
 
     fn shape(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
         let mut shared = parts.clone();
-        let Some((keyword, schemas)) = shared.take_union()? else {
+        let Some((place, keyword, schemas)) = shared.take_union()? else {
             return self.plain(parts);
         };
         shared.list.iter_mut().for_each(|part| part.annotates = false);
         let mut branches = Vec::new();
         for schema in schemas {
             let mut parts = shared.clone();
-            parts.add(schema, self.document, false)?;
+            parts.add(schema, &self.document, Some(place), false)?;
             branches.push(self.read(parts)?);
         }
         let is_rust = self.schema.origin == Origin::Rust;
@@ -138,7 +174,9 @@ impl<'a> Reader<'a> {
         let is_untagged = (is_rust && keyword == "anyOf" && variants > 1)
             || branches.iter().any(|branch| matches!(&branch.kind, Kind::Union(inner) if inner.is_untagged));
         // For a Rust type, serde settles which variant a value is.
-        let mut node = union(branches, keyword == "oneOf" && !is_rust);
+        let exclusive = keyword == "oneOf" && !is_rust && self.reading != Reading::WithoutOneOf;
+        self.schema.has_one_of |= exclusive && branches.len() > 1;
+        let mut node = union(branches, exclusive);
         if let Kind::Union(union) = &mut node.kind {
             union.is_untagged = is_untagged;
         }
@@ -147,30 +185,32 @@ impl<'a> Reader<'a> {
 
     /// Reads parts that have no union left to choose from.
     fn plain(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
-        let types = keywords::types(parts)?;
+        let infer = self.reading != Reading::ToTheLetter;
+        let types = keywords::types(parts, infer)?;
         let choices = keywords::choices(parts)?;
+        let is_any = types == Types::ALL && choices.is_none() && !keywords::constrain(parts, types);
         let mut branches = Vec::new();
         for (_, one) in Types::NAMED {
             if types.and(one) != one || (one == Types::INTEGER && types.and(Types::NUMBER) == Types::NUMBER) {
                 continue;
             }
             let kind = match one {
-                _ if types == Types::ALL && choices.is_none() => Kind::Any,
+                _ if is_any => Kind::Any,
                 Types::NULL => Kind::Never,
                 Types::BOOLEAN => Kind::Boolean,
                 Types::STRING => Kind::Text(Box::new(self.text(parts)?)),
                 Types::ARRAY => self.array(parts)?,
                 Types::OBJECT => self.object(parts)?,
-                _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER)?)),
+                _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER, infer)?)),
             };
             if let (Kind::Text(text), Some(choices)) = (&kind, &choices) {
                 self.pay(Pattern::work(&text.patterns, choices.iter().map(|choice| choice.json.len()).sum()))?;
             }
-            if matches!(kind, Kind::Array(_) | Kind::Object(_))
+            if one.meets(Types::ARRAY.or(Types::OBJECT))
                 && choices.iter().flatten().any(|choice| Types::of(&choice.json) == one)
                 && keywords::constrain(parts, one)
             {
-                self.note_unenforced("what stands beside an `enum` or `const` of arrays or objects")?;
+                self.gap("what stands beside an `enum` or `const` of arrays or objects", None)?;
             }
             let node = Node { nullable: one == Types::NULL, ..kind.into() };
             branches.push(match &choices {
@@ -179,12 +219,7 @@ impl<'a> Reader<'a> {
             });
         }
         let mut node = union(branches, false);
-        for keyword in UNENFORCED {
-            for value in parts.all(keyword) {
-                node.hints.push((keyword, json::sorted(value)));
-                self.note_unenforced(&format!("`{keyword}`"))?;
-            }
-        }
+        self.unmodelled(&mut node, parts, types)?;
         Ok(node)
     }
 
@@ -195,19 +230,5 @@ impl<'a> Reader<'a> {
             patterns: sources.map(|source| self.pattern(source?)).collect::<Result<_, String>>()?,
             format: parts.all("format").find_map(Value::as_str).map(String::from),
         })
-    }
-
-    fn pattern(&mut self, source: &str) -> Result<Pattern, String> {
-        let pattern = self.compile(source)?;
-        if pattern.regex.is_none() {
-            self.note_unenforced(&format!("the pattern `{source}`"))?;
-        }
-        Ok(pattern)
-    }
-
-    fn note_unenforced(&mut self, what: &str) -> Result<(), String> {
-        let place = if self.path.is_empty() { String::new() } else { format!(" on `{}`", self.path.join(".")) };
-        self.schema.unenforced.push(format!("{what}{place}"));
-        self.pay(place.len())
     }
 }

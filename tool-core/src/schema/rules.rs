@@ -1,6 +1,6 @@
 //! What a provider lets a schema say, and what a written schema costs.
 
-use super::Pattern;
+use super::pattern::{Engine, Pattern};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rules {
@@ -67,6 +67,6 @@ impl Rules {
         let costly = source.contains("\\b")
             || source.contains("\\B")
             || counts.any(|count| count.trim().parse::<u64>().is_ok_and(|count| count > 100));
-        pattern.regex.is_some() && !rust_only && !(self.strict && costly)
+        matches!(pattern.engine, Engine::Lite(_)) && !rust_only && !(self.strict && costly)
     }
 }

@@ -1,8 +1,6 @@
 //! The constraints on numbers, strings and sizes, and whether a value meets them.
 
-use regex_lite::Regex;
-
-use super::Decimal;
+use super::{Decimal, Pattern};
 
 /// A numeric keyword and its value.
 #[derive(Clone, Debug)]
@@ -29,6 +27,7 @@ impl Bound {
             ("maximum", order) => order.is_gt().then_some("at most"),
             ("exclusiveMinimum", order) => order.is_le().then_some("more than"),
             ("exclusiveMaximum", order) => order.is_ge().then_some("less than"),
+            ("not", order) => order.is_eq().then_some("a number other than"),
             _ => (!value.is_multiple_of(self.value)).then_some("a multiple of"),
         }
     }
@@ -90,25 +89,5 @@ impl Text {
             let pattern = self.patterns.iter().find(|pattern| !pattern.admits(text))?;
             Some(format!("text matching {}", pattern.source))
         })
-    }
-}
-
-#[derive(Clone, Debug)]
-pub(crate) struct Pattern {
-    pub source: String,
-    /// `None` for syntax that we cannot run, such as lookaround.
-    pub regex: Option<Regex>,
-    /// The most work that it may take for a byte of text.
-    pub work: usize,
-}
-
-impl Pattern {
-    /// The most work that trying all of these on a text may take.
-    pub fn work<'a>(patterns: impl IntoIterator<Item = &'a Self>, bytes: usize) -> usize {
-        patterns.into_iter().map(|pattern| pattern.work).sum::<usize>().saturating_mul(bytes)
-    }
-
-    pub fn admits(&self, text: &str) -> bool {
-        self.regex.as_ref().is_none_or(|regex| regex.is_match(text))
     }
 }

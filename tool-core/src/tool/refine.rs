@@ -49,9 +49,6 @@ impl Refinement {
     }
 
     pub fn pattern(&mut self, pattern: &str) {
-        if let Err(error) = regex_lite::Regex::new(pattern) {
-            self.fault = Some(format!("the pattern `{pattern}` cannot be used: {error}"));
-        }
         self.schema["pattern"] = pattern.into();
         self.limits.push(("pattern", Types::STRING));
     }

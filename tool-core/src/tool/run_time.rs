@@ -29,7 +29,8 @@ impl Tool {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] if the name is empty, or the schema cannot be read or fits no object.
+    /// [`Error::Tool`] if the name is empty, or the schema cannot be read, fits no object, or has a constraint that
+    /// cannot be enforced. Some, such as `not` and `if`, need the `jsonschema` feature.
     pub fn from_schema<F, T, E>(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -60,6 +61,36 @@ impl Tool {
         T: Output + 'static,
         E: Into<Box<dyn std::error::Error + Send + Sync>>,
     {
+        Self::from_read(name.into(), description.into(), read(schema, false), handler)
+    }
+
+    /// A tool of an MCP server. The server judges its arguments too, so what the model cannot hold is only noted.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn imported<F, T, E>(
+        name: impl Into<String>,
+        description: impl Into<String>,
+        schema: Value,
+        handler: impl Fn(Value, Context) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = Result<T, E>> + Send + 'static,
+        T: Output + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
+        Self::from_read(name.into(), description.into(), read(schema, true), handler)
+    }
+
+    fn from_read<F, T, E>(
+        name: String,
+        description: String,
+        schema: Result<Schema, String>,
+        handler: impl Fn(Value, Context) -> F + Send + Sync + 'static,
+    ) -> Result<Self, Error>
+    where
+        F: Future<Output = Result<T, E>> + Send + 'static,
+        T: Output + 'static,
+        E: Into<Box<dyn std::error::Error + Send + Sync>>,
+    {
         let handler = Arc::new(handler);
         let start = move |arguments: &mut Arguments<'_>| {
             let (value, context, handler) = (arguments.decode()?, Context::take(arguments)?, Arc::clone(&handler));
@@ -68,17 +99,29 @@ impl Tool {
                 handler(value, context).await.map_or_else(|error| Outcome::from_error(&*error.into()), returns::of_any)
             }))
         };
-        let name = name.into();
         let schema =
-            read(schema).and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
+            schema.and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
         let schema =
             schema.map_err(|reason| Error::Tool(crate::text::printable(&format!("tool `{name}`: {reason}"))))?;
-        Ok(Self::new(name, description.into(), schema, Arc::new(start)))
+        Ok(Self::new(name, description, schema, Arc::new(start)))
     }
 }
 
-fn read(document: Value) -> Result<Schema, String> {
-    let mut document = schema::shallow(document)?;
+fn read(document: Value, is_imported: bool) -> Result<Schema, String> {
+    let document = schema::shallow(document)?;
+    let mut schema = schema::read_model(&as_arguments(document.clone())?, Origin::RunTime)?;
+    if !schema.types(&schema.root).meets(Types::OBJECT) {
+        return Err("no JSON object fits its schema".into());
+    }
+    if !is_imported {
+        // Against the schema as it was given: a narrower root would let more past a `not` that refers to it.
+        schema.enforce(&document)?;
+    }
+    Ok(schema)
+}
+
+/// Spells out what goes without saying at the root of a tool's schema.
+fn as_arguments(mut document: Value) -> Result<Value, String> {
     let root = document.as_object_mut().ok_or("its schema must be a JSON object")?;
     root.entry("type").or_insert("object".into());
     // An empty `properties` and nothing else is how a tool without parameters is written.
@@ -91,6 +134,11 @@ fn read(document: Value) -> Result<Schema, String> {
         "allOf",
         "anyOf",
         "oneOf",
+        "if",
+        "dependencies",
+        "dependentRequired",
+        "dependentSchemas",
+        "$dynamicRef",
     ];
     let is_empty = |keyword, empty| root.get(keyword).is_none_or(|value| *value == empty);
     if root.contains_key("properties")
@@ -100,10 +148,5 @@ fn read(document: Value) -> Result<Schema, String> {
     {
         root.insert("additionalProperties".into(), false.into());
     }
-    let schema = schema::read(&document, Origin::RunTime)?;
-    if schema.types(&schema.root).meets(Types::OBJECT) {
-        Ok(schema)
-    } else {
-        Err("no JSON object fits its schema".into())
-    }
+    Ok(document)
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Origin, Reader};
+use super::{Origin, Reader, Reading};
 use crate::schema::parts::{Part, Parts, list};
 use crate::schema::{Array, Kind, Node, Object, Property, Size, Text, keywords};
 use crate::text;
@@ -16,11 +16,12 @@ impl<'a> Reader<'a> {
     pub(super) fn array(&mut self, parts: &Parts<'a>) -> Result<Kind, String> {
         let layouts = parts.list.iter().map(layout).collect::<Result<Vec<_>, _>>()?;
         let count = layouts.iter().map(|(positions, _)| positions.len()).max().unwrap_or(0);
+        let unevaluated = self.unevaluated(parts, "unevaluatedItems", ["prefixItems", "items", "additionalItems"])?;
         let mut at = |index: usize| {
             let schemas = layouts.iter().filter_map(|(positions, rest)| positions.get(index).or(*rest));
             let mut schemas: Vec<_> = schemas.collect();
             if schemas.is_empty() {
-                schemas.extend(parts.all("unevaluatedItems"));
+                schemas.extend(&unevaluated);
             }
             self.node(schemas).map(Arc::new)
         };
@@ -44,10 +45,17 @@ impl<'a> Reader<'a> {
         for (source, schema) in members(parts, "patternProperties")? {
             patterns.entry(source).or_default().push(schema);
         }
+        self.has_key_patterns |= !patterns.is_empty();
+        self.crossed_patterns(parts, &patterns.keys().copied().collect::<Vec<_>>())?;
         for (source, schemas) in patterns {
             self.weight = self.weight.saturating_add(source.len());
-            object.patterns.push((self.pattern(source)?, Arc::new(self.node(schemas)?)));
+            let pattern = self.pattern(source)?;
+            // Nothing tells which keys meet a pattern that cannot be run, so they may hold anything.
+            let node = if pattern.can_run() { self.node(schemas)? } else { Node::default() };
+            object.patterns.push((pattern, Arc::new(node)));
         }
+        let evaluating = ["properties", "patternProperties", "additionalProperties"];
+        let unevaluated = self.unevaluated(parts, "unevaluatedProperties", evaluating)?;
 
         let mut required = Vec::new();
         for names in parts.all("required") {
@@ -59,22 +67,27 @@ impl<'a> Reader<'a> {
         let mut seen = HashSet::new();
         for (index, name) in required.iter().chain(&listed).enumerate() {
             if seen.insert(name) {
-                let property = self.property(name, index < required.len(), parts, &object)?;
+                let property = self.property(name, index < required.len(), parts, &object, &unevaluated)?;
                 object.properties.push(property);
             }
         }
         if object.properties.iter().any(|property| property.required && property.node.is_impossible()) {
             return Ok(Kind::Never);
         }
-        give_aliases(&mut object.properties);
+        if self.reading != Reading::ToTheLetter {
+            give_aliases(&mut object.properties);
+        }
 
         let mut others: Vec<_> = parts.all("additionalProperties").collect();
         if others.is_empty() {
-            others.extend(parts.all("unevaluatedProperties"));
+            others.extend(unevaluated);
         }
         object.drops_others = self.schema.origin == Origin::Rust && others.is_empty();
         // An object that lists properties and is silent about the rest is taken to have no more.
-        if !others.is_empty() || listed.is_empty() {
+        let is_closed = !listed.is_empty()
+            && self.reading != Reading::ToTheLetter
+            && !self.may_have_unlisted(parts, &seen.into_iter().copied().collect());
+        if !others.is_empty() || !is_closed {
             object.others = Some(Arc::new(self.node(others)?)).filter(|node| !node.is_impossible());
         }
         if parts.all("propertyNames").any(|names| *names != *STRING) {
@@ -90,27 +103,32 @@ impl<'a> Reader<'a> {
         required: bool,
         parts: &Parts<'a>,
         object: &Object,
+        unevaluated: &[&'a Value],
     ) -> Result<Property, String> {
         self.pay(name.len() + 1)?;
         // Each part tries each pattern on the name.
         self.pay(object.work_to_match((name.len() + 1).saturating_mul(parts.list.len())))?;
         let own = |part: &Part<'a>| {
-            let matching =
-                object.patterns.iter().filter(|(pattern, _)| pattern.regex.is_some() && pattern.admits(name));
+            let matching = object.patterns.iter().filter(|(pattern, _)| pattern.can_run() && pattern.admits(name));
             let matching =
                 matching.filter_map(|(pattern, _)| part.keywords.get("patternProperties")?.get(&pattern.source));
             let listed = part.keywords.get("properties").and_then(|properties| properties.get(name));
             listed.into_iter().chain(matching).collect::<Vec<_>>()
         };
+        let knows_others =
+            self.schema.origin == Origin::RunTime && object.patterns.iter().all(|(pattern, _)| pattern.can_run());
         let mut schemas = Vec::new();
         for part in &parts.list {
             match own(part) {
                 // serde lets a flattened type's fields past its siblings, whatever their schemas say.
-                own if own.is_empty() && self.schema.origin == Origin::RunTime => {
+                own if own.is_empty() && knows_others => {
                     schemas.extend(part.keywords.get("additionalProperties"));
                 }
                 own => schemas.extend(own),
             }
+        }
+        if schemas.is_empty() && knows_others {
+            schemas.extend(unevaluated);
         }
         self.path.push(name);
         let node = self.node(schemas)?;

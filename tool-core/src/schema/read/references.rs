@@ -53,7 +53,7 @@ impl<'a> Reader<'a> {
                 definition.name = format!("{}{index}", definition.name);
             }
         }
-        schema.unenforced.dedup();
+        schema.gaps.dedup();
         Ok(schema)
     }
 }

@@ -2,23 +2,18 @@
 //!
 //! `$ref`, `allOf` and unions can make a short document take exponential work, so work is what is counted.
 
-use regex_lite::RegexBuilder;
 use serde_json::Value;
 
-use super::{Reader, UNENFORCED};
-use crate::schema::Pattern;
+use super::Reader;
+use super::gaps::UNMODELLED;
 use crate::schema::parts::{Part, Parts};
 
 const MAX_WORK: usize = 10_000_000;
 /// The work for one schema object, apart from its data.
 const PART: usize = 100;
 const MAX_JSON_DEPTH: usize = 256;
-/// The memory that a compiled pattern may take, with the work for it: first for a usual one, last for any.
-const PATTERNS: [(usize, usize); 3] = [(1 << 13, 500), (1 << 17, 5_000), (1 << 21, 50_000)];
-/// Matching may visit all of a compiled pattern for each byte of text. Visiting this much of it is one unit of work.
-const VISITED: usize = 1 << 11;
 
-/// The keywords, besides the unenforced ones, whose values are copied into the model.
+/// The keywords, besides those that are only described, whose values are copied into the model.
 const DATA: [&str; 9] =
     ["const", "default", "description", "enum", "examples", "format", "pattern", "required", "title"];
 
@@ -37,24 +32,12 @@ impl Reader<'_> {
         let (mut data, mut count) = (0, 0);
         for (keyword, value) in keywords {
             count += value.as_array().filter(|_| keyword == "type").map_or(1, Vec::len);
-            if DATA.contains(&keyword.as_str()) || UNENFORCED.contains(&keyword.as_str()) {
+            if DATA.contains(&keyword.as_str()) || UNMODELLED.contains(&keyword.as_str()) {
                 data += bytes(value);
             }
         }
         self.weight = self.weight.saturating_add(30 + data);
         self.pay(PART * parts.list.len().max(1) + parts.followed + count + data)
-    }
-
-    pub(super) fn compile(&mut self, source: &str) -> Result<Pattern, String> {
-        for (memory, work) in PATTERNS {
-            self.pay(work + source.len())?;
-            match RegexBuilder::new(source).size_limit(memory).build() {
-                Err(error) if error.to_string().contains("size limit") => {}
-                Err(_) => break,
-                Ok(regex) => return Ok(Pattern { source: source.into(), regex: Some(regex), work: memory / VISITED }),
-            }
-        }
-        Ok(Pattern { source: source.into(), regex: None, work: 1 })
     }
 }
 
