@@ -62,6 +62,11 @@ fn keywords_that_the_model_lacks_are_enforced_or_the_tool_is_not_built() {
             { "anyOf": [{ "properties": { "a": {} } }, { "properties": { "b": {} } }], "unevaluatedProperties": false },
             [both], [{ "c": 1 }]
         ],
+        [
+            "`unevaluatedProperties`",
+            { "oneOf": [{ "properties": { "a": {} } }, { "minProperties": 1 }], "unevaluatedProperties": false },
+            [{}], [{ "a": 1 }]
+        ],
         ["`unevaluatedItems`", { "allOf": [{ "prefixItems": [{}] }, { "unevaluatedItems": false }] }, [[]], [[1]]],
         [
             "`patternProperties`",

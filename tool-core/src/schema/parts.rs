@@ -63,6 +63,9 @@ pub(super) struct Parts<'a> {
 /// The same for two sets of parts that constrain a value in the same way.
 pub(super) type Identity = Vec<(*const Map<String, Value>, [bool; 2])>;
 
+/// A union: the place of the part that has it, its keyword and its branches.
+type Branches<'a> = (usize, &'static str, &'a [Value]);
+
 impl<'a> Parts<'a> {
     /// Adds a schema, with all that it refers to in `document`.
     pub fn add(
@@ -102,8 +105,8 @@ impl<'a> Parts<'a> {
         Ok(())
     }
 
-    /// Takes out the first union that has no branch chosen: the place of its part, its keyword and its branches.
-    pub fn take_union(&mut self) -> Result<Option<(usize, &'static str, &'a [Value])>, String> {
+    /// Takes out the first union that has no branch chosen.
+    pub fn take_union(&mut self) -> Result<Option<Branches<'a>>, String> {
         for (place, part) in self.list.iter_mut().enumerate() {
             for (keyword, chosen) in UNIONS.into_iter().zip(&mut part.chosen) {
                 if let Some(branches) = part.keywords.get(keyword).filter(|_| !*chosen) {

@@ -123,8 +123,8 @@ impl<'a> Reader<'a> {
         let Some(holder) = holder.filter(|_| self.schema.origin == Origin::RunTime) else { return Ok(schemas) };
         let is_plain = |(index, part): (usize, &Part)| {
             let has = |keyword: &&str| part.keywords.contains_key(*keyword);
-            let is_conditional = part.is_unfollowed || has(&"anyOf") || UNMODELLED.iter().any(has);
-            !is_conditional && (parts.is_within(index, holder) || !evaluating.iter().any(has))
+            let is_conditional = part.is_unfollowed || ["anyOf", "oneOf"].iter().chain(&UNMODELLED).any(has);
+            if parts.is_within(index, holder) { !is_conditional } else { !evaluating.iter().any(has) }
         };
         if schemas.len() == 1 && parts.list.iter().enumerate().all(is_plain) {
             return Ok(schemas);
