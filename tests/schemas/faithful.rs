@@ -87,8 +87,8 @@ zoo! {
     scalars: Dictionary<Scalar>, All;
     recursive: Sum, All;
     option: Maybe<Range>, All;
-    option_with_default: Vec<Maybe<Page>>, All;
-    option_with_address: Dictionary<Maybe<Range<Vec<Ipv4Addr>>>>, All;
+    option_with_default: Dictionary<Maybe<Page>>, All;
+    option_with_address: Vec<Maybe<Range<Vec<Ipv4Addr>>>>, All;
     option_with_number_keys: Maybe<Range<BTreeMap<u8, bool>>>, All;
     option_with_wide_integer: Maybe<Range<Option<u128>>>, All;
     option_with_untagged: Maybe<Range<Or<u8, Vec<String>>>>, All;

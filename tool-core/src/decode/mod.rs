@@ -102,6 +102,9 @@ impl Decoder {
                 _ => {}
             }
         }
+        if let Some(gap) = schema.gaps.first().filter(|_| decoder.has_untagged) {
+            return Err(format!("serde picks an untagged variant without regard to {gap}; give the enum a tag"));
+        }
         Ok(Self { schema: Some(schema), source: has_defaults.then_some(source), ..decoder })
     }
 

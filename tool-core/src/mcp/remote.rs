@@ -156,7 +156,7 @@ fn import(entry: &Value, connection: &Arc<Connection>, is_trusted: bool) -> Resu
         }))
     };
     let (description, schema) = (description.unwrap_or_default().into(), Arc::unwrap_or_clone(input_schema).into());
-    let tool = Tool::from_start(name.into(), description, schema, Arc::new(start))?;
+    let tool = Tool::imported(name.into(), description, schema, Arc::new(start))?;
     let hints = annotations.filter(|_| is_trusted).unwrap_or_default();
     Ok(tool.read_only(hints.read_only_hint == Some(true)).idempotent(hints.idempotent_hint == Some(true)))
 }

@@ -1,6 +1,8 @@
 //! From a JSON Schema document to the model.
 
 mod containers;
+mod gaps;
+mod patterns;
 mod references;
 mod simplify;
 mod size;
@@ -10,6 +12,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
+use super::document::Document;
 use super::parts::{Identity, Parts};
 use super::{Kind, Node, Pattern, Schema, Text, Types, join, keywords};
 use crate::{json, text};
@@ -19,22 +22,6 @@ pub(crate) use size::shallow;
 
 const MAX_DEPTH: usize = 64;
 
-/// Constraints that the model has no place for.
-const UNENFORCED: [&str; 12] = [
-    "$dynamicRef",
-    "$recursiveRef",
-    "contains",
-    "dependencies",
-    "dependentRequired",
-    "dependentSchemas",
-    "else",
-    "if",
-    "maxContains",
-    "minContains",
-    "not",
-    "then",
-];
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Origin {
     /// Made by schemars for a type that serde will decode.
@@ -43,22 +30,61 @@ pub(crate) enum Origin {
     RunTime,
 }
 
-/// Reads a schema, or says where and why it cannot be read.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reading {
+    /// Keywords imply a type, `properties` closes an object, and a number's `format` gives its range.
+    Usual,
+    /// As usual, with `oneOf` read as `anyOf`.
+    WithoutOneOf,
+    /// As usual, with no union simplified.
+    Variants,
+    /// Nothing is inferred.
+    ToTheLetter,
+}
+
+/// Reads a schema so that all of it is enforced, or says where and why it cannot be.
 pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
-    read_as(document, origin, false)
+    let mut schema = read_model(document, origin)?;
+    schema.enforce(document)?;
+    Ok(schema)
 }
 
-/// Reads a Rust type's schema without simplifying its unions, so that each branch is one of serde's variants.
+/// Reads what the model can hold of a schema. [`Schema::enforce`] sees to the rest.
+pub(crate) fn read_model(document: &Value, origin: Origin) -> Result<Schema, String> {
+    let schema = read_as(document, origin, Reading::Usual)?;
+    // A branch with a gap takes too much, so a valid value could seem to fit two.
+    if schema.has_one_of && !schema.gaps.is_empty() {
+        return read_as(document, origin, Reading::WithoutOneOf);
+    }
+    Ok(schema)
+}
+
+/// Reads a Rust type's schema so that each branch of a union is one of serde's variants.
 pub(crate) fn read_variants(document: &Value) -> Result<Schema, String> {
-    read_as(document, Origin::Rust, true)
+    read_as(document, Origin::Rust, Reading::Variants)
 }
 
-fn read_as(document: &Value, origin: Origin, keeps_variants: bool) -> Result<Schema, String> {
+pub(super) fn read_to_the_letter(document: &Value) -> Result<Schema, String> {
+    read_as(document, Origin::RunTime, Reading::ToTheLetter)
+}
+
+fn read_as(root: &Value, origin: Origin, reading: Reading) -> Result<Schema, String> {
+    let document = Document::new(root);
     let mut reader = Reader {
+        schema: Schema {
+            origin,
+            root: Node::default(),
+            definitions: Vec::new(),
+            draft: document.draft,
+            gaps: Vec::new(),
+            second_check: None,
+            has_one_of: false,
+        },
         document,
-        keeps_variants,
+        reading,
+        backtracks: false,
+        has_key_patterns: false,
         fields: HashMap::new(),
-        schema: Schema { origin, root: Node::default(), definitions: Vec::new(), unenforced: Vec::new() },
         known: HashMap::new(),
         usage: Vec::new(),
         path: Vec::new(),
@@ -66,17 +92,22 @@ fn read_as(document: &Value, origin: Origin, keeps_variants: bool) -> Result<Sch
         work: 0,
         weight: 0,
     };
-    let root = reader.node([document]).map_err(|reason| match reader.path.join(".") {
+    let root = reader.node([root]).map_err(|reason| match reader.path.join(".") {
         path if path.is_empty() => reason,
         path => format!("at `{}`, {reason}", text::excerpt(&path, 200)),
     })?;
     reader.schema.root = root;
+    reader.last_gaps()?;
     reader.finish()
 }
 
 struct Reader<'a> {
-    document: &'a Value,
-    keeps_variants: bool,
+    document: Document<'a>,
+    reading: Reading,
+    /// Whether a pattern so far needs an engine that backtracks.
+    backtracks: bool,
+    /// Whether there has been a `patternProperties`.
+    has_key_patterns: bool,
     /// Where variants are kept, each property's node by its schemas. So a field that variants share has one node.
     fields: HashMap<Vec<*const Value>, Arc<Node>>,
     schema: Schema,
@@ -96,7 +127,7 @@ impl<'a> Reader<'a> {
     fn node(&mut self, schemas: impl IntoIterator<Item = &'a Value>) -> Result<Node, String> {
         let mut parts = Parts::default();
         for schema in schemas {
-            parts.add(schema, self.document, false)?;
+            parts.add(schema, &self.document, None, false)?;
         }
         self.read(parts)
     }
@@ -108,6 +139,7 @@ impl<'a> Reader<'a> {
         }
         // What a reference leads to is paid for once, as a definition.
         self.pay_for(&parts, |part| !part.referred || parts.reference.is_none())?;
+        self.misread(&parts)?;
         let mut node = match parts.reference.take() {
             _ if parts.impossible => Kind::Never.into(),
             Some(reference) => Kind::Ref(self.definition(reference, &parts)?).into(),
@@ -138,49 +170,54 @@ impl<'a> Reader<'a> {
 
     fn shape(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
         let mut shared = parts.clone();
-        let Some((keyword, schemas)) = shared.take_union()? else {
+        let Some((place, keyword, schemas)) = shared.take_union()? else {
             return self.plain(parts);
         };
         shared.list.iter_mut().for_each(|part| part.annotates = false);
         let mut branches = Vec::new();
         for schema in schemas {
             let mut parts = shared.clone();
-            parts.add(schema, self.document, false)?;
+            parts.add(schema, &self.document, Some(place), false)?;
             branches.push(self.read(parts)?);
         }
-        if self.keeps_variants {
+        if self.reading == Reading::Variants {
             return Ok(variants(branches, keyword == "anyOf"));
         }
         // For a Rust type, serde settles which variant a value is.
-        Ok(union(branches, keyword == "oneOf" && self.schema.origin != Origin::Rust))
+        let exclusive =
+            keyword == "oneOf" && self.schema.origin != Origin::Rust && self.reading != Reading::WithoutOneOf;
+        self.schema.has_one_of |= exclusive && branches.len() > 1;
+        Ok(union(branches, exclusive))
     }
 
     /// Reads parts that have no union left to choose from.
     fn plain(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
-        let types = keywords::types(parts)?;
+        let infer = self.reading != Reading::ToTheLetter;
+        let types = keywords::types(parts, infer)?;
         let choices = keywords::choices(parts)?;
+        let is_any = types == Types::ALL && choices.is_none() && !keywords::constrain(parts, types);
         let mut branches = Vec::new();
         for (_, one) in Types::NAMED {
             if types.and(one) != one || (one == Types::INTEGER && types.and(Types::NUMBER) == Types::NUMBER) {
                 continue;
             }
             let kind = match one {
-                _ if types == Types::ALL && choices.is_none() => Kind::Any,
+                _ if is_any => Kind::Any,
                 Types::NULL => Kind::Never,
                 Types::BOOLEAN => Kind::Boolean,
                 Types::STRING => Kind::Text(Box::new(self.text(parts)?)),
                 Types::ARRAY => self.array(parts)?,
                 Types::OBJECT => self.object(parts)?,
-                _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER)?)),
+                _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER, infer)?)),
             };
             if let (Kind::Text(text), Some(choices)) = (&kind, &choices) {
                 self.pay(Pattern::work(&text.patterns, choices.iter().map(|choice| choice.json.len()).sum()))?;
             }
-            if matches!(kind, Kind::Array(_) | Kind::Object(_))
+            if one.meets(Types::ARRAY.or(Types::OBJECT))
                 && choices.iter().flatten().any(|choice| Types::of(&choice.json) == one)
                 && keywords::constrain(parts, one)
             {
-                self.note_unenforced("what stands beside an `enum` or `const` of arrays or objects")?;
+                self.gap("what stands beside an `enum` or `const` of arrays or objects", None)?;
             }
             let node = Node { nullable: one == Types::NULL, ..kind.into() };
             branches.push(match &choices {
@@ -189,12 +226,7 @@ impl<'a> Reader<'a> {
             });
         }
         let mut node = union(branches, false);
-        for keyword in UNENFORCED {
-            for value in parts.all(keyword) {
-                node.hints.push((keyword, json::sorted(value)));
-                self.note_unenforced(&format!("`{keyword}`"))?;
-            }
-        }
+        self.unmodelled(&mut node, parts, types)?;
         Ok(node)
     }
 
@@ -205,19 +237,5 @@ impl<'a> Reader<'a> {
             patterns: sources.map(|source| self.pattern(source?)).collect::<Result<_, String>>()?,
             format: parts.all("format").find_map(Value::as_str).map(String::from),
         })
-    }
-
-    fn pattern(&mut self, source: &str) -> Result<Pattern, String> {
-        let pattern = self.compile(source)?;
-        if pattern.regex.is_none() {
-            self.note_unenforced(&format!("the pattern `{source}`"))?;
-        }
-        Ok(pattern)
-    }
-
-    fn note_unenforced(&mut self, what: &str) -> Result<(), String> {
-        let place = if self.path.is_empty() { String::new() } else { format!(" on `{}`", self.path.join(".")) };
-        self.schema.unenforced.push(format!("{what}{place}"));
-        self.pay(place.len())
     }
 }

@@ -29,7 +29,8 @@ impl Tool {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] if the name is empty, or the schema cannot be read or fits no object.
+    /// [`Error::Tool`] if the name is empty, or the schema cannot be read, fits no object, or has a constraint that
+    /// cannot be enforced. Some, such as `not` and `if`, need the `jsonschema` feature.
     pub fn from_schema<F, T, E>(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -68,21 +69,44 @@ impl Tool {
                 handler(value, context).await.map_or_else(|error| Outcome::from_error(&*error.into()), returns::of_any)
             }))
         };
-        Self::from_start(name.into(), description.into(), schema, Arc::new(start))
+        Self::from_read(name.into(), description.into(), read(schema, false), Arc::new(start))
     }
 
-    /// A run-time tool that decodes its checked arguments itself.
-    pub(crate) fn from_start(name: String, description: String, schema: Value, start: Start) -> Result<Self, Error> {
+    /// A tool of an MCP server. The server judges its arguments too, so what the model cannot hold is only noted.
+    #[cfg(feature = "mcp")]
+    pub(crate) fn imported(name: String, description: String, schema: Value, start: Start) -> Result<Self, Error> {
+        Self::from_read(name, description, read(schema, true), start)
+    }
+
+    fn from_read(
+        name: String,
+        description: String,
+        schema: Result<Schema, String>,
+        start: Start,
+    ) -> Result<Self, Error> {
         let schema =
-            read(schema).and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
+            schema.and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
         let schema =
             schema.map_err(|reason| Error::Tool(crate::text::printable(&format!("tool `{name}`: {reason}"))))?;
         Ok(Self::new(name, description, schema, start))
     }
 }
 
-fn read(document: Value) -> Result<Schema, String> {
-    let mut document = schema::shallow(document)?;
+fn read(document: Value, is_imported: bool) -> Result<Schema, String> {
+    let document = schema::shallow(document)?;
+    let mut schema = schema::read_model(&as_arguments(document.clone())?, Origin::RunTime)?;
+    if !schema.types(&schema.root).meets(Types::OBJECT) {
+        return Err("no JSON object fits its schema".into());
+    }
+    if !is_imported {
+        // Against the schema as it was given: a narrower root would let more past a `not` that refers to it.
+        schema.enforce(&document)?;
+    }
+    Ok(schema)
+}
+
+/// Spells out what goes without saying at the root of a tool's schema.
+fn as_arguments(mut document: Value) -> Result<Value, String> {
     let root = document.as_object_mut().ok_or("its schema must be a JSON object")?;
     root.entry("type").or_insert("object".into());
     // An empty `properties` and nothing else is how a tool without parameters is written.
@@ -95,6 +119,11 @@ fn read(document: Value) -> Result<Schema, String> {
         "allOf",
         "anyOf",
         "oneOf",
+        "if",
+        "dependencies",
+        "dependentRequired",
+        "dependentSchemas",
+        "$dynamicRef",
     ];
     let is_empty = |keyword, empty| root.get(keyword).is_none_or(|value| *value == empty);
     if root.contains_key("properties")
@@ -104,10 +133,5 @@ fn read(document: Value) -> Result<Schema, String> {
     {
         root.insert("additionalProperties".into(), false.into());
     }
-    let schema = schema::read(&document, Origin::RunTime)?;
-    if schema.types(&schema.root).meets(Types::OBJECT) {
-        Ok(schema)
-    } else {
-        Err("no JSON object fits its schema".into())
-    }
+    Ok(document)
 }

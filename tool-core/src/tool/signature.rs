@@ -123,6 +123,12 @@ struct Inputs {
     is_flat: bool,
 }
 
+impl Parameter {
+    fn blame(&self, reason: &str) -> String {
+        format!("parameter `{}`: {reason}", self.name)
+    }
+}
+
 impl Signature {
     fn build(&self, start: Start) -> Result<Tool, Error> {
         let fail = |reason: String| Error::Tool(format!("tool `{}`: {reason}", self.name));
@@ -156,8 +162,7 @@ impl Signature {
                 }
                 Some(schema) => described.push((row, schema)),
                 None if row.flatten || row.refine.is_some() => {
-                    let reason = "the context is not in the schema, so it takes no `#[arg]`";
-                    return Err(format!("parameter `{}`: {reason}", row.name));
+                    return Err(row.blame("the context is not in the schema, so it takes no `#[arg]`"));
                 }
                 None => {}
             }
@@ -170,25 +175,29 @@ impl Signature {
         let alone = |schema: &Value| read(json!({ "allOf": [schema] }));
 
         let (mut properties, mut required, mut rows) = (Map::new(), Vec::new(), Vec::new());
-        let (mut decoders, mut is_flat) = (Vec::new(), true);
-        let defaulted = |has_any: bool| described.iter().map(|(row, _)| *row).filter(|_| has_any).collect();
-        let mut has_defaults = false;
-        for (row, Described { schema, optional, is_scalar, decoder }) in &described {
-            let in_parameter = |reason| format!("parameter `{}`: {reason}", row.name);
-            let decoder = if *is_scalar { Decoder::default() } else { decoder().map_err(in_parameter)? };
-            has_defaults |= decoder.has_defaults();
-            decoders.push(decoder);
+        let finish = |schema, is_flat, has_defaults: bool| {
+            let decoder = |(row, described): &(&Parameter, Described)| match described.is_scalar {
+                true => Ok(Decoder::default()),
+                false => (described.decoder)().map_err(|reason| row.blame(&reason)),
+            };
+            let decoders = described.iter().map(decoder).collect::<Result<Vec<_>, _>>()?;
+            let has_defaults = has_defaults || decoders.iter().any(Decoder::has_defaults);
+            let defaulted = described.iter().map(|(row, _)| *row).filter(|_| has_defaults).collect();
+            Ok(Inputs { schema, decoders, defaulted, is_flat })
+        };
+        let (mut is_flat, mut has_defaults) = (true, false);
+        for (row, Described { schema, optional, is_scalar, .. }) in &described {
             if row.flatten && described.len() > 1 {
                 return Err(format!("parameter `{}` is the whole argument object, so there can be no other", row.name));
             } else if row.flatten {
                 let mut whole = alone(schema)?;
                 whole.root.description = dedent(row.docs);
-                return Ok(Inputs { schema: whole, decoders, defaulted: defaulted(has_defaults), is_flat: false });
+                return finish(whole, false, false);
             }
             let mut refinement = Refinement::new(schema, dedent(row.docs));
             if let Some(refine) = row.refine {
                 refine(&mut refinement);
-                refinement.judge(alone).map_err(in_parameter)?;
+                refinement.judge(alone).map_err(|reason| row.blame(&reason))?;
             }
             has_defaults |= refinement.has_default;
             is_flat &= *is_scalar && !refinement.has_limits();
@@ -202,7 +211,7 @@ impl Signature {
         let Kind::Object(root) = &mut schema.root.kind else { return Err("no value fits a required parameter".into()) };
         root.properties.sort_by_key(|property| rows.iter().position(|(name, _)| *name == property.name));
         root.properties.iter_mut().zip(rows).for_each(|(property, (_, hidden))| property.null_is_absent &= !hidden);
-        Ok(Inputs { schema, decoders, defaulted: defaulted(has_defaults), is_flat })
+        finish(schema, is_flat, has_defaults)
     }
 }
 
