@@ -209,6 +209,7 @@ fn is_same(sent: &Value, back: &Value) -> bool {
     compare(sent, back, &|sent, back| match (sent, back) {
         (Value::Null, back) => is_default(back),
         (Value::String(_), back) if !back.is_string() && is_json(sent) => is_same(sent, back),
+        (Value::String(word), Value::Bool(flag)) => word.eq_ignore_ascii_case(&flag.to_string()),
         (Value::Number(number), Value::String(text)) => number.to_string() == *text,
         // An enum's value in another letter case.
         (Value::String(sent), Value::String(back)) if sent.chars().all(|c| !c.is_lowercase()) => {
@@ -236,7 +237,7 @@ fn compare(sent: &Value, back: &Value, same_leaf: &dyn Fn(&Value, &Value) -> boo
         }
         (Value::Array(ours), Value::Array(theirs)) if ours.len() == theirs.len() => {
             // A set of paths comes back in its own order.
-            let is_set = ours.iter().all(|item| item.is_string() && theirs.contains(item));
+            let is_set = ours.iter().all(|item| theirs.iter().any(|path| path.is_string() && same_leaf(item, path)));
             is_set || ours.iter().zip(theirs).all(|(item, other)| compare(item, other, same_leaf))
         }
         _ => same_leaf(sent, back),
