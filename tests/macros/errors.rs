@@ -131,6 +131,7 @@ async fn secrets_in_urls_are_masked_in_errors_and_kept_in_causes() {
     let queries = names.split(' ').map(|name| format!("GET /x?page=2&{name}=@@&q=a failed"));
     let others = [
         "error sending request for url (https://u:@@@host/x?appid=@@): timed out",
+        "postgres://app:@@@db/shop",
         "redis://:@@@host:6379, then postgres://me@corp:@@@[::1]/db.",
         r#"{"url":"https:\/\/u:@@@host\/x?a=1\u0026sig=@@"}"#,
         "see <https://h/?a=1&amp;token=@@> or [https://h/#access_token=@@]",

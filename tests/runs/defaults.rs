@@ -175,3 +175,94 @@ async fn a_default_without_serialize_is_shown_or_must_be_sent() {
     let unasked = tools![wipe].configure("wipe", |tool| tool.confirm(false)).unwrap().hook(Witness::default());
     assert_eq!(unasked.call("wipe", "{}").await.text(), "All All");
 }
+
+#[tokio::test]
+async fn showing_a_default_does_not_change_it() {
+    #[derive(Debug, Deserialize, JsonSchema)]
+    struct Patch {
+        #[serde(default, deserialize_with = "present")]
+        name: Option<Option<String>>,
+        #[serde(default = "ten", deserialize_with = "from_seconds")]
+        wait: u32,
+        #[serde(default)]
+        #[schemars(length(min = 1))]
+        tags: Vec<String>,
+        #[serde(default, skip_serializing_if = "Token::is_empty")]
+        spare: Token,
+    }
+    #[derive(Debug, Default, Deserialize, JsonSchema)]
+    struct Token(String);
+
+    impl Token {
+        fn is_empty(&self) -> bool {
+            self.0.is_empty()
+        }
+    }
+    impl serde::Serialize for Token {
+        fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+            serializer.serialize_str("***")
+        }
+    }
+    fn present<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Option<Option<String>>, D::Error> {
+        Option::deserialize(deserializer).map(Some)
+    }
+    fn from_seconds<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
+        u32::deserialize(deserializer).map(|seconds| seconds * 1_000)
+    }
+    fn ten() -> u32 {
+        10
+    }
+    /// Change a user.
+    #[tool(confirm)]
+    fn change(
+        user: Option<u8>,
+        patch: Patch,
+        #[arg(default = Token("real".into()))] token: Token,
+        #[arg(default = Some(f64::INFINITY))] most: Option<f64>,
+    ) -> String {
+        format!("{user:?} {:?} {} {:?} {:?} {token:?} {most:?}", patch.name, patch.wait, patch.tags, patch.spare)
+    }
+    struct SetUser;
+
+    #[async_trait]
+    impl Hook for SetUser {
+        async fn before(&self, call: &mut Call, _: &Context) -> Verdict {
+            let mut arguments: Value = serde_json::from_str(call.arguments()).unwrap();
+            arguments["user"] = 7.into();
+            call.set_arguments(arguments.to_string());
+            Verdict::Allow
+        }
+    }
+    let rest = r#"None 10 [] Token("") Token("real") Some(inf)"#;
+    let (shown, result) = approve(tools![change], json!({ "patch": {} })).await;
+    assert_eq!(shown, Some(json!({ "patch": { "tags": [], "wait": 10 }, "token": "***", "most": "Infinity" })));
+    assert_eq!(result, format!("None {rest}"));
+    assert_eq!(approve(tools![change].hook(SetUser), json!({ "patch": {} })).await.1, format!("Some(7) {rest}"));
+}
+
+#[tokio::test]
+async fn no_default_that_the_schema_hides_runs_on_an_approval() {
+    #[derive(Deserialize, JsonSchema)]
+    enum Target {
+        Production,
+    }
+    #[derive(Deserialize, JsonSchema)]
+    #[serde(deny_unknown_fields)]
+    struct Plan {
+        #[serde(default = "all")]
+        targets: Vec<Target>,
+        #[serde(default, skip_serializing)]
+        force: bool,
+    }
+    fn all() -> Vec<Target> {
+        vec![Target::Production]
+    }
+    /// Deploy.
+    #[tool(confirm)]
+    fn deploy(#[arg(flatten)] plan: Plan) -> String {
+        format!("{} {}", plan.targets.len(), plan.force)
+    }
+    assert!(approve(tools![deploy], json!({ "force": true })).await.1.contains("`targets` is missing"));
+    assert!(approve(tools![deploy], json!({ "targets": [] })).await.1.contains("`force` is missing"));
+    assert_eq!(approve(tools![deploy], json!({ "targets": [], "force": true })).await.1, "0 true");
+}

@@ -263,3 +263,36 @@ fn deep_nesting_that_serde_reads_once_is_taken() {
     let nest = (0..60).fold("1".to_owned(), |inner, _| format!("[2,{inner}]"));
     assert!(decode::<crate::types::Nest>(&nest).is_ok());
 }
+
+#[test]
+fn a_name_that_the_schema_lacks_does_not_run_as_an_earlier_variant() {
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    enum Role {
+        #[serde(alias = "visitor")]
+        Guest,
+        #[schemars(skip)]
+        Admin,
+    }
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    enum Mode {
+        Fast,
+        #[serde(other)]
+        Unknown,
+    }
+    #[derive(Debug, PartialEq, Deserialize, JsonSchema)]
+    enum Model {
+        /// The small one.
+        Small,
+        Sized(u8),
+        #[serde(untagged)]
+        Named(String),
+    }
+    assert_eq!(faults(decode::<Either<Role, String>>(r#""Admin""#)), OTHER_FORM);
+    assert_eq!(faults(decode::<Either<Role, String>>(r#""visitor""#)), OTHER_FORM);
+    assert_eq!(faults(decode::<Either<Mode, String>>(r#""slow""#)), OTHER_FORM);
+    assert_eq!(decode::<Either<Role, String>>(r#""cook""#), Ok(Second("cook".into())));
+    assert_eq!(decode::<Vec<Model>>(r#"["Small",{"Sized":1},"huge"]"#).unwrap()[2], Model::Named("huge".into()));
+    // The error that the second makes does not stand in for the one that the first does not.
+    type Pair = (Either<Small<Mode>, Large<String>>, Either<IpAddr, String>);
+    assert!(decode::<Pair>(r#"[{"id":"wipe","dry_run":true},"bob"]"#).is_err());
+}

@@ -6,6 +6,9 @@ use super::cursor::{Cursor, Halt};
 use crate::json;
 use crate::schema::{Kind, Node, Types};
 
+/// More than the checker lets through.
+const MAX_DEPTH: usize = 200;
+
 /// A value. It keeps its spelling, and its members keep their order.
 pub(crate) struct Tree<'t> {
     pub text: &'t str,
@@ -17,24 +20,25 @@ pub(crate) struct Tree<'t> {
 }
 
 impl<'t> Tree<'t> {
-    /// Reads text that has passed the checker, which bounds its depth.
+    /// Reads valid JSON, unless it is nested too deep.
     pub fn parse(text: &'t str) -> Option<Self> {
-        Self::read(&mut Cursor { text, at: 0 }, "").ok()
+        Self::read(&mut Cursor { text, at: 0 }, "", MAX_DEPTH).ok()
     }
 
-    fn read(cursor: &mut Cursor<'t>, key: &'t str) -> Result<Self, Halt> {
+    fn read(cursor: &mut Cursor<'t>, key: &'t str, levels_left: usize) -> Result<Self, Halt> {
+        let levels_left = levels_left.checked_sub(1).ok_or(Halt::TooDeep)?;
         let (first, mut children) = (cursor.peek(), Vec::new());
         let start = cursor.at;
         if cursor.eat(b'[') {
             while cursor.more(b']', children.is_empty())? {
-                children.push(Self::read(cursor, "")?);
+                children.push(Self::read(cursor, "", levels_left)?);
             }
         } else if first == Some(b'{') {
             cursor.at += 1;
             while cursor.more(b'}', children.is_empty())? {
                 let key = cursor.string()?;
                 cursor.expect(b':')?;
-                children.push(Self::read(cursor, key)?);
+                children.push(Self::read(cursor, key, levels_left)?);
             }
         } else {
             cursor.scalar()?;
@@ -54,6 +58,12 @@ impl<'t> Tree<'t> {
 
     pub fn get(&self, name: &str) -> Option<&Self> {
         self.children.iter().find(|child| child.name() == name)
+    }
+
+    /// Its child that stands where `other` does in another version of this value, where that is at `index`.
+    pub fn counterpart(&self, index: usize, other: &Tree) -> Option<&Self> {
+        let same_place = self.children.get(index).filter(|child| child.key == other.key);
+        same_place.or_else(|| self.get(&other.name()).filter(|_| !other.key.is_empty()))
     }
 
     /// Its key, if it has one, followed by `json` in place of its value.

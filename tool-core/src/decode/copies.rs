@@ -1,6 +1,7 @@
 //! Decoding copies of the input in which one value is changed.
 
 use std::cell::OnceCell;
+use std::collections::HashSet;
 
 use super::observe::observe;
 use super::predict::{Prediction, TooCostly};
@@ -11,6 +12,9 @@ use crate::text;
 
 /// The bytes that may be decoded for any input, and for each of its bytes.
 const WORK: (usize, usize) = (20_000_000, 200);
+
+/// The bytes above which a neighbour's text is not worth decoding again.
+const LONG: usize = 256;
 
 pub(super) struct Copies<'a> {
     pub prediction: &'a Prediction<'a>,
@@ -53,7 +57,8 @@ impl Trial {
 
     /// The errors that `other` does not have.
     pub fn errors_beyond<'t>(&'t self, other: &'t Self) -> impl DoubleEndedIterator<Item = &'t String> {
-        self.errors.iter().filter(|error| !other.errors.contains(error))
+        let theirs: HashSet<_> = other.errors.iter().collect();
+        self.errors.iter().filter(move |error| !theirs.contains(error))
     }
 
     pub fn says(&self, words: &str) -> bool {
@@ -133,15 +138,21 @@ impl<'a> Copies<'a> {
                 continue;
             }
             extra -= usize::from(!is_needed);
-            let json = match child.node_in(node, index).filter(|_| !child.children.is_empty()) {
-                Some(node) => {
-                    let children = self.cut_children(self.prediction.resolve(node, child).0, child, 1);
+            let json = match child.node_in(node, index).map(|node| self.prediction.resolve(node, child).0) {
+                Some(node) if child.text.len() > LONG && takes_any_text(node) => r#""cut""#.into(),
+                Some(node) if !child.children.is_empty() => {
+                    let children = self.cut_children(node, child, 1);
                     child.with_entries(&children.into_iter().map(|(_, entry)| entry).collect::<Vec<_>>())
                 }
-                None => child.text.into(),
+                _ => child.text.into(),
             };
             kept.push((child, child.entry(&json)));
         }
         kept
     }
+}
+
+fn takes_any_text(node: &Node) -> bool {
+    matches!(&node.kind, Kind::Any)
+        || matches!(&node.kind, Kind::Text(text) if text.format.is_none() && text.patterns.is_empty())
 }

@@ -4,180 +4,184 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use super::observe::observe;
 use super::predict::Prediction;
 use super::{Decoder, Refusal, Source};
-use crate::arguments::{self, Tree};
+use crate::arguments::Tree;
 use crate::json;
-use crate::schema::{self, Kind, Node, Object, Property, Schema, Types};
+use crate::schema::{self, Kind, Machine, Node, Property, Schema, Types};
 
 /// How many defaults may turn out to belong to a flattened `Option` that is `None`.
 const MAX_WITHDRAWN: usize = 64;
 
 /// JSON with its defaults written out.
+#[derive(Default)]
 pub(crate) struct Filled {
-    pub json: String,
-    /// A field that is left out, and whose default cannot be written as JSON.
+    /// With every default.
+    pub shown: String,
+    /// With only those that change from call to call. serde fills in the others itself, since a value that is
+    /// written and read again need not come back the same.
+    pub decoded: String,
+    /// An argument that is left out, and whose default cannot be written as JSON.
     pub unseen: Option<String>,
 }
 
-/// A field's node and name, with the keys of the object that leaves it out.
-type Gap<'a> = (*const Node, &'a str, Vec<&'a str>);
+/// A field's node, with the keys of the object that leaves it out.
+type Gap<'a> = (*const Node, Vec<&'a str>);
 
 struct Writer<'a> {
     prediction: &'a Prediction<'a>,
-    defaults: Defaults<'a>,
-    /// The fields for lack of which serde gave something up.
-    missed: Vec<&'static str>,
+    source: &'a Source,
+    /// `None` until a default is needed.
+    changes: Option<Changes>,
     withdrawn: HashSet<Gap<'a>>,
-    /// Where each default starts in the output.
+    /// Where each default starts in the text that is shown.
     written: Vec<(usize, Gap<'a>)>,
+    /// Whether an object lacks a field that a flattened `Option` might need.
+    may_lack_option: bool,
     filled: Filled,
 }
 
-/// The defaults of a type. schemars evaluates them all whenever it makes the type's schema.
-struct Defaults<'a> {
-    schema: &'a Schema,
-    source: &'a Source,
-    /// `None` until the first is needed. Then each field's latest default, if it changes and has not been used.
-    latest: Option<Vec<Change>>,
-}
-
-#[derive(Clone)]
-enum Change {
-    None,
-    Unused(Value),
-    Used,
-}
+/// Each default that is not what it was when the tool was built, with its new value until that is used.
+type Changes = Vec<(*const Node, Option<String>)>;
 
 impl Decoder {
     /// Adds the default of each field that `json` leaves out. Where `earlier` has the field, its value is taken.
     pub fn with_defaults(&self, json: &str, earlier: Option<&Tree>) -> Option<Filled> {
         let (schema, source, tree) = (self.schema.as_ref()?, self.source.as_ref()?, Tree::parse(json)?);
-        let prediction = Prediction::new(schema, &tree).ok()?;
-        let missed = observe(false, || (source.decode)(json)).1.errors.missing.into_keys().collect();
         let mut writer = Writer {
-            prediction: &prediction,
-            defaults: Defaults { schema, source, latest: None },
-            missed,
+            prediction: &Prediction::new(schema, &tree).ok()?,
+            source,
+            changes: None,
             withdrawn: HashSet::new(),
             written: Vec::new(),
-            filled: Filled { json: String::new(), unseen: None },
+            may_lack_option: false,
+            filled: Filled::default(),
         };
         loop {
             writer.value(&schema.root, &tree, earlier);
-            // The schema does not show which fields belong to a flattened `Option`, but decoding does.
-            let is_doubtful = !writer.written.is_empty() && (!writer.missed.is_empty() || self.has_untagged);
-            let refused = match is_doubtful.then(|| self.vouch(&writer.filled.json, &source.decode)) {
-                None | Some(Ok(())) => return Some(writer.filled),
-                Some(Err(Refusal::At(offset, _))) => writer.written.iter().position(|(start, _)| *start == offset),
-                Some(Err(_)) => None,
-            };
-            let (_, gap) = writer.written.swap_remove(refused.unwrap_or(0));
-            if refused.is_none() || writer.withdrawn.len() == MAX_WITHDRAWN {
-                return Some(Filled { json: json.into(), unseen: Some(gap.1.into()) });
-            }
+            // A flattened `Option` that is `None` has no defaults. Only decoding shows which fields are its own.
+            let is_doubtful = writer.may_lack_option && writer.withdrawn.len() < MAX_WITHDRAWN;
+            let refusal = is_doubtful.then(|| self.vouch(&writer.filled.shown, &source.decode).err()).flatten();
+            let is_refused = |(start, _): &(usize, _)| matches!(refusal, Some(Refusal::At(at, _)) if at == *start);
+            let Some((_, gap)) = writer.written.drain(..).find(is_refused) else { return Some(writer.filled) };
             writer.withdrawn.insert(gap);
-            writer.written.clear();
-            writer.filled.json.clear();
+            writer.filled = Filled::default();
         }
     }
+}
+
+impl Filled {
+    fn push(&mut self, json: &str) {
+        self.shown.push_str(json);
+        self.decoded.push_str(json);
+    }
+}
+
+/// Starts an item, or the member with this key, at the end of `json`.
+fn start_entry(json: &mut String, key: &str) {
+    let comma = if json.ends_with(['{', '[']) { "" } else { "," };
+    json.extend([comma, key, if key.is_empty() { "" } else { ":" }]);
 }
 
 impl<'a> Writer<'a> {
     fn value(&mut self, node: &'a Node, value: &'a Tree, earlier: Option<&Tree>) {
         let node = self.prediction.resolve(node, value).0;
-        let (open, close) = match (&node.kind, value.types()) {
-            (Kind::Object(_), Types::OBJECT) => ('{', '}'),
-            (Kind::Array(_), Types::ARRAY) => ('[', ']'),
-            _ => return self.filled.json.push_str(value.text),
+        let (open, close, fields) = match (&node.kind, value.types()) {
+            (Kind::Object(object), Types::OBJECT) => ("{", "}", &object.properties[..]),
+            (Kind::Array(_), Types::ARRAY) => ("[", "]", &[][..]),
+            _ => return self.filled.push(value.text),
         };
-        self.filled.json.push(open);
+        self.filled.push(open);
         for (index, child) in value.children.iter().enumerate() {
-            self.start_entry(child.key);
-            let same_place = earlier.and_then(|earlier| earlier.children.get(index)).filter(|old| old.key == child.key);
-            let earlier = same_place.or_else(|| earlier?.get(&child.name()).filter(|_| !child.key.is_empty()));
+            start_entry(&mut self.filled.shown, child.key);
+            start_entry(&mut self.filled.decoded, child.key);
             match child.node_in(node, index) {
-                Some(node) => self.value(node, child, earlier),
-                None => self.filled.json.push_str(child.text),
+                Some(node) => self.value(node, child, earlier.and_then(|earlier| earlier.counterpart(index, child))),
+                None => self.filled.push(child.text),
             }
         }
-        if let Kind::Object(object) = &node.kind {
-            for field in object.properties.iter().filter(|field| value.get(&field.name).is_none()) {
-                self.default(object, field, value, earlier);
-            }
+        for field in fields.iter().filter(|field| value.get(&field.name).is_none()) {
+            self.default(field, value, earlier.and_then(|earlier| earlier.get(&field.name)));
         }
-        self.filled.json.push(close);
+        self.filled.push(close);
     }
 
-    fn default(&mut self, object: &Object, field: &'a Property, value: &'a Tree, earlier: Option<&Tree>) {
-        let schema = self.prediction.schema;
-        let gap =
-            (std::ptr::from_ref(&*field.node), &*field.name, value.children.iter().map(|member| member.key).collect());
+    fn default(&mut self, field: &'a Property, object: &'a Tree, earlier: Option<&Tree>) {
+        let takes_null = self.prediction.schema.types(&field.node).meets(Types::NULL);
+        // An infinite float becomes null in a schema.
+        let Some(built_with) = field.node.default.as_ref().filter(|default| takes_null || !default.is_null()) else {
+            self.may_lack_option |= !takes_null;
+            if !takes_null && (field.node.default.is_some() || self.source.hidden.contains(&field.name)) {
+                self.filled.unseen = Some(field.name.clone());
+            }
+            return;
+        };
+        let gap = (std::ptr::from_ref(&*field.node), object.children.iter().map(|member| member.key).collect());
         if self.withdrawn.contains(&gap) {
             return;
         }
-        let json = match earlier.and_then(|earlier| earlier.get(&field.name)) {
-            _ if field.node.default.is_none() => None,
-            Some(old) => Some(old.text.into()),
-            None => self.defaults.next(&field.node).filter(|json| arguments::fits(schema, &field.node, json)),
-        };
-        if let Some(json) = json {
-            self.start_entry(&json::quote(&field.name));
-            self.written.push((self.filled.json.len(), gap));
-            return self.filled.json.push_str(&json);
+        let (built_with, changed) = (written(built_with, &field.node), self.changed(&field.node));
+        let is_constant = changed.is_none() && earlier.is_none_or(|earlier| earlier.text == built_with);
+        let json = earlier.map(|earlier| earlier.text.into()).or(changed).unwrap_or(built_with);
+        if is_constant && json == "null" {
+            return;
         }
-        let may_be_flattened = self.missed.iter().any(|name| object.find(name).is_some() && value.get(name).is_none());
-        if !may_be_flattened && has_default(object, field) {
-            self.filled.unseen = Some(field.name.clone());
+        let key = json::quote(&field.name);
+        start_entry(&mut self.filled.shown, &key);
+        self.written.push((self.filled.shown.len(), gap));
+        self.filled.shown.push_str(&json);
+        if !is_constant {
+            start_entry(&mut self.filled.decoded, &key);
+            self.filled.decoded.push_str(&json);
         }
     }
 
-    fn start_entry(&mut self, key: &str) {
-        let json = &mut self.filled.json;
-        let comma = if json.ends_with(['{', '[']) { "" } else { "," };
-        json.extend([comma, key, if key.is_empty() { "" } else { ":" }]);
+    /// A field's default, if it has changed since the tool was built. A value such as a new id is given out once.
+    fn changed(&mut self, field: &Node) -> Option<String> {
+        let is_own = |(node, _): &&mut (*const Node, Option<String>)| std::ptr::eq(*node, field);
+        let is_stale = |changes: &mut Changes| changes.iter_mut().find(is_own).is_some_and(|(_, json)| json.is_none());
+        if self.changes.as_mut().is_none_or(is_stale) {
+            self.changes = Some(evaluate(self.source, self.prediction.schema));
+        }
+        self.changes.as_mut()?.iter_mut().find(is_own)?.1.take()
     }
 }
 
-/// Whether a field that is left out gets a value all the same. The schema shows it only for a type with `Serialize`.
-pub(super) fn has_default(object: &Object, field: &Property) -> bool {
-    // A map whose keys are an enum is written with a property for each.
-    let may_be_map = object.is_closed() && object.properties.iter().all(|property| !property.required);
-    let is_named = matches!(field.node.kind, Kind::Ref(_)) && !field.node.nullable;
-    !field.required && (field.node.default.is_some() || (is_named && !may_be_map))
+/// Evaluates a type's defaults, as schemars does whenever it makes the type's schema.
+fn evaluate(source: &Source, schema: &Schema) -> Changes {
+    let document = (source.describe)(Default::default());
+    let now = (document != source.document).then(|| schema::read_variants(&document).ok()).flatten();
+    let Some(now) = now else { return Changes::new() };
+    let changed = schema.nodes().into_iter().zip(now.nodes()).filter(|(old, new)| old.default != new.default);
+    changed
+        .filter_map(|(old, new)| Some((std::ptr::from_ref(old), Some(written(new.default.as_ref()?, old)))))
+        .collect()
 }
 
-impl Defaults<'_> {
-    /// A field's default as JSON. One that changes, such as a new id, is never given out twice.
-    fn next(&mut self, field: &Node) -> Option<String> {
-        if self.latest.as_ref().is_some_and(Vec::is_empty) {
-            return field.default.as_ref().map(json::sorted);
-        }
-        let index = self.schema.nodes().iter().position(|node| std::ptr::eq(*node, field))?;
-        if self.latest.as_ref().is_none_or(|latest| matches!(latest.get(index), Some(Change::Used))) {
-            self.latest = Some(self.evaluate()?);
-        }
-        match self.latest.as_mut()?.get_mut(index) {
-            None | Some(Change::None) => field.default.as_ref().map(json::sorted),
-            Some(change) => match std::mem::replace(change, Change::Used) {
-                Change::Unused(value) => Some(json::sorted(&value)),
-                _ => None,
-            },
+fn written(default: &Value, node: &Node) -> String {
+    match (&node.kind, default.as_f64()) {
+        // A schema holds an `f32` widened, so that 0.1 has seventeen digits.
+        (Kind::Number(number), Some(float)) if number.machine == Machine::F32 => format!("{:?}", float as f32),
+        _ => json::sorted(default),
+    }
+}
+
+/// Gathers the fields whose default the schema does not show, as their type lacks `Serialize` or they are never written.
+///
+/// It compares the schemas for reading and for writing a type. A field with a default may be left out only of the first.
+pub(super) fn find_hidden(read: &Value, written: &Value, hidden: &mut HashSet<String>) {
+    let requires =
+        |schema: &Value, name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));
+    for (name, field) in read["properties"].as_object().into_iter().flatten() {
+        let has_default = !requires(read, name) && (requires(written, name) || field["writeOnly"] == true);
+        if has_default && field.get("default").is_none() {
+            hidden.insert(name.clone());
         }
     }
-
-    /// How each node's default differs from the one that the tool was built with. It is empty if none does.
-    fn evaluate(&self) -> Option<Vec<Change>> {
-        let document = (self.source.describe)();
-        if document == self.source.document {
-            return Some(Vec::new());
-        }
-        let now = schema::read_variants(&document).ok()?;
-        let change = |(old, new): (&Node, &Node)| match &new.default {
-            Some(value) if new.default != old.default => Change::Unused(value.clone()),
-            _ => Change::None,
-        };
-        Some(self.schema.nodes().into_iter().zip(now.nodes()).map(change).collect())
+    for (key, inner) in read.as_object().into_iter().flatten() {
+        find_hidden(inner, &written[key], hidden);
+    }
+    for (index, inner) in read.as_array().into_iter().flatten().enumerate() {
+        find_hidden(inner, &written[index], hidden);
     }
 }

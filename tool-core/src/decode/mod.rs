@@ -8,6 +8,9 @@
 //! 3. Where those differ, or could mislead, [`probe`] decodes changed copies to see what was kept.
 //!
 //! A type without such attributes makes no errors, and goes through the second step alone.
+//!
+//! The probes rest on the wording of four of serde's errors: `duplicate field`, `missing field`, `no variant of enum`,
+//! and what a string or a path says that it expects. The tests of untagged enums, flattened fields and keys pin each.
 
 mod copies;
 mod defaults;
@@ -20,6 +23,7 @@ mod spelling;
 use std::cell::RefCell;
 use std::collections::HashSet;
 
+use schemars::generate::SchemaSettings;
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -70,20 +74,26 @@ struct Source {
     /// Its schema when the decoder was made.
     document: Value,
     /// Makes its schema anew.
-    describe: fn() -> Value,
+    describe: fn(SchemaSettings) -> Value,
+    /// The fields whose default the schema does not show.
+    hidden: HashSet<String>,
     decode: fn(&str) -> serde_json::Result<()>,
 }
 
 impl Decoder {
     /// The decoder for a type, or what its programmer has to change.
     pub fn of<T: DeserializeOwned + JsonSchema>() -> Result<Self, String> {
-        let describe = || document(SchemaGenerator::subschema_for::<T>);
-        Self::new(Source { document: describe(), describe, decode: |json| from_str::<T>(json).map(drop) })
+        Self::new(
+            |settings| document(settings, SchemaGenerator::subschema_for::<T>),
+            |json| from_str::<T>(json).map(drop),
+        )
     }
 
-    fn new(source: Source) -> Result<Self, String> {
-        let (schema, mut decoder, mut has_defaults) =
-            (schema::read_variants(&source.document)?, Self::default(), false);
+    fn new(describe: fn(SchemaSettings) -> Value, decode: fn(&str) -> serde_json::Result<()>) -> Result<Self, String> {
+        let (document, mut hidden) = (describe(SchemaSettings::default()), HashSet::new());
+        let (schema, mut decoder) = (schema::read_variants(&document)?, Self::default());
+        defaults::find_hidden(&document, &describe(SchemaSettings::default().for_serialize()), &mut hidden);
+        let mut has_defaults = false;
         for node in schema.nodes() {
             match &node.kind {
                 Kind::Union(union) if union.is_untagged => {
@@ -96,7 +106,8 @@ impl Decoder {
                     decoder.has_bare_object |= object.is_bare();
                     for field in object.properties.iter().filter(|field| !field.required) {
                         decoder.optional_fields.insert(field.name.clone());
-                        has_defaults |= defaults::has_default(object, field);
+                        has_defaults |=
+                            field.node.default.is_some() || (hidden.contains(&field.name) && !field.node.nullable);
                     }
                 }
                 _ => {}
@@ -105,11 +116,20 @@ impl Decoder {
         if let Some(gap) = schema.gaps.first().filter(|_| decoder.has_untagged) {
             return Err(format!("serde picks an untagged variant without regard to {gap}; give the enum a tag"));
         }
-        Ok(Self { schema: Some(schema), source: has_defaults.then_some(source), ..decoder })
+        Ok(Self {
+            schema: Some(schema),
+            source: has_defaults.then_some(Source { document, describe, hidden, decode }),
+            ..decoder
+        })
     }
 
     pub fn has_defaults(&self) -> bool {
         self.source.is_some()
+    }
+
+    /// Whether the type is or holds a struct or an enum, which may be written in another way than it is read.
+    pub fn has_named_types(&self) -> bool {
+        self.schema.as_ref().is_some_and(|schema| !schema.definitions.is_empty())
     }
 
     /// Decodes `json`, which is part of the checked text `whole`, or adds a fault that says why not.
@@ -161,8 +181,8 @@ impl Decoder {
 }
 
 /// A type's schema, with the definitions that it refers to.
-pub(crate) fn document(describe: fn(&mut SchemaGenerator) -> schemars::Schema) -> Value {
-    let mut generator = SchemaGenerator::default();
+pub(crate) fn document(settings: SchemaSettings, describe: fn(&mut SchemaGenerator) -> schemars::Schema) -> Value {
+    let mut generator = settings.into_generator();
     let root = describe(&mut generator);
     json!({ "allOf": [root], "$defs": generator.take_definitions(false) })
 }

@@ -15,7 +15,7 @@ use crate::json;
 use crate::schema::{Array, Decimal, Kind, Node, Number, Object, Schema, Types, Union, canonical};
 
 /// The work that serde may do for any input, and for each value in it. Trying a type on a value counts 1.
-const WORK: (usize, usize) = (10_000, 100);
+const WORK: (usize, usize) = (20_000, 100);
 
 /// Copying this many values to a buffer is one unit of work.
 const COPIED: usize = 4;
@@ -40,12 +40,14 @@ enum Fit<'s> {
 const REFUSED: Fit<'static> = Fit::Refused(None);
 
 /// The variant that a value is meant as.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Choice {
     index: usize,
     /// Whether serde might take an earlier variant, or a later one, and so round a number or break the schema.
     pub has_earlier_rival: bool,
     pub has_later_rival: bool,
+    /// Whether an earlier variant refuses it for a name that it lacks, which an alias or `other` might take after all.
+    pub is_by_name: bool,
 }
 
 /// What is expected of decoding a value.
@@ -56,6 +58,8 @@ pub(super) struct Forecast<'s> {
     /// Whether those errors could also come about in another way.
     pub is_unsure: bool,
     pub has_earlier_rival: bool,
+    /// Whether a name is none of an enum's.
+    has_unknown_name: bool,
 }
 
 pub(super) struct Prediction<'s> {
@@ -78,6 +82,7 @@ impl<'s> Forecast<'s> {
         }
         self.errors.others += other.errors.others;
         self.is_unsure |= other.is_unsure;
+        self.has_unknown_name |= other.has_unknown_name;
         self.has_earlier_rival |= other.has_earlier_rival;
     }
 
@@ -88,10 +93,9 @@ impl<'s> Forecast<'s> {
             _ => self.errors.others += 1,
         }
         // In an enum with only some untagged variants, the tagged ones fail together, with a single error.
-        let may_be_tagged = match &variant.kind {
-            Kind::Object(object) => tag(object).is_some() || (object.properties.len() == 1 && object.is_closed()),
-            kind => matches!(kind, Kind::Enum(_) | Kind::Union(_)),
-        };
+        let is_wrapper =
+            matches!(&variant.kind, Kind::Object(object) if object.properties.len() == 1 && object.is_closed());
+        let may_be_tagged = is_tagged(variant) || is_wrapper || matches!(variant.kind, Kind::Union(_));
         self.is_unsure |= may_be_tagged || fit == Fit::DropsKeys;
     }
 }
@@ -159,6 +163,7 @@ impl<'s> Prediction<'s> {
                 _ => REFUSED,
             },
             (Kind::Enum(choices), _) if choices.get(&canonical(value.text)).is_some() => Fit::Exact,
+            (Kind::Enum(_), Types::STRING) => self.unknown_name(),
             (Kind::Array(array), Types::ARRAY) => self.array(array, value)?,
             (Kind::Object(object), Types::OBJECT) => self.object(object, value, shared)?,
             (Kind::Object(object), Types::ARRAY) if shared.is_none() || tag(object).is_some() => {
@@ -168,16 +173,26 @@ impl<'s> Prediction<'s> {
         })
     }
 
+    fn unknown_name(&mut self) -> Fit<'s> {
+        self.forecast.has_unknown_name = true;
+        REFUSED
+    }
+
     fn tagged(&mut self, union: &'s Union, value: &Tree, shared: &mut Shared<'s>) -> Tried<'s> {
+        let (had_unknown_name, mut refusal) = (self.forecast.has_unknown_name, REFUSED);
         for (index, variant) in union.branches.iter().enumerate() {
             let fit = self.node(variant, value, Some(shared))?;
             if fit < REFUSED {
-                self.choose(union, value, Choice { index, has_earlier_rival: false, has_later_rival: false });
+                self.forecast.has_unknown_name = had_unknown_name;
+                self.choose(union, value, Choice { index, ..Choice::default() });
                 return Ok(fit);
             }
+            refusal = refusal.max(fit);
         }
+        // The key of an object may be a variant's name, too.
+        self.forecast.has_unknown_name |= value.types() == Types::OBJECT;
         self.forecast.is_unsure |= value.types() == Types::OBJECT;
-        Ok(REFUSED)
+        Ok(refusal)
     }
 
     /// Every variant is tried, since the one that is meant can still fail on what only its type knows, such as a date.
@@ -196,8 +211,14 @@ impl<'s> Prediction<'s> {
         let Some(((fit, forecast), later)) = rest.split_first() else { return Ok(REFUSED) };
         let has_rival =
             |attempts: &[(Fit, _)]| attempts.iter().any(|(fit, _)| matches!(fit, Fit::Rounded | Fit::Invalid));
-        let choice =
-            Choice { index: earlier.len(), has_earlier_rival: has_rival(earlier), has_later_rival: has_rival(later) };
+        let choice = Choice {
+            index: earlier.len(),
+            has_earlier_rival: has_rival(earlier),
+            has_later_rival: has_rival(later),
+            is_by_name: earlier.iter().any(|(_, own)| own.has_unknown_name)
+                && !is_tagged(&union.branches[earlier.len()]),
+        };
+        self.forecast.is_unsure |= choice.is_by_name;
         self.forecast.add(forecast);
         self.forecast.has_earlier_rival |= choice.has_earlier_rival;
         self.choose(union, value, choice);
@@ -225,10 +246,10 @@ impl<'s> Prediction<'s> {
     }
 
     fn object(&mut self, object: &'s Object, value: &Tree, mut shared: Option<&mut Shared<'s>>) -> Tried<'s> {
-        if let Some((name, choice)) = tag(object)
-            && value.get(name).is_none_or(|sent| canonical(sent.text) != choice)
-        {
-            return Ok(REFUSED);
+        match tag(object).map(|(name, choice)| (name, choice, value.get(name))) {
+            Some((name, _, None)) => return Ok(Fit::Refused(Some(name))),
+            Some((_, choice, Some(sent))) if canonical(sent.text) != choice => return Ok(self.unknown_name()),
+            _ => {}
         }
         let mut fit = valid_if(object.size.fault(value.children.len(), "").is_none());
         let mut required = object.properties.iter().filter(|property| property.required).count();
@@ -286,6 +307,11 @@ impl<'s> Prediction<'s> {
         }
         Ok(Fit::Invalid)
     }
+}
+
+/// Whether a variant is a name, or has a tag.
+fn is_tagged(variant: &Node) -> bool {
+    matches!(&variant.kind, Kind::Enum(_)) || matches!(&variant.kind, Kind::Object(object) if tag(object).is_some())
 }
 
 fn valid_if(is_valid: bool) -> Fit<'static> {

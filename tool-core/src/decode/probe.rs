@@ -67,27 +67,27 @@ impl<'a> Probe<'a> {
                 self.visit(Some(&place), node, child, is_in_untagged)?;
             }
         }
-        if choices.iter().any(|choice| choice.has_earlier_rival || (choice.has_later_rival && is_all)) {
-            self.variant(&place)?;
+        let has_rival = choices.iter().any(|choice| choice.has_earlier_rival || (choice.has_later_rival && is_all));
+        if has_rival || choices.iter().any(|choice| choice.is_by_name) {
+            // Too few errors mean that serde took an earlier variant. Too many may mean that it took a later one.
+            let surplus = self.surplus_errors(&place)?;
+            if surplus < 0 || (surplus > 0 && has_rival) {
+                return Err(self.copies.refusal(value, OTHER_FORM));
+            }
         }
         Ok(())
     }
 
-    /// Checks that serde gave up as many variants as come before the one that is meant.
-    fn variant(&mut self, place: &Place<'_, 'a>) -> Result<(), Refusal> {
+    /// How many more errors serde makes in decoding a value than it would on the way to the variant that is meant.
+    fn surplus_errors(&mut self, place: &Place<'_, 'a>) -> Result<isize, TooCostly> {
         let is_cut = self.copies.original(place, place.value.text)?.is_cut;
-        let mut unforeseen = |json: &str| {
+        let mut surplus = |json: &str| {
             let copy = self.copies.surround(place, json.into(), is_cut);
             let prediction = Prediction::new(self.copies.prediction.schema, &Tree::parse(&copy).ok_or(TooCostly)?)?;
-            Ok::<_, TooCostly>(
-                self.copies.decode(&copy, is_cut)?.others.wrapping_sub(prediction.forecast.errors.others),
-            )
+            Ok(self.copies.decode(&copy, is_cut)?.others as isize - prediction.forecast.errors.others as isize)
         };
-        // What is unforeseen even without the value comes from its neighbours.
-        if unforeseen(place.value.text)? != unforeseen(POISON)? {
-            return Err(self.copies.refusal(place.value, OTHER_FORM));
-        }
-        Ok(())
+        // The value's neighbours may add errors of their own. A copy with poison in its place shows how many.
+        Ok(surplus(place.value.text)? - surplus(POISON)?)
     }
 
     fn listed_keys(&mut self, place: &Place<'_, 'a>, object: &'a Object, is_in_untagged: bool) -> Result<(), Refusal> {
@@ -153,6 +153,14 @@ impl<'a> Probe<'a> {
         let entries = |members: &[&Tree]| members.iter().map(|member| member.entry(member.text)).collect::<Vec<_>>();
         let original = self.copies.original(place, place.value.text)?;
 
+        if object.is_bare() || matches!(self.suspects, Suspects::All) {
+            // A struct passes over one more key, whatever it holds.
+            let spoilt = [place.value.entries(), vec![format!(r#""\u0000":{POISON}"#)]].concat();
+            let poisoned = self.copies.changed(place, &spoilt, &original)?;
+            if !poisoned.is_worse_than(&original) {
+                return Err(self.ignored(last, &original, &poisoned));
+            }
+        }
         // A map takes a key twice. A field that the schema hides, or that has the key as its alias, does not.
         let mut has_field = |members: &[&Tree]| {
             let repeated =
@@ -163,14 +171,6 @@ impl<'a> Probe<'a> {
             let counts: Vec<_> = (1..unlisted.len()).collect();
             let index = counts.partition_point(|count| !has_field(&unlisted[..*count]).unwrap_or(true));
             return Err(self.copies.refusal(unlisted[index], "the tool cannot take this key here"));
-        }
-        if object.is_bare() || matches!(self.suspects, Suspects::All) {
-            // A struct passes over one more key, whatever it holds.
-            let spoilt = [place.value.entries(), vec![format!(r#""\u0000":{POISON}"#)]].concat();
-            let poisoned = self.copies.changed(place, &spoilt, &original)?;
-            if !poisoned.is_worse_than(&original) {
-                return Err(self.ignored(last, &original, &poisoned));
-            }
         }
         self.distinct(place, &unlisted)
     }
@@ -195,7 +195,7 @@ impl<'a> Probe<'a> {
         Ok(())
     }
 
-    /// The refusal for a member that serde drops. An error that its poison comes in place of is the likely cause.
+    /// The refusal for a member that serde drops. The likely cause is an error that goes away once the member is poisoned.
     fn ignored(&self, member: &Tree, original: &Trial, poisoned: &Trial) -> Refusal {
         let mut others = original.errors.iter().filter(|error| !error.starts_with("missing field"));
         let cause = original.errors_beyond(poisoned).next_back().or_else(|| others.next_back());

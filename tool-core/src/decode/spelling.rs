@@ -30,8 +30,8 @@ impl Spelling {
         } else if hex.len() == 32 && hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             hex.to_lowercase()
         } else if let Some((scheme, rest)) = text.split_once("://") {
-            let (host, path) = rest.split_once('/').unwrap_or((rest, ""));
-            format!("{}://{}/{path}", scheme.to_lowercase(), host.to_lowercase())
+            let (host, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+            format!("{}://{}/{}", scheme.to_lowercase(), host.to_lowercase(), path.strip_prefix('/').unwrap_or(path))
         } else {
             text.into()
         }

@@ -88,7 +88,7 @@ impl Runner {
 fn schema_of<T: DeserializeOwned + JsonSchema>() -> Result<(Schema, bool, Decoder), Error> {
     let unusable = |reason| Error::Tool(format!("the output type: {reason}"));
     let read = |document: &Value| schema::read(document, Origin::Rust).map_err(unusable);
-    let document = crate::decode::document(SchemaGenerator::subschema_for::<T>);
+    let document = crate::decode::document(Default::default(), SchemaGenerator::subschema_for::<T>);
     let (root, definitions) = (&document["allOf"][0], &document["$defs"]);
     let (plain, decoder) = (read(&document)?, Decoder::of::<T>().map_err(unusable)?);
     if !plain.is_wrapped()

@@ -42,7 +42,9 @@ fn password(url: &str) -> Option<Range<usize>> {
     let is_cut_short = authority[at.map_or(0, |at| at + 1)..].split_once(':').is_some_and(|(host, port)| {
         !host.starts_with('[') && port.trim_end_matches([')', ',', '.', ':', ';', '\'']).parse::<u16>().is_err()
     });
-    let later = url[authority.len()..].find('@').filter(|_| is_cut_short);
+    // Or the password holds an `@` too, and what follows that is no host, as it has no dot or port.
+    let ends_in_host = at.is_none_or(|at| authority[at..].contains(['.', ':']) || !authority[..at].contains(':'));
+    let later = url[authority.len()..].find('@').filter(|_| is_cut_short || !ends_in_host);
     let end = later.map(|later| authority.len() + later).or(at)?;
     match url[..end].split_once(':') {
         Some((user, password)) if !password.is_empty() => Some(user.len() + 1..end),
@@ -57,7 +59,8 @@ fn query_values(text: &str) -> impl Iterator<Item = Range<usize>> {
         let lead = before.trim_end_matches(|c: char| c.is_ascii_alphanumeric() || "_-.%[]".contains(c));
         let escape = if lead.ends_with('\\') && before[lead.len()..].starts_with("u0026") { "u0026".len() } else { 0 };
         let (lead, name) = before.split_at(lead.len() + escape);
-        if !BEFORE_NAME.iter().any(|mark| lead.ends_with(mark)) || !is_secret_name(name) {
+        let is_comparison = text[at + 1..].starts_with('=');
+        if is_comparison || !BEFORE_NAME.iter().any(|mark| lead.ends_with(mark)) || !is_secret_name(name) {
             return None;
         }
         let value = text[at + 1..].split(|c| ends_url(c) || c == '&').next()?;

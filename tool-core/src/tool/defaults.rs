@@ -5,10 +5,10 @@ use serde_json::Value;
 use super::Tool;
 use super::refine::Refinement;
 use super::signature::Parameter;
-use crate::arguments::Tree;
-use crate::decode::Filled;
+use crate::arguments::{self, Tree};
+use crate::decode::{Decoder, Filled};
 use crate::json;
-use crate::schema::{Kind, Node, Property, Schema};
+use crate::schema::{Kind, Node, Property, Schema, canonical};
 
 impl Tool {
     /// Whether it has defaults, and someone looks at its arguments before it runs.
@@ -17,7 +17,7 @@ impl Tool {
         !self.defaulted.is_empty() && (self.confirm || !self.hooks.is_empty())
     }
 
-    /// Checked arguments with their defaults. Those that `earlier` has are not evaluated again.
+    /// Checked arguments with their defaults. One that `earlier` has keeps its value.
     pub(super) fn with_defaults(&self, arguments: &str, earlier: Option<&str>) -> Option<Filled> {
         let earlier = earlier.and_then(Tree::parse);
         if self.takes_whole {
@@ -25,41 +25,60 @@ impl Tool {
         }
         let Kind::Object(root) = &self.schema.root.kind else { return None };
         let (sent, mut unseen) = (json::object(arguments), None);
-        let mut all = sent.clone();
+        let (mut shown, mut decoded) = (sent.clone(), sent.clone());
         for ((row, decoder), property) in self.defaulted.iter().zip(&*self.decoders).zip(&root.properties) {
             let earlier = earlier.as_ref().and_then(|earlier| earlier.get(row.name));
             let filled = match sent.members().find(|(name, _)| *name == row.name) {
                 Some((_, json)) => decoder.with_defaults(json, earlier),
-                None if row.refine.is_none() => None,
-                None => match self.default(row, property, earlier) {
-                    Ok(json) => json.map(|json| Filled { json, unseen: None }),
-                    Err(Unseen) => {
-                        unseen = Some(row.name.into());
-                        None
-                    }
-                },
+                None => self.default(row, property, decoder, earlier),
             };
-            if let Some(filled) = filled {
-                all.set(row.name, filled.json);
-                unseen = unseen.or(filled.unseen);
+            let Some(filled) = filled else { continue };
+            for (object, json) in [(&mut shown, filled.shown), (&mut decoded, filled.decoded)] {
+                if !json.is_empty() {
+                    object.set(row.name, json);
+                }
             }
+            unseen = unseen.or(filled.unseen);
         }
-        Some(Filled { json: all.finish(), unseen })
+        Some(Filled { shown: shown.finish(), decoded: decoded.finish(), unseen })
     }
 
-    /// The JSON of a parameter's default, if it has one other than `None`.
-    fn default(&self, row: &Parameter, property: &Property, earlier: Option<&Tree>) -> Result<Option<String>, Unseen> {
-        if let Some(earlier) = earlier.filter(|_| property.node.default.is_some() || !property.null_is_absent) {
-            return Ok(Some(earlier.text.into()));
+    /// A parameter's default, if it has one. A text is empty where the parameter stays out.
+    fn default(
+        &self,
+        row: &Parameter,
+        property: &Property,
+        decoder: &Decoder,
+        earlier: Option<&Tree>,
+    ) -> Option<Filled> {
+        let (refine, node) = (row.refine?, &*property.node);
+        let filled = |json: &str, is_decoded: bool| {
+            Some(Filled {
+                shown: json.into(),
+                decoded: if is_decoded { json.into() } else { String::new() },
+                unseen: None,
+            })
+        };
+        // A standard type is read as it is written, so its text can stand in for it, and it is evaluated only once.
+        let (is_standard, has_default) =
+            (!decoder.has_named_types(), node.default.is_some() || !property.null_is_absent);
+        if let Some(earlier) =
+            earlier.filter(|old| is_standard && has_default && arguments::fits(&self.schema, node, old.text))
+        {
+            return filled(earlier.text, true);
         }
         let mut refinement = Refinement::new(&Value::Bool(true), String::new());
-        refinement.choices = choices(&self.schema, &property.node);
-        row.refine.ok_or(Unseen)?(&mut refinement);
-        match refinement.default_json {
-            // A type may be written in another way than it is read.
-            Some(json) if crate::arguments::fits(&self.schema, &property.node, &json) => Ok(Some(json)),
-            None if !refinement.hides_default => Ok(None),
-            _ => Err(Unseen),
+        refinement.choices = choices(&self.schema, node);
+        refine(&mut refinement);
+        let Some(now) = refinement.default_json else {
+            return refinement.hides_default.then(|| Filled { unseen: Some(row.name.into()), ..Filled::default() });
+        };
+        let json = earlier.map_or(&*now, |earlier| earlier.text);
+        let is_constant = json == now && node.default.as_ref() == refinement.schema.get("default");
+        match arguments::fits(&self.schema, node, json) {
+            true => filled(json, is_standard || !is_constant),
+            false if is_constant => filled(json, false),
+            false => Some(Filled { unseen: Some(row.name.into()), ..Filled::default() }),
         }
     }
 }
@@ -73,5 +92,18 @@ fn choices(schema: &Schema, node: &Node) -> Vec<String> {
     }
 }
 
-/// A default that cannot be written as JSON.
-struct Unseen;
+/// Arguments that a hook has changed, without the defaults that were only shown to it and that it left as they were.
+pub(super) fn without_defaults(changed: &str, shown: &str, decoded: &str) -> Option<String> {
+    fn strip(changed: &Tree, shown: Option<&Tree>, decoded: Option<&Tree>) -> String {
+        let Some((shown, decoded)) = shown.zip(decoded).filter(|_| !changed.children.is_empty()) else {
+            return changed.text.into();
+        };
+        let entry = |(index, child): (usize, &Tree)| match [shown, decoded].map(|old| old.counterpart(index, child)) {
+            [Some(default), None] if canonical(default.text) == canonical(child.text) => None,
+            [shown, decoded] => Some(child.entry(&strip(child, shown, decoded))),
+        };
+        changed.with_entries(&changed.children.iter().enumerate().filter_map(entry).collect::<Vec<_>>())
+    }
+    json::validate(changed).ok()?;
+    Some(strip(&Tree::parse(changed)?, Tree::parse(shown).as_ref(), Tree::parse(decoded).as_ref()))
+}

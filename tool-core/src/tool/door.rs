@@ -8,8 +8,10 @@ use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
 use super::decode::Arguments;
+use super::defaults::without_defaults;
 use super::job::{Job, Terms, Writes, guard, guard_async};
 use super::{Call, Context, Hook, Limits, Outcome, Tool, Toolset, Verdict};
+use crate::decode::Filled;
 use crate::{arguments, text};
 
 const UNAPPROVED: &str = "The tool did not run: it needs an approval, and none was given.";
@@ -24,20 +26,20 @@ pub(crate) struct Admitted<'t, 'a> {
     /// What the tool will get.
     pub arguments: Cow<'a, str>,
     pub needs_approval: bool,
-    /// An argument that is left out, and whose default cannot be shown.
-    unseen: Option<Box<str>>,
+    /// `None` unless its defaults are written into `arguments`.
+    filled: Option<Box<Filled>>,
 }
 
 impl<'t, 'a> Admitted<'t, 'a> {
     #[inline(always)]
     fn new(tool: &'t Tool, name: &str, arguments: &'a str, context: Option<Context>) -> Self {
         let span = span(name, context.as_ref());
-        Self { tool, job: None, context, span, arguments: arguments.into(), needs_approval: tool.confirm, unseen: None }
+        Self { tool, job: None, context, span, arguments: arguments.into(), needs_approval: tool.confirm, filled: None }
     }
 
     pub fn into_owned(self) -> Admitted<'t, 'static> {
-        let Self { tool, job, context, span, arguments, needs_approval, unseen } = self;
-        Admitted { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval, unseen }
+        let Self { tool, job, context, span, arguments, needs_approval, filled } = self;
+        Admitted { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval, filled }
     }
 }
 
@@ -90,7 +92,8 @@ impl Toolset {
         let mut call = Admitted::new(tool, name, arguments, Some(context));
         self.prepare(&mut call, approved).map_err(|refusal| self.close(refusal, &call.span))?;
         self.review(&mut call, approved).await?;
-        if let Some(name) = call.unseen.as_ref().filter(|_| call.needs_approval && approved.is_none()) {
+        let unseen = call.filled.as_ref().and_then(|filled| filled.unseen.as_ref());
+        if let Some(name) = unseen.filter(|_| call.needs_approval && approved.is_none()) {
             let fault =
                 format!("\n- `{name}` is missing; the call needs an approval, so it cannot be left to its default");
             return Err(self.close(invalid(&fault), &call.span));
@@ -134,9 +137,10 @@ impl Toolset {
         if arguments == call.arguments {
             return Ok(());
         }
-        call.arguments = arguments.into();
+        let bare = call.filled.take().and_then(|old| without_defaults(&arguments, &old.shown, &old.decoded));
+        call.arguments = bare.unwrap_or_else(|| arguments.clone()).into();
         // Faults in these would quote what a hook put in, which the model must not see.
-        self.prepare(call, None)
+        self.prepare(call, Some(&arguments))
             .map_err(|faults| self.close(Outcome::error(NOT_RUN).because(faults.text()), &call.span))
     }
 
@@ -206,16 +210,18 @@ impl Toolset {
             true => guard(NOT_RUN, || tool.with_defaults(&checked.text, earlier))?,
             false => None,
         };
-        call.unseen = filled.as_ref().and_then(|filled| filled.unseen.as_deref()).map(Box::from);
-        if let Some(filled) = filled.as_ref().filter(|filled| filled.json != checked.text) {
-            checked = check(&filled.json)?;
+        if let Some(filled) = filled.as_ref().filter(|filled| filled.decoded != checked.text) {
+            checked = check(&filled.decoded)?;
         }
         let mut arguments =
             Arguments::new(&checked.text, &checked.values, &tool.decoders, tool.takes_whole, &mut call.context);
         call.job = Some(guard(NOT_RUN, || (tool.start)(&mut arguments))?.ok_or_else(|| invalid(&arguments.faults))?);
-        if !std::ptr::eq(&*checked.text, text) {
+        if let Some(filled) = &filled {
+            call.arguments = filled.shown.clone().into();
+        } else if !std::ptr::eq(&*checked.text, text) {
             call.arguments = checked.text.into_owned().into();
         }
+        call.filled = filled.map(Box::new);
         Ok(())
     }
 

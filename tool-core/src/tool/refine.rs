@@ -10,6 +10,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::decode::{Arguments, Param};
+use super::non_finite::NonFinite;
 use super::returns::Probe;
 use crate::arguments;
 use crate::schema::{Kind, Node, Schema, Types};
@@ -140,9 +141,9 @@ pub trait ShowsSource<T> {
 impl<T: Serialize> ShowsValue<T> for Probe<T> {
     fn __default(&self, refinement: &mut Refinement, value: &T, source: &str) {
         // Through text, since `to_value` would widen `0.1_f32` to 0.10000000149.
-        refinement.default_json = serde_json::to_string(value).ok();
-        match refinement.default_json.as_deref().map(serde_json::from_str) {
-            Some(Ok(value)) => (refinement.schema["default"], refinement.has_default) = (value, true),
+        refinement.default_json = serde_json::to_string(&NonFinite(value)).ok();
+        match serde_json::to_string(value).and_then(|json| serde_json::from_str(&json)) {
+            Ok(value) => (refinement.schema["default"], refinement.has_default) = (value, true),
             _ => show_source(refinement, source),
         }
     }
