@@ -131,7 +131,6 @@ async fn secrets_in_urls_are_masked_in_errors_and_kept_in_causes() {
     let queries = names.split(' ').map(|name| format!("GET /x?page=2&{name}=@@&q=a failed"));
     let others = [
         "error sending request for url (https://u:@@@host/x?appid=@@): timed out",
-        "postgres://app:@@@db/shop",
         "redis://:@@@host:6379, then postgres://me@corp:@@@[::1]/db.",
         r#"{"url":"https:\/\/u:@@@host\/x?a=1\u0026sig=@@"}"#,
         "see <https://h/?a=1&amp;token=@@> or [https://h/#access_token=@@]",
@@ -152,11 +151,17 @@ async fn secrets_in_urls_are_masked_in_errors_and_kept_in_causes() {
 }
 
 #[tokio::test]
+async fn a_password_that_is_not_escaped_is_masked_whole() {
+    assert_eq!(quoted("postgres://app:p@ss/w#rd@db/shop", true).await.text(), "postgres://app:[hidden]@db/shop");
+}
+
+#[tokio::test]
 async fn harmless_text_is_not_masked() {
     for text in [
         "https://h/?page=2&keyword=x&author=ana&design=flat&monkey=1&max_tokens=5&signal=9&key=",
         "http://localhost:3000/@ana?email=a@b.example and ssh://git@host:22/x and http://[::1]:80/@a",
         "expected key=value, and DEBUG=1",
+        "if a &&key==b",
         "https://h/?key=[hidden]",
     ] {
         assert_eq!(quoted(text, true).await, Outcome::error(text));
