@@ -249,7 +249,7 @@ pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
 
 /// Whether a string in JSON text holds half of a surrogate pair without the other.
 pub(crate) fn has_half_pair(json: &str) -> bool {
-    matches!(well_formed(json), Cow::Owned(_))
+    json.contains("\\u") && matches!(well_formed(json), Cow::Owned(_))
 }
 
 /// JSON text cut into its strings, each with its quotes, and the stretches between them.

@@ -87,12 +87,15 @@ fn log_unseen_keys() {
 }
 
 /// Whether a type's name is that of a standard map or set, whose keys are equal only when they are spelled alike.
+#[inline(always)]
 fn has_literal_keys(name: &str) -> bool {
-    let is_standard =
-        ["alloc::collections::", "std::collections::", "serde_json::"].iter().any(|of| name.starts_with(of));
-    let key = name.split(['<', ',', '>']).nth(1).unwrap_or_default();
-    // Only primitive types have names without a path.
-    is_standard && (key == type_name::<String>() || !key.contains(':'))
+    let keys = (name.strip_prefix("std::collections::hash::map::HashMap<"))
+        .or_else(|| name.strip_prefix("std::collections::hash::set::HashSet<"))
+        .or_else(|| name.strip_prefix("alloc::collections::btree::map::BTreeMap<"))
+        .or_else(|| name.strip_prefix("alloc::collections::btree::set::BTreeSet<"))
+        .or_else(|| name.strip_prefix("serde_json::map::Map<"));
+    let is_unsigned = |keys: &str| matches!(keys.as_bytes(), [b'u', b'1'..=b'8', ..]);
+    keys.is_some_and(|keys| keys.starts_with(type_name::<String>()) || is_unsigned(keys))
 }
 
 impl<E: de::Error> de::Error for Observed<E> {

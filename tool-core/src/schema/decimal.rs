@@ -72,10 +72,15 @@ impl Decimal {
         self.exponent >= self.dropped
     }
 
-    /// Whether it has at most this many digits, and is no nearer to zero than this power of ten. Zero does.
+    /// How many significant digits it has.
+    pub fn length(&self) -> i64 {
+        self.order - self.exponent + self.dropped + 1
+    }
+
+    /// Whether it is so near to zero, without being zero, that a float may lose digits of it.
     #[inline]
-    pub fn fits(&self, digits: u32, least_power: i32) -> bool {
-        self.order - self.exponent + self.dropped < digits.into() && self.order >= least_power.into()
+    pub fn is_tiny(&self) -> bool {
+        self.order < f32::MIN_10_EXP.into()
     }
 
     pub fn to_f64(self) -> f64 {

@@ -125,7 +125,8 @@ pub(super) fn number(parts: &Parts, integer: bool, infer: bool) -> Result<Number
     };
     add("minimum", min, false)?;
     add("maximum", max, false)?;
-    Ok(Number { integer, bounds, machine })
+    let has_open_end = bounds.iter().any(|bound| bound.keyword.starts_with("exclusive"));
+    Ok(Number { integer, bounds, machine, has_open_end })
 }
 
 /// The range of the machine type that a numeric `format` names.

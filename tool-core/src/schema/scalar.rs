@@ -17,6 +17,8 @@ pub(crate) struct Number {
     pub integer: bool,
     pub bounds: Vec<Bound>,
     pub machine: Machine,
+    /// Whether a bound is itself left out.
+    pub has_open_end: bool,
 }
 
 /// The Rust type that holds a number.
@@ -43,8 +45,10 @@ impl Machine {
     /// The float nearest to a value, in its shortest digits. An integer is held as it is.
     fn nearest(&self, value: Decimal) -> Decimal {
         let digits = match self {
-            Self::F32 if !value.fits(f32::DIGITS, f32::MIN_10_EXP) => format!("{:e}", value.to_f64() as f32),
-            Self::F64 if !value.fits(f64::DIGITS, f64::MIN_10_EXP) => format!("{:e}", value.to_f64()),
+            Self::F32 if value.is_tiny() || value.length() > f32::DIGITS.into() => {
+                format!("{:e}", value.to_f64() as f32)
+            }
+            Self::F64 if value.is_tiny() || value.length() > f64::DIGITS.into() => format!("{:e}", value.to_f64()),
             _ => return value,
         };
         Decimal::parse(&digits).unwrap_or_default()
@@ -69,16 +73,18 @@ impl Bound {
 impl Number {
     #[inline]
     pub fn admits(&self, value: &Decimal) -> bool {
-        let is_of_type = if self.integer { value.is_integer() } else { self.rounded_onto(value).is_none() };
+        let may_round = || self.has_open_end || value.is_tiny();
+        let is_of_type =
+            if self.integer { value.is_integer() } else { !may_round() || self.rounded_onto(value).is_none() };
         is_of_type && self.bounds.iter().all(|bound| bound.broken_by(value).is_none())
     }
 
     /// What a value must not be rounded to, and would be: zero, or a bound that is itself left out.
-    #[inline]
+    #[cold]
     fn rounded_onto(&self, value: &Decimal) -> Option<&str> {
-        let is_tiny = !value.fits(u32::MAX, f32::MIN_10_EXP);
         let open_ends = self.bounds.iter().filter(|bound| bound.keyword.starts_with('e'));
-        let mut ends = open_ends.map(|end| (end.value, &*end.json)).chain(is_tiny.then_some((Decimal::default(), "0")));
+        let mut ends =
+            open_ends.map(|end| (end.value, &*end.json)).chain(value.is_tiny().then_some((Decimal::default(), "0")));
         ends.find(|(end, _)| end != value && self.machine.nearest(*end) == self.machine.nearest(*value))
             .map(|end| end.1)
     }
