@@ -104,6 +104,7 @@ async fn the_loop_uses_a_python_server_that_hangs_and_dies() {
         let tools = remote.trust_annotations().connect().await.unwrap().tools;
         let tools = tools.configure("hang", |tool| tool.timeout(Duration::from_millis(200))).unwrap();
         let tools = tools.limits(|limits| limits.timeout = Duration::from_secs(30));
+        let tools = tools.limits(|limits| limits.hold_back_writes = false);
         let add = ("add", json!({ "a": 2, "b": 3 }));
         let results =
             run(tools, &[add.clone(), ("fail", json!({})), ("hang", json!({})), ("die", json!({})), add]).await;
