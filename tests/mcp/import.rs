@@ -2,13 +2,13 @@
 
 use std::time::Duration;
 
-use axum::Json;
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 use tool_core::mcp::{Remote, Server};
 use tool_core::{Context, Dialect};
 
+use crate::fakes::{http_server, reply};
 use crate::scheduling::gate;
 use crate::serve;
 use crate::support::*;
@@ -17,28 +17,22 @@ use crate::support::*;
 async fn scripted(page: fn(Option<&str>) -> Value) -> (String, Log) {
     let log = Log::default();
     let calls = log.clone();
-    let answer = move |Json(request): Json<Value>| async move {
-        let reply =
-            |key: &str, value| Json(json!({ "jsonrpc": "2.0", "id": request["id"], key: value })).into_response();
-        let info = json!({ "name": "scripted", "version": "1" });
-        match request["method"].as_str().unwrap() {
-            "initialize" => reply("result", json!({ "protocolVersion": OLD, "capabilities": {}, "serverInfo": info })),
-            "tools/list" => reply("result", page(request["params"]["cursor"].as_str())),
-            "tools/call" => {
-                calls.add(request["params"]["name"].as_str().unwrap());
-                match request["params"]["name"].as_str() {
-                    Some("lost") => (StatusCode::BAD_GATEWAY, "hunter2").into_response(),
-                    Some("huge") => {
-                        reply("result", json!({ "content": [{ "type": "text", "text": "x".repeat(17 << 20) }] }))
-                    }
-                    _ => reply("result", json!({ "content": [], "structuredContent": request["params"]["arguments"] })),
+    let answer = move |request: &Value| {
+        let result = |value| Some(reply(request, "result", value));
+        match (request["method"].as_str()?, request["params"]["name"].as_str()) {
+            ("tools/list", _) => result(page(request["params"]["cursor"].as_str())),
+            ("tools/call", Some(name)) => {
+                calls.add(name);
+                match name {
+                    "lost" => Some((StatusCode::BAD_GATEWAY, "hunter2").into_response()),
+                    "huge" => result(json!({ "content": [{ "type": "text", "text": "x".repeat(17 << 20) }] })),
+                    _ => result(json!({ "content": [], "structuredContent": request["params"]["arguments"] })),
                 }
             }
-            "server/discover" => reply("error", json!({ "code": -32601, "message": "Method not found" })),
-            _ => StatusCode::ACCEPTED.into_response(),
+            _ => None,
         }
     };
-    (listen(axum::Router::new().route("/mcp", axum::routing::post(answer))).await, log)
+    (http_server(answer).await, log)
 }
 
 fn two_pages(cursor: Option<&str>) -> Value {

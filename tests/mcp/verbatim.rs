@@ -82,17 +82,56 @@ async fn a_call_on_stdio_gives_what_call_gives() {
         // Nobody is left to read the test harness's report.
         std::process::exit(0);
     }
+    let mut exchange = on_stdio();
+    for arguments in cases() {
+        assert_same_as_call(&arguments, &exchange(message(&arguments).into()).await).await;
+    }
+}
+
+/// Starts the server, and gives a function that sends it a line and reads the reply.
+fn on_stdio() -> impl AsyncFnMut(Vec<u8>) -> String {
     let mut server = tokio::process::Command::from(child());
     let mut server = server.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true).spawn().unwrap();
-    let (mut input, mut output) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()).lines());
-    for arguments in cases() {
-        input.write_all(format!("{}\n", message(&arguments)).as_bytes()).await.unwrap();
+    let mut output = BufReader::new(server.stdout.take().unwrap()).lines();
+    async move |line| {
+        // Naming the whole child moves it into the closure, which keeps it alive.
+        let server = &mut server;
+        server.stdin.as_mut().unwrap().write_all(&[&line[..], b"\n"].concat()).await.unwrap();
         let mut reply = String::new();
         while !reply.starts_with('{') {
             reply = output.next_line().await.unwrap().unwrap();
         }
-        assert_same_as_call(&arguments, &reply).await;
+        reply
     }
+}
+
+#[tokio::test]
+async fn a_request_that_cannot_be_parsed_gets_an_error_for_its_id() {
+    let (url, mut exchange) = (listen(mount(Server::new(tools![keep]))).await, on_stdio());
+    let with_meta = |value| message("{}").replace(r#""_meta":{"#, &format!(r#""_meta":{{"note":{value},"#));
+    let requests = [
+        message(r#"{"divisor":NaN}"#),
+        message(r#"{"version":"caf~"}"#),
+        message("{\"version\":\"a\tb\"}"),
+        message("{}").replace("keep", r"\ud83d"),
+        message("{}")[..60].to_owned(),
+        with_meta(r#""\ud83d""#),
+        with_meta("1e999").replace(r#""name":"keep""#, r#""name":1e999"#),
+        format!("[{}]", message("{}")),
+        r#"{"method":"tools/call","params":{"n":undefined},"jsonrpc":"2.0","id":1}"#.into(),
+        r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":7}"#.into(),
+    ];
+    assert_same_as_call("{}", &exchange(message("{}").into()).await).await;
+    for request in requests {
+        // `~` stands for a byte that is not UTF-8.
+        let bytes: Vec<_> = request.bytes().map(|byte| if byte == b'~' { 0xff } else { byte }).collect();
+        let over_http = post(&url, "").body(bytes.clone()).send().await.unwrap().text().await.unwrap();
+        for reply in [exchange(bytes).await, over_http] {
+            let reply: Value = serde_json::from_str(reply[reply.find('{').expect(&reply)..].trim()).expect(&reply);
+            assert!(reply["id"] == 1 && reply["error"]["code"].is_i64(), "{request}: {reply}");
+        }
+    }
+    assert_same_as_call("{}", &exchange(message("{}").into()).await).await;
 }
 
 #[tokio::test]

@@ -10,7 +10,7 @@ use serde_json::Value;
 use tokio::sync::mpsc;
 
 use super::approval::{self, Question, Sent};
-use super::{Server, rounding, verbatim};
+use super::{Server, TIME_TO_NOTIFY, rounding, verbatim};
 use crate::tool::job::Writes;
 use crate::{Context, Outcome, Tool};
 
@@ -133,7 +133,7 @@ async fn report(mut messages: mpsc::Receiver<Option<String>>, request: &Request)
     while let Some(Some(message)) = messages.recv().await {
         count += 1.0;
         let progress = ProgressNotificationParam::new(token.clone(), count).with_message(message);
-        if request.peer.notify_progress(progress).await.is_err() {
+        if !matches!(tokio::time::timeout(TIME_TO_NOTIFY, request.peer.notify_progress(progress)).await, Ok(Ok(()))) {
             return;
         }
     }

@@ -10,7 +10,9 @@ use rmcp::transport::Transport;
 use rmcp::transport::child_process::process_wrap::tokio::{self as process_wrap, ChildWrapper, CommandWrap};
 use tokio::time::timeout;
 
+use super::incoming::{self, Route};
 use super::lines::{self, Lines, Relays};
+use super::pending::Pending;
 
 /// What a child inherits. Naming what may pass also keeps out the keys of providers unknown to us.
 pub(super) const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
@@ -24,21 +26,32 @@ pub(super) struct Child {
     process: Box<dyn ChildWrapper>,
     lines: Lines<RoleClient>,
     relays: Relays,
+    pending: Pending,
+}
+
+/// Sets a command up for [`Child::spawn`]. Its standard error stays as the caller set it.
+pub(super) fn prepare(command: Command) -> CommandWrap {
+    let mut command = tokio::process::Command::from(isolate(command));
+    command.stdin(Stdio::piped()).stdout(Stdio::piped()).kill_on_drop(true);
+    let mut command = CommandWrap::from(command);
+    #[cfg(unix)]
+    command.wrap(process_wrap::ProcessGroup::leader());
+    #[cfg(windows)]
+    command.wrap(process_wrap::JobObject);
+    command
 }
 
 impl Child {
-    pub fn spawn(command: Command) -> io::Result<Self> {
-        let mut command = tokio::process::Command::from(isolate(command));
-        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::inherit()).kill_on_drop(true);
-        let mut command = CommandWrap::from(command);
-        #[cfg(unix)]
-        command.wrap(process_wrap::ProcessGroup::leader());
-        #[cfg(windows)]
-        command.wrap(process_wrap::JobObject);
+    pub fn spawn(command: &mut CommandWrap) -> io::Result<Self> {
         let mut process = command.spawn()?;
+        if let Some(mut errors) = process.stderr().take() {
+            // Nobody else can read this pipe, and the child would stop once it is full.
+            tokio::spawn(async move { tokio::io::copy(&mut errors, &mut tokio::io::sink()).await });
+        }
         let (input, output) = process.stdout().take().zip(process.stdin().take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let (lines, relays) = lines::open(input, output);
-        Ok(Self { process, lines, relays })
+        let route = |line: &[u8]| incoming::from_server(line, None).into_iter().map(Route::Forward).collect();
+        let (lines, relays) = lines::open(input, output, route);
+        Ok(Self { process, lines, relays, pending: Pending::default() })
     }
 
     /// Whether it exits in time. A launcher may exit before the server that it started, which holds the output open.
@@ -51,11 +64,21 @@ impl Transport<RoleClient> for Child {
     type Error = io::Error;
 
     fn send(&mut self, message: TxJsonRpcMessage<RoleClient>) -> impl Future<Output = io::Result<()>> + Send + 'static {
+        self.pending.on_send(&message);
         self.lines.send(message)
     }
 
-    fn receive(&mut self) -> impl Future<Output = Option<RxJsonRpcMessage<RoleClient>>> + Send {
-        self.lines.receive()
+    async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleClient>> {
+        loop {
+            let message = tokio::select! {
+                biased;
+                message = self.lines.receive() => message?,
+                Some(failure) = self.pending.next_failure() => return Some(failure),
+            };
+            if let Some(message) = self.pending.on_receive(message) {
+                return Some(message);
+            }
+        }
     }
 
     /// Closes the child's input, then sends `SIGTERM` if it stays, as the protocol asks.

@@ -1,12 +1,12 @@
-//! An open connection to a server: its pages of tools, and one call.
+//! An open connection to a server: its start, and one call.
 
 use std::collections::HashMap;
+use std::pin::pin;
 use std::sync::Arc;
-use std::time::Duration;
 
 use rmcp::model::{
-    CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ErrorCode, ListToolsRequest,
-    PaginatedRequestParams, ProgressNotificationParam, ProgressToken, ProtocolVersion, ServerResult,
+    CallToolRequest, CallToolRequestParams, ClientCapabilities, ClientConfig, ErrorCode, ProgressNotificationParam,
+    ProgressToken, ProtocolVersion, ServerResult,
 };
 use rmcp::service::{ClientLifecycleMode, ClientServiceExt, NotificationContext, PeerRequestOptions, RunningService};
 use rmcp::transport::Transport;
@@ -14,17 +14,10 @@ use rmcp::{ClientHandler, RoleClient, ServiceError};
 use serde_json::Value;
 use tokio::sync::{Mutex, oneshot};
 
-use super::content;
 use super::secrets::Hidden;
-use crate::error::BoxError;
+use super::{TIME_TO_FINISH, TIME_TO_NOTIFY, client, content, pages};
+use crate::error::{BoxError, with_root_cause};
 use crate::{Context, Outcome};
-
-const MAX_PAGES: usize = 1_000;
-const MAX_TOOLS: usize = 10_000;
-
-/// How long a write may go on after its timeout or cancellation. Servers abort a call that is
-/// cancelled, so they are told only then.
-const TIME_TO_FINISH: Duration = Duration::from_secs(300);
 
 const CLOSED: &str = "The tool did not run: the connection to its server is closed.";
 const LOST: &str = "The tool's server gave no usable answer. The call's outcome is unknown: it may have taken effect.";
@@ -37,6 +30,7 @@ struct Calls(Mutex<HashMap<ProgressToken, Context>>);
 impl ClientHandler for Calls {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(ClientCapabilities::default(), super::this_library())
+            .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
     }
 
     async fn on_progress(&self, progress: ProgressNotificationParam, _: NotificationContext<RoleClient>) {
@@ -48,78 +42,106 @@ impl ClientHandler for Calls {
     }
 }
 
-/// Dropping it closes the connection, and ends a child process.
+/// What the tools of one server share. Dropping it ends a child process, even one that hangs in a call.
+/// Any other connection closes once its calls have ended too.
 pub(super) struct Connection {
+    session: Arc<Session>,
+    is_child: bool,
+}
+
+/// What a call needs, which may outlive the [`Connection`].
+struct Session {
     service: RunningService<RoleClient, Calls>,
     hidden: Hidden,
 }
 
+impl Drop for Connection {
+    fn drop(&mut self) {
+        if self.is_child {
+            self.session.service.cancellation_token().cancel();
+        }
+    }
+}
+
 impl Connection {
-    pub async fn open(transport: impl Transport<RoleClient> + 'static, hidden: Hidden) -> Result<Self, BoxError> {
+    /// Asks the server for its revisions first. An older server may exit or fail at that question, so after any
+    /// failure there is one more try, on a new transport and with the handshake.
+    pub async fn open<T: Transport<RoleClient> + 'static>(
+        mut start: impl FnMut() -> Result<T, String>,
+        hidden: Hidden,
+        is_child: bool,
+    ) -> Result<Self, BoxError> {
+        let connected = |service| Self { session: Arc::new(Session { service, hidden }), is_child };
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
         };
-        Ok(Self { service: Calls::default().serve_with_lifecycle(transport, lifecycle).await?, hidden })
+        let first = match Calls::default().serve_with_lifecycle(start()?, lifecycle).await {
+            Ok(service) => return Ok(connected(service)),
+            Err(error) => with_root_cause(&error),
+        };
+        match Calls::default().serve_with_lifecycle(start()?, ClientLifecycleMode::Initialize).await {
+            Ok(service) => Ok(connected(service)),
+            Err(error) => Err(format!("{} (at the first try: {first})", with_root_cause(&error)).into()),
+        }
     }
 
-    /// Every entry of the list, as JSON: rmcp's own `list_tools` fails a whole page for one bad entry.
     pub async fn entries(&self) -> Result<Vec<Value>, BoxError> {
-        let (mut entries, mut cursor) = (Vec::new(), None);
-        for _ in 0..MAX_PAGES {
-            let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
-            let mut page = serde_json::to_value(self.service.send_request(request.into()).await?)?;
-            entries.append(page.get_mut("tools").and_then(Value::as_array_mut).ok_or("its list has no `tools`")?);
-            if entries.len() > MAX_TOOLS {
-                return Err(format!("it lists more than {MAX_TOOLS} tools").into());
-            }
-            cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
-            if cursor.is_none() {
-                return Ok(entries);
-            }
-        }
-        Err(format!("its list has more than {MAX_PAGES} pages").into())
+        pages::read(&self.session.service).await
     }
 
     pub async fn call(self: Arc<Self>, call: CallToolRequestParams, context: Context) -> Outcome {
-        if self.service.is_transport_closed() {
+        let session = Arc::clone(&self.session);
+        if session.service.is_transport_closed() {
             return Outcome::error(CLOSED);
         }
         let (mut sender, receiver) = oneshot::channel();
         // A task of its own, so that the server is still told when this future is dropped.
         tokio::spawn(async move {
             let given_up = async {
+                // Servers abort a call that is cancelled, so a write gets time to finish before they are told.
                 let overdue = async {
                     context.cancelled().await;
+                    // From here on, only the tools keep a child alive.
+                    drop(self);
                     tokio::time::sleep(TIME_TO_FINISH).await;
                 };
                 tokio::select! { () = sender.closed() => {}, () = overdue => {} }
             };
-            let reply = self.exchange(call, &context, given_up).await;
-            drop(sender.send(self.read(reply)));
+            let reply = session.exchange(call, &context, given_up).await;
+            drop(sender.send(session.read(reply)));
         });
         receiver.await.unwrap_or_else(|_| Outcome::error(LOST))
     }
+}
 
+impl Session {
     async fn exchange(
         &self,
         call: CallToolRequestParams,
         context: &Context,
         given_up: impl Future<Output = ()>,
     ) -> Result<ServerResult, ServiceError> {
-        let calls = &self.service.service().0;
-        // Locked before the request goes out, so that its first progress finds it.
-        let mut known = calls.lock().await;
-        let request = CallToolRequest::new(call).into();
-        let mut handle = self.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
-        known.insert(handle.progress_token.clone(), context.clone());
-        drop(known);
+        let (calls, mut given_up) = (&self.service.service().0, pin!(given_up));
+        let send = async {
+            // Locked before the request goes out, so that its first progress finds it.
+            let mut known = calls.lock().await;
+            let request = CallToolRequest::new(call).into();
+            let handle = self.service.send_cancellable_request(request, PeerRequestOptions::no_options()).await?;
+            known.insert(handle.progress_token.clone(), context.clone());
+            Ok(handle)
+        };
+        let mut handle = tokio::select! {
+            biased;
+            handle = send => handle?,
+            () = &mut given_up => return Err(ServiceError::Cancelled { reason: None }),
+        };
 
         let reply = tokio::select! { reply = &mut handle.rx => reply.ok(), () = given_up => None };
         calls.lock().await.remove(&handle.progress_token);
         reply.unwrap_or_else(|| {
             // Not awaited: a server that hangs may have stopped reading too.
-            tokio::spawn(handle.cancel(None));
+            tokio::spawn(tokio::time::timeout(TIME_TO_NOTIFY, handle.cancel(None)));
             Err(ServiceError::Cancelled { reason: None })
         })
     }
@@ -135,7 +157,11 @@ impl Connection {
                 let what = if is_refusal { "refused the call" } else { "failed, and the call's outcome is unknown" };
                 Outcome::error(credentials.hide(format!("The tool's server {what}: {}", error.message)))
             }
-            Err(error) => Outcome::error(LOST).because(credentials.hide(crate::error::with_root_cause(&error))),
+            Err(error) => match client::why_not_run(&error) {
+                Some(reason) => Outcome::error(credentials.hide(format!("The tool did not run: {reason}"))),
+                None => Outcome::error(LOST),
+            }
+            .because(credentials.hide(with_root_cause(&error))),
         };
         if outcome.is_error() {
             outcome.mask(|text| variables.hide(text));

@@ -1,18 +1,23 @@
 //! The transport of one message a line, as on standard input and output.
 
-use std::borrow::Cow;
 use std::io;
+use std::sync::Arc;
 
 use rmcp::service::ServiceRole;
 use rmcp::transport::async_rw::{AsyncRwTransport, DEFAULT_MAX_LINE_LENGTH};
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader, DuplexStream, duplex};
+use tokio::sync::Mutex;
 use tokio::task::JoinSet;
 
+use super::incoming::Route;
 use super::verbatim;
 
 const PIPE_BYTES: usize = 64 * 1024;
 
 pub(super) type Lines<Role> = AsyncRwTransport<Role, DuplexStream, DuplexStream>;
+
+/// The way to the peer, which both relays write to. `None` once it is closed.
+type Output<W> = Mutex<Option<W>>;
 
 /// The tasks that copy lines between a peer and rmcp. Dropping this stops them.
 pub(super) struct Relays {
@@ -32,33 +37,83 @@ impl Relays {
     }
 }
 
-/// rmcp's transport, with the [`verbatim`] text of each call and result carried past it.
+/// rmcp's transport, with each line from the peer passed through `route`, and each line to it unwrapped.
 pub(super) fn open<Role: ServiceRole>(
     input: impl AsyncRead + Send + Unpin + 'static,
     output: impl AsyncWrite + Send + Unpin + 'static,
+    route: fn(&[u8]) -> Vec<Route>,
 ) -> (Lines<Role>, Relays) {
     let ((to_rmcp, rmcp_input), (rmcp_output, from_rmcp)) = (duplex(PIPE_BYTES), duplex(PIPE_BYTES));
     let (mut reading, mut writing) = (JoinSet::new(), JoinSet::new());
-    // A longer line goes on in pieces, for rmcp to refuse.
-    let longest = DEFAULT_MAX_LINE_LENGTH as u64;
-    reading.spawn(relay(input, to_rmcp, longest, verbatim::wrap));
-    writing.spawn(relay(from_rmcp, output, u64::MAX, verbatim::unwrap));
+    let output = Arc::new(Mutex::new(Some(output)));
+    reading.spawn(relay_input(BufReader::new(input), to_rmcp, Arc::clone(&output), route));
+    writing.spawn(async move {
+        let ended = relay_output(BufReader::new(from_rmcp), &output).await;
+        // This is how the peer learns that the transport is closed.
+        output.lock().await.take();
+        ended
+    });
     (AsyncRwTransport::new(rmcp_input, rmcp_output), Relays { reading, writing })
 }
 
-async fn relay(
-    from: impl AsyncRead + Unpin,
-    mut to: impl AsyncWrite + Unpin,
-    longest: u64,
-    change: fn(&[u8]) -> Cow<'_, [u8]>,
+async fn relay_input(
+    mut input: BufReader<impl AsyncRead + Unpin>,
+    mut to_rmcp: DuplexStream,
+    output: Arc<Output<impl AsyncWrite + Unpin>>,
+    route: fn(&[u8]) -> Vec<Route>,
 ) -> io::Result<()> {
-    let mut from = BufReader::new(from);
     loop {
         let mut line = Vec::new();
-        if (&mut from).take(longest).read_until(b'\n', &mut line).await? == 0 {
+        if read_line(&mut input, &mut line).await? == 0 {
             return Ok(());
         }
-        to.write_all(&if line.ends_with(b"\n") { change(&line) } else { Cow::from(&line) }).await?;
-        to.flush().await?;
+        // Pretty-printed JSON: a brace alone, indented lines, and the closing brace.
+        let mut is_open = line.trim_ascii() == b"{";
+        while is_open && let Some(&first @ (b' ' | b'\t' | b'}')) = input.fill_buf().await?.first() {
+            is_open = read_line(&mut input, &mut line).await? > 0 && first != b'}';
+        }
+        if line.len() > DEFAULT_MAX_LINE_LENGTH {
+            // rmcp refuses it, and finds the id without keeping the line. For that it must start with the message.
+            line.drain(..line.iter().position(|byte| *byte == b'{').unwrap_or(0));
+            to_rmcp.write_all(&line).await?;
+            while !line.ends_with(b"\n") && !line.is_empty() {
+                line.clear();
+                read_line(&mut input, &mut line).await?;
+                to_rmcp.write_all(&line).await?;
+            }
+            continue;
+        }
+        for next in route(&line) {
+            match next {
+                Route::Forward(message) => to_rmcp.write_all((message + "\n").as_bytes()).await?,
+                Route::Answer(message) => write(&output, (message + "\n").as_bytes()).await?,
+            }
+        }
     }
+}
+
+/// Appends the next line, but stops one byte past the limit.
+async fn read_line(input: &mut BufReader<impl AsyncRead + Unpin>, line: &mut Vec<u8>) -> io::Result<usize> {
+    let room = (DEFAULT_MAX_LINE_LENGTH + 1).saturating_sub(line.len());
+    input.take(room as u64).read_until(b'\n', line).await
+}
+
+async fn relay_output(
+    mut from_rmcp: BufReader<DuplexStream>,
+    output: &Output<impl AsyncWrite + Unpin>,
+) -> io::Result<()> {
+    loop {
+        let mut line = Vec::new();
+        if from_rmcp.read_until(b'\n', &mut line).await? == 0 {
+            return Ok(());
+        }
+        write(output, &verbatim::unwrap(&line)).await?;
+    }
+}
+
+async fn write(output: &Output<impl AsyncWrite + Unpin>, line: &[u8]) -> io::Result<()> {
+    let mut output = output.lock().await;
+    let output = output.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
+    output.write_all(line).await?;
+    output.flush().await
 }

@@ -18,10 +18,15 @@ mod child;
 mod client;
 mod connection;
 mod content;
+mod entry;
+mod incoming;
 mod lines;
 mod listing;
+mod pages;
+mod pending;
 mod remote;
 mod rounding;
+mod scan;
 mod secrets;
 mod server;
 mod service;
@@ -30,6 +35,12 @@ mod verbatim;
 pub use remote::{Imported, Remote};
 pub use server::Server;
 pub use service::HttpService;
+
+/// How long a write may go on after its timeout or cancellation, before nobody waits for it any more.
+const TIME_TO_FINISH: std::time::Duration = std::time::Duration::from_secs(300);
+
+/// How long a peer has to take a notification.
+const TIME_TO_NOTIFY: std::time::Duration = std::time::Duration::from_secs(30);
 
 fn this_library() -> rmcp::model::Implementation {
     rmcp::model::Implementation::new(env!("CARGO_PKG_NAME"), env!("CARGO_PKG_VERSION"))

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use super::child::Child;
+use super::child::{self, Child};
 use super::client::Client;
 use super::connection::Connection;
 use super::secrets::{self, Hidden};
@@ -50,7 +50,8 @@ impl Remote {
     /// A server to start as a child process, on its standard input and output.
     ///
     /// It gets the variables set on `command`, and of this process's only `PATH`, `HOME` and a few like them.
-    /// The values set on `command` are masked in its tools' error results.
+    /// The values set on `command` are masked in its tools' error results. Its standard error goes where
+    /// [`Command::stderr`] says, and by default to this process's.
     pub fn command(command: Command) -> Self {
         Self::new(Place::Child(Box::new(command)))
     }
@@ -111,8 +112,10 @@ impl Remote {
         match self.place {
             Place::Child(command) => {
                 let program = command.get_program().display().to_string();
-                let child = Child::spawn(*command);
-                Connection::open(child.map_err(|error| format!("`{program}` does not start: {error}"))?, hidden).await
+                let mut command = child::prepare(*command);
+                let start =
+                    || Child::spawn(&mut command).map_err(|error| format!("`{program}` does not start: {error}"));
+                Connection::open(start, hidden, true).await
             }
             Place::Url(url) => {
                 let mut config = StreamableHttpClientTransportConfig::with_uri(url);
@@ -121,7 +124,9 @@ impl Remote {
                     value.set_sensitive(true);
                     config.custom_headers.insert(HeaderName::try_from(name)?, value);
                 }
-                Connection::open(StreamableHttpClientTransport::with_client(Client::new()?, config), hidden).await
+                let client = Client::new()?;
+                let start = || Ok(StreamableHttpClientTransport::with_client(client.clone(), config.clone()));
+                Connection::open(start, hidden, false).await
             }
         }
     }

@@ -16,7 +16,7 @@ use tokio::sync::Semaphore;
 use super::approval::Questions;
 use super::caller::{Caller, FindCaller};
 use super::listing::Listing;
-use super::{HttpService, lines};
+use super::{HttpService, TIME_TO_FINISH, incoming, lines};
 use crate::tool::Values;
 use crate::{Error, Toolset};
 
@@ -122,10 +122,13 @@ impl Server {
     ///
     /// # Errors
     ///
-    /// [`Error::Transport`] if the client does not open as the protocol requires.
+    /// [`Error::Transport`] if the client does not open as the protocol requires, or if a write still runs five
+    /// minutes after the longest timeout of any tool has passed since the input closed.
     pub async fn stdio(self) -> Result<(), Error> {
         let (places, all) = (Arc::clone(&self.places), places(&self.tools));
-        let (transport, mut relays) = lines::open(tokio::io::stdin(), tokio::io::stdout());
+        let timeouts = self.tools.iter().filter_map(|tool| tool.timeout);
+        let patience = timeouts.fold(self.tools.current_limits().timeout, Duration::max).saturating_add(TIME_TO_FINISH);
+        let (transport, mut relays) = lines::open(tokio::io::stdin(), tokio::io::stdout(), incoming::from_client);
         let ended = match (Self { is_verbatim: true, ..self }).serve(transport).await {
             Ok(running) => running.waiting().await.map(drop).map_err(|error| Error::Transport(error.into())),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
@@ -133,7 +136,9 @@ impl Server {
         };
         drop(tokio::time::timeout(TIME_TO_FLUSH, relays.flush()).await);
         // The caller is likely to exit now, which would cut a write off.
-        drop(places.acquire_many(all.into()).await);
+        if tokio::time::timeout(patience, places.acquire_many(all.into())).await.is_err() {
+            return Err(Error::Transport(format!("a write still runs {patience:?} after the input closed").into()));
+        }
         ended
     }
 

@@ -3,18 +3,24 @@
 use std::convert::Infallible;
 use std::fmt;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::future::BoxFuture;
-use http::{Request, Response, StatusCode};
+use http::header::CONTENT_TYPE;
+use http::{HeaderValue, Request, Response, StatusCode};
 use http_body::Body;
 use http_body_util::combinators::BoxBody;
 use http_body_util::{BodyExt, Full, LengthLimitError, Limited};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
+use super::incoming::{self, Route};
 use super::{Server, verbatim};
 use crate::error::BoxError;
+
+/// How long a request's body may take to arrive.
+const TIME_TO_RECEIVE: Duration = Duration::from_secs(300);
 
 type Reply = Response<BoxBody<Bytes, Infallible>>;
 
@@ -39,7 +45,14 @@ impl HttpService {
     /// Answers one request, for an HTTP server that does not use tower.
     pub async fn handle<B: Body<Error: Into<BoxError>>>(&self, request: Request<B>) -> Reply {
         let (head, body) = request.into_parts();
-        let body = match Limited::new(body, self.max_body_bytes).collect().await {
+        let Ok(body) = tokio::time::timeout(TIME_TO_RECEIVE, Limited::new(body, self.max_body_bytes).collect()).await
+        else {
+            return refusal(
+                StatusCode::REQUEST_TIMEOUT,
+                format!("The request took over {TIME_TO_RECEIVE:?} to arrive."),
+            );
+        };
+        let body = match body {
             Ok(body) => body.to_bytes(),
             Err(error) if error.is::<LengthLimitError>() => {
                 let reason = format!("The request is over the limit of {} bytes.", self.max_body_bytes);
@@ -47,8 +60,18 @@ impl HttpService {
             }
             Err(error) => return refusal(StatusCode::BAD_REQUEST, format!("The request cannot be read: {error}")),
         };
-        let body = Full::<Bytes>::from(verbatim::wrap(&body).into_owned());
-        let reply = self.inner.handle(Request::from_parts(head, body)).await;
+        let (body, answer) = match incoming::from_client(&body).into_iter().next() {
+            Some(Route::Forward(message)) => (message.into(), None),
+            // rmcp still judges the headers, and gets no body that it could act on.
+            Some(Route::Answer(error)) => (Bytes::new(), Some(error)),
+            None => (body, None),
+        };
+        let reply = self.inner.handle(Request::from_parts(head, Full::new(body))).await;
+        if let Some(error) = answer.filter(|_| reply.status() == StatusCode::BAD_REQUEST) {
+            let mut reply = refusal(StatusCode::BAD_REQUEST, error);
+            reply.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
+            return reply;
+        }
         // rmcp writes each message as one frame.
         let unwrap = |data: Bytes| Bytes::from(verbatim::unwrap(&data).into_owned());
         reply.map(|body| body.map_frame(move |frame| frame.map_data(unwrap)).boxed())

@@ -66,7 +66,7 @@ pub struct Tool {
     read_only: bool,
     idempotent: bool,
     confirm: bool,
-    timeout: Option<Duration>,
+    pub(crate) timeout: Option<Duration>,
     strict: Option<bool>,
     /// Gives the schema of its result.
     #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
