@@ -56,7 +56,8 @@ pub fn assert_sendable(conversation: &Conversation) {
     let json = conversation.to_json();
     let rewritten = serde_json::from_str::<Value>(&json).map(|value| value.to_string());
     for json in [json].into_iter().chain(rewritten) {
-        if let Err(error) = Conversation::from_json(conversation.api(), &json) {
+        let stored = format!(r#"{{"api":"{}","messages":{json}}}"#, conversation.api());
+        if let Err(error) = serde_json::from_str::<Conversation>(&stored) {
             panic!("{error}\n{json}");
         }
     }

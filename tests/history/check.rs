@@ -138,3 +138,36 @@ fn a_users_message_is_added_after_results_for_code_only_once_the_model_has_answe
     assert!(add(3).unwrap_err().to_string().contains("the model has to answer"));
     assert!(add(4).is_ok());
 }
+
+#[test]
+fn only_anthropic_joins_neighbouring_messages_of_one_role() {
+    for notation in ["U[go] A[use:a] A[use:b] U[res:a,res:b]", "U[go] A[use:a,use:b] A[wait] U[res:a] U[res:b,more]"] {
+        assert!(history(Api::Anthropic, notation).to_conversation().is_ok(), "{notation}");
+        assert!([Api::Bedrock, Api::Gemini].iter().all(|api| !history(*api, notation).check().is_empty()));
+    }
+    assert_eq!(history(Api::Anthropic, "U[go] A[use:a,use:b] U[res:a,note] U[res:b]").check().len(), 1);
+    assert!(APIS.iter().all(|api| history(*api, "U[one] U[two] A[1] A[2]").check().is_empty()));
+}
+
+#[test]
+fn an_illegal_name_is_reported_and_renamed() {
+    for api in APIS {
+        for name in ["", "read file", &"x".repeat(201)] {
+            let (text, name) = (history(api, "U[go] A[use:a] U[res:a]").to_string(), json!(name).to_string());
+            let mut history = History::parse(api, &text.replace("\"f\"", &name).replace("\"tool_a\"", &name)).unwrap();
+            let [fault] = &history.repair().unwrap()[..] else { panic!("{api}: {history}") };
+            assert!(fault.cause.starts_with("a call's name") && !history.to_string().contains(&name));
+            assert!(history.to_conversation().is_ok());
+        }
+    }
+}
+
+#[test]
+fn a_user_who_writes_about_a_calls_files_is_still_the_user() {
+    for text in ["The files from tool call 3 look wrong", "The files from tool call 3:"] {
+        let mut conversation = history(Api::OpenAiChat, "U[go] A[use:a] U[res:a]").to_conversation().unwrap();
+        let image = json!({ "type": "image_url", "image_url": { "url": "https://example.com/a.png" } });
+        conversation.user_blocks([json!({ "type": "text", "text": text }), image]).unwrap();
+        assert_eq!(conversation.pop_round().len(), 1);
+    }
+}

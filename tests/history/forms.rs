@@ -91,3 +91,33 @@ fn a_long_gap_after_the_first_message_is_not_repeated_after_each() {
     assert_eq!(spaced.repair().unwrap(), compact.repair().unwrap());
     assert_eq!(spaced.to_string(), compact.to_string());
 }
+
+#[test]
+fn another_apis_calls_are_never_taken_as_sound() {
+    for (own, api) in APIS.into_iter().flat_map(|own| APIS.map(|api| (own, api))).filter(|(own, api)| own != api) {
+        let text = history(own, BROKEN).to_string();
+        let error = History::parse(api, &text).unwrap_err().to_string();
+        assert!(error.contains("it looks like"), "{own} as {api}: {error}");
+        assert!(tool_core::Conversation::from_json(api, &text).is_err(), "{own} as {api}");
+    }
+}
+
+#[test]
+fn a_frameworks_messages_and_logs_are_named() {
+    let cases = [
+        (json!({ "role": "assistant", "content": [{ "type": "tool-call", "toolCallId": "a" }] }), "Vercel"),
+        (json!({ "role": "assistant", "parts": [{ "type": "tool-weather", "toolCallId": "a" }] }), "Vercel"),
+        (json!({ "type": "ai", "data": { "tool_calls": [{}] } }), "LangChain"),
+        (json!({ "role": "assistant", "content": "", "toolCalls": [{}] }), "framework"),
+        (json!({ "type": "entry", "message": { "role": "user" } }), "log"),
+        (json!({ "id": "1", "messages": [{}] }), "request"),
+    ];
+    for (message, name) in cases {
+        let text = json!([message]).to_string();
+        for read in APIS.map(|api| History::parse(api, &text)).into_iter().chain([History::detect(&text)]) {
+            let error = read.unwrap_err().to_string();
+            assert!(error.contains(name), "{text}: {error}");
+        }
+    }
+    assert!(History::parse(Api::OpenAiResponses, r#"{"type":"click","x":1}"#).is_err());
+}

@@ -27,8 +27,18 @@ fn ids(api: Api, message: &Value) -> (Vec<&str>, Vec<&str>) {
 
 /// Whether every call has exactly one result, where the provider wants it, and no result lacks its call.
 pub fn is_paired(api: Api, messages: &[Value]) -> bool {
+    // Anthropic joins neighbouring messages of one role.
+    let join = |run: &[Value]| match run {
+        [only] => only.clone(),
+        _ => {
+            let content = |message: &Value| message["content"].as_array().cloned().unwrap_or(vec![Value::Null]);
+            serde_json::json!({ "role": run[0]["role"], "content": run.iter().flat_map(content).collect::<Vec<_>>() })
+        }
+    };
+    let messages: Vec<_> =
+        messages.chunk_by(|a, b| api == Api::Anthropic && a["role"] == b["role"]).map(join).collect();
     let (mut open, mut seen): (Vec<&str>, Vec<&str>) = (Vec::new(), Vec::new());
-    for message in messages {
+    for message in &messages {
         let (calls, results) = ids(api, message);
         for result in &results {
             let Some(place) = open.iter().position(|call| call == result) else { return false };

@@ -1,6 +1,7 @@
 //! Checking, repairing and trimming histories.
 
 mod bedrock;
+mod built_in;
 mod check;
 mod damage;
 mod forms;
@@ -9,4 +10,6 @@ mod recordings;
 mod repair;
 mod runner;
 mod shapes;
+mod stored;
+mod transcripts;
 mod trim;

@@ -45,7 +45,7 @@ fn real_results_are_moved_into_place_before_any_is_invented() {
             assert_eq!(repaired(history(api, broken)), messages(api, mended), "{api}: {broken}");
         }
     }
-    for api in [Api::Anthropic, Api::Gemini, Api::Bedrock] {
+    for api in [Api::Gemini, Api::Bedrock] {
         assert_eq!(
             repaired(history(api, "U[go] A[use:a,use:b] U[res:a] U[res:b]")),
             messages(api, "U[go] A[use:a,use:b] U[res:a,res:b]")

@@ -66,7 +66,7 @@ async fn a_prompt_that_is_too_long_is_halved_and_sent_once_more() {
         matches!(&events[..], [Event::Retry(Retry::TooLong), Event::Trimmed(removed)] if removed.len() == 6),
         "{events:?}"
     );
-    assert_eq!(model.requests()[1]["messages"].as_array().unwrap().len(), 3);
+    assert_eq!(model.requests()[1]["messages"].as_array().unwrap().len(), 4);
 }
 
 #[tokio::test]
@@ -85,4 +85,17 @@ async fn nothing_is_trimmed_by_default() {
     let (report, events) = run(&Runner::new(model, tools![step]), &mut conversation).await;
     assert!(matches!(report.end, End::ContextFull) && events.is_empty());
     assert_eq!(conversation, long_conversation());
+}
+
+#[tokio::test]
+async fn a_long_run_keeps_all_that_the_user_wrote_and_one_marker() {
+    for api in APIS {
+        let model = ScriptedModel::new(api).otherwise(|_| Reply::new().thinking("hm").call("step", json!({})));
+        let runner = Runner::new(model, tools![step]).max_turns(300).trim(Budget::messages(40));
+        let mut conversation = history(api, "U[hi] A[hello] U[TASK] A[ok] U[tabs]").to_conversation().unwrap();
+        assert!(matches!(runner.run(&mut conversation).await.end, End::TurnLimit));
+        let counts =
+            ["\"hi\"", "TASK", "tabs", "rounds of this"].map(|text| conversation.to_json().matches(text).count());
+        assert_eq!(counts, [1; 4], "{api}");
+    }
 }

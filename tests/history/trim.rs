@@ -1,7 +1,7 @@
 //! Which rounds a trim removes.
 
 use serde_json::{Value, json};
-use tool_core::{Api, Budget, History};
+use tool_core::{Api, Budget, Content, Conversation, History};
 
 use crate::shapes::{APIS, history, messages, values};
 
@@ -9,6 +9,14 @@ fn trimmed(api: Api, notation: &str, keep: usize) -> Vec<Value> {
     let mut history = history(api, notation);
     history.trim(&Budget::messages(keep)).unwrap();
     values(&history)
+}
+
+/// These messages, with the marker of a trim at `index`.
+fn marked(api: Api, notation: &str, index: usize) -> Vec<Value> {
+    let (mut marker, mut messages) = (Conversation::new(api), messages(api, notation));
+    marker.user("[Some earlier rounds of this conversation were removed to save space.]").unwrap();
+    messages.insert(index, serde_json::from_str(marker.messages().next().unwrap()).unwrap());
+    messages
 }
 
 #[test]
@@ -43,32 +51,33 @@ fn thinking_after_the_cut_is_removed_and_thinking_before_it_stays() {
     let mut history =
         history(Api::Anthropic, "U[go] A[think:1,use:a] U[res:a,also] A[think:2,use:b] U[res:b] A[think:3,done]");
     assert_eq!(history.trim(&Budget::messages(5)).unwrap().thinking_removed, 1);
-    assert_eq!(values(&history), messages(Api::Anthropic, "U[go] A[think:1,use:a] U[res:a,also] A[done]"));
+    assert_eq!(values(&history), marked(Api::Anthropic, "U[go] A[think:1,use:a] U[res:a,also] A[done]", 3));
 }
 
 #[test]
 fn reasoning_a_call_and_its_output_are_one_round() {
     let kept = trimmed(Api::OpenAiResponses, "U[go] A[think:1,use:a] U[res:a] A[think:2,use:b] U[res:b]", 6);
-    assert_eq!(kept, messages(Api::OpenAiResponses, "U[go] A[think:2,use:b] U[res:b]"));
+    assert_eq!(kept, marked(Api::OpenAiResponses, "U[go] A[think:2,use:b] U[res:b]", 1));
 }
 
 #[test]
 fn a_server_call_and_its_later_result_are_one_round() {
     let kept = trimmed(Api::Anthropic, "U[go] A[server:s,use:a] U[res:a] A[found:s,use:b] U[res:b] A[done]", 5);
-    assert_eq!(kept, messages(Api::Anthropic, "U[go] A[done]"));
+    assert_eq!(kept, marked(Api::Anthropic, "U[go] A[done]", 1));
 }
 
 #[test]
 fn bytes_and_a_measure_of_ones_own_remove_no_more_than_needed() {
     let notation = "U[go] A[use:a] U[res:a] A[use:b] U[res:b] A[done]";
-    let one_less = history(Api::Anthropic, "U[go] A[use:b] U[res:b] A[done]").to_string();
+    let one_less = marked(Api::Anthropic, "U[go] A[use:b] U[res:b] A[done]", 1);
+    let bytes = json!(one_less).to_string().len();
     let after = |budget: Budget| {
         let mut conversation = history(Api::Anthropic, notation).to_conversation().unwrap();
         conversation.trim(&budget).unwrap();
-        conversation.to_json()
+        serde_json::from_str::<Vec<Value>>(&conversation.to_json()).unwrap()
     };
-    assert_eq!(after(Budget::bytes(one_less.len())), one_less);
-    assert_eq!(after(Budget::bytes(one_less.len() - 1)), history(Api::Anthropic, "U[go] A[done]").to_string());
+    assert_eq!(after(Budget::bytes(bytes)), one_less);
+    assert_eq!(after(Budget::bytes(bytes - 1)), marked(Api::Anthropic, "U[go] A[done]", 1));
     assert_eq!(after(Budget::measured(1, |json| json.matches("tool_result").count())), one_less);
 }
 
@@ -92,4 +101,31 @@ fn an_output_for_a_call_that_the_provider_holds_stays() {
 fn a_budget_of_one_message_is_named_in_the_singular() {
     let error = history(Api::Anthropic, "U[go] A[done]").trim(&Budget::messages(1)).unwrap_err().to_string();
     assert!(error.contains("trimmed to 1 message: ") && error.ends_with("take 2 messages"), "{error}");
+}
+
+#[test]
+fn what_the_user_wrote_goes_last_and_before_that_the_marker() {
+    let notation = "U[hi] A[1] U[task] A[2] U[tabs] A[3] U[latest] A[4]";
+    for api in APIS {
+        assert_eq!(trimmed(api, notation, 7), marked(api, "U[hi] U[task] U[tabs] A[3] U[latest] A[4]", 1));
+        assert_eq!(trimmed(api, notation, 5), messages(api, "U[hi] U[task] U[tabs] U[latest] A[4]"));
+        assert_eq!(trimmed(api, notation, 4), marked(api, "U[hi] U[latest] A[4]", 1));
+    }
+}
+
+#[test]
+fn a_file_is_measured_by_its_pixels_or_pages() {
+    let png = [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\x04\0\0\0\x03\0".as_slice(), &[7; 500_000]].concat();
+    let pdf = [b"%PDF-1.4 /Type /Pages /Type /Page /Type/Page ".as_slice(), &[7; 500_000]].concat();
+    for (file, tokens) in [
+        (Content::media("image/png", png), [1049, 768, 768, 1120, 1049]),
+        (Content::media("application/pdf", pdf), [4600, 4600, 4600, 1120, 4600]),
+    ] {
+        for (api, tokens) in APIS.into_iter().zip(tokens) {
+            let mut conversation = Conversation::new(api);
+            conversation.user(file.clone()).unwrap();
+            let mut fits = |limit| conversation.trim(&Budget::measured(limit, |message| message.len() / 4)).is_ok();
+            assert!(fits(tokens + 50) && !fits(tokens), "{api}");
+        }
+    }
 }

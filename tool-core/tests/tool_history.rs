@@ -60,6 +60,13 @@ fn trim_reads_a_file_and_keeps_its_form() {
 }
 
 #[test]
+fn a_transcript_that_ends_inside_a_character_is_read() {
+    let text = format!("{{\"type\":\"user\",\"message\":{USER}}}\n{{\"type\":\"é");
+    let (code, output, _) = run(&["check", "-"], &text.as_bytes()[..text.len() - 1]);
+    assert!(code == 1 && output.starts_with("line 2: the line is cut short"), "{output}");
+}
+
+#[test]
 fn unusable_input_exits_with_two_and_writes_nothing() {
     let blank = format!(r#"[{USER},{{"role":"assistant","content":""}}]"#);
     let cases: [(&str, &[u8], &str); 4] = [

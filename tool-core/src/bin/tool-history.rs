@@ -33,7 +33,8 @@ enum Command {
 
 #[derive(Args)]
 struct Input {
-    /// A JSON array of messages, a request body, or JSON Lines of messages. `-` is standard input.
+    /// A JSON array of messages, a request body, JSON Lines of messages, or a transcript of Claude Code or Codex.
+    /// `-` is standard input.
     file: PathBuf,
     /// anthropic, openai-chat, openai-responses, gemini or bedrock. Without it, the messages' shapes decide.
     #[arg(long)]
@@ -116,6 +117,10 @@ impl Input {
         };
         let name = name.replace(char::is_control, "\u{fffd}");
         read.map_err(|error| format!("{name}: {error}"))?;
+        // A transcript's last line can be cut short in the middle of a character.
+        if let Some(error) = std::str::from_utf8(&bytes).err().filter(|error| error.error_len().is_none()) {
+            bytes.truncate(error.valid_up_to());
+        }
         let text = std::str::from_utf8(&bytes).map_err(|error| {
             let mut lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
             let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1);

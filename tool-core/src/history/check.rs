@@ -6,14 +6,14 @@ use std::fmt;
 use serde::Serialize;
 
 use super::pairing::{At, Pairing, at, pair};
-use crate::wire::{Kind, Message, Placement, Role, Rules, Wire};
+use crate::wire::{Block, Kind, Message, Placement, Role, Rules, Wire};
 use crate::{json, text};
 
 /// Something in a history that the provider would refuse.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Fault {
-    /// Where it is, as providers write it: `messages.3.content.1`.
+    /// Where it is, as providers write it: `messages.3.content.1`. In a transcript it is `line 7`.
     pub place: String,
     /// The call's id, if it concerns a call or a result that has one.
     pub id: Option<String>,
@@ -21,6 +21,8 @@ pub struct Fault {
     pub cause: &'static str,
     /// What mends it, which is what [`History::repair`](crate::History::repair) does.
     pub fix: &'static str,
+    #[serde(skip)]
+    pub(super) at: Option<At>,
 }
 
 impl fmt::Display for Fault {
@@ -43,6 +45,7 @@ pub(super) enum Remedy {
     AddStart,
     JoinTurn,
     Rename,
+    RenameTool,
     RebuildResult,
     PlaceResults,
     DropThinking,
@@ -69,6 +72,7 @@ impl Finding {
             id,
             cause: self.cause,
             fix: self.fix,
+            at: Some((index, self.at.1)),
         }
     }
 }
@@ -76,6 +80,28 @@ impl Finding {
 /// Every fault, in the order of the history.
 pub(super) fn faults(wire: &dyn Wire, messages: &[Message]) -> Vec<Fault> {
     describe(wire.rules(), messages, &findings(wire, messages, &pair(wire.rules(), messages)))
+}
+
+/// The faults that keep a stored conversation from being opened.
+///
+/// A file that was once written has to open, so the names of tools and the calls to built-in tools are
+/// not held against it: version 0.1.0 stored them unchecked.
+pub(super) fn stored_faults(wire: &dyn Wire, messages: &[Message]) -> Vec<Fault> {
+    let faults = |messages: &[Message]| {
+        let mut found = findings(wire, messages, &pair(wire.rules(), messages));
+        found.retain(|finding| finding.remedy != Remedy::RenameTool);
+        describe(wire.rules(), messages, &found)
+    };
+    if faults(messages).is_empty() {
+        return Vec::new();
+    }
+    let mut unpaired = messages.to_vec();
+    for message in &mut unpaired {
+        if let [block @ Block { kind: Kind::BuiltInCall | Kind::BuiltInResult, .. }] = &mut message.blocks[..] {
+            (block.kind, message.role) = (Kind::Other, Role::Assistant);
+        }
+    }
+    faults(&unpaired)
 }
 
 pub(super) fn describe(rules: &Rules, messages: &[Message], findings: &[Finding]) -> Vec<Fault> {
@@ -86,6 +112,7 @@ pub(super) fn findings(wire: &dyn Wire, messages: &[Message], pairing: &Pairing)
     let mut checker = Checker { wire, messages, findings: Vec::new() };
     (0..messages.len()).for_each(|index| checker.message(index));
     checker.endings();
+    checker.calls_from_code();
     checker.ids(pairing);
     checker.pairs(pairing);
     checker.server_calls(pairing);
@@ -105,13 +132,15 @@ impl Checker<'_, '_> {
         if message.blocks.is_empty() {
             self.add_whole(index, "the message is empty", "remove it", Remedy::DropMessage);
         }
-        if matches!(json::well_formed(message.json), std::borrow::Cow::Owned(_)) {
-            self.add_whole(
-                index,
-                "a string holds half of a surrogate pair",
-                "replace it with U+FFFD",
-                Remedy::MendUnicode,
-            );
+        let is_ill_formed = |json: &str| matches!(json::well_formed(json), std::borrow::Cow::Owned(_));
+        if is_ill_formed(message.json) {
+            self.findings.push(Finding {
+                at: (index, message.blocks.iter().position(|block| is_ill_formed(&block.json)).unwrap_or(0)),
+                is_whole: true,
+                cause: "a string holds half of a surrogate pair",
+                fix: "replace it with U+FFFD",
+                remedy: Remedy::MendUnicode,
+            });
         }
         if message.has_extras {
             let (cause, fix) = match self.wire.rules().reply_only {
@@ -134,9 +163,6 @@ impl Checker<'_, '_> {
             };
             self.add_whole(index, "a turn with calls does not directly follow a user turn", fix, remedy);
         }
-        let mut reply = self.messages[index + 1..].iter().take_while(|next| next.role == Role::User);
-        let interrupts_code =
-            is_assistant && message.blocks.iter().any(|block| block.is_from_code) && reply.any(Message::is_users_own);
         for (place, block) in message.blocks.iter().enumerate() {
             let at = (index, place);
             match (block.kind, block.defect) {
@@ -147,11 +173,11 @@ impl Checker<'_, '_> {
                 (Kind::Call, Some(cause)) => {
                     self.add(at, cause, "rewrite its arguments in that form", Remedy::MendCall)
                 }
-                (Kind::Call, None) if interrupts_code && block.is_from_code => self.add(
+                (Kind::Call, None) if !self.wire.rules().takes_name(&block.name) => self.add(
                     at,
-                    "the reply to a call from code execution holds more than results",
-                    "remove the call's `caller`, which makes it a direct call",
-                    Remedy::MakeDirect,
+                    "a call's name is blank, too long or has characters that this API refuses",
+                    "give it a name that is allowed",
+                    Remedy::RenameTool,
                 ),
                 _ => {}
             }
@@ -190,6 +216,26 @@ impl Checker<'_, '_> {
         }
     }
 
+    /// The user's messages after a call from code execution may hold nothing but results.
+    fn calls_from_code(&mut self) {
+        // Whether the user writes in the messages that answer this turn.
+        let (mut user_writes, mut next_role) = (false, Role::System);
+        for (index, message) in self.messages.iter().enumerate().rev() {
+            user_writes = match message.role {
+                Role::User => message.is_users_own() || (user_writes && next_role == Role::User),
+                role => user_writes && role == Role::Assistant,
+            };
+            next_role = message.role;
+            for (place, block) in message.blocks.iter().enumerate() {
+                if user_writes && message.role == Role::Assistant && block.is_from_code {
+                    let cause = "the reply to a call from code execution holds more than results";
+                    let fix = "remove the call's `caller`, which makes it a direct call";
+                    self.add((index, place), cause, fix, Remedy::MakeDirect);
+                }
+            }
+        }
+    }
+
     /// Of the calls that share an id, the first whose result is in place keeps it.
     fn ids(&mut self, pairing: &Pairing) {
         let (rules, mut ids) = (self.wire.rules(), HashSet::with_capacity(pairing.pairs.len()));
@@ -211,6 +257,9 @@ impl Checker<'_, '_> {
         for pair in &pairing.pairs {
             let call = at(self.messages, pair.call);
             match pair.result {
+                None if !self.wire.can_answer(call) => {
+                    self.add(pair.call, "a call has no result", "turn it into text", Remedy::ToText)
+                }
                 None => self.add(
                     pair.call,
                     "a call has no result",
@@ -230,16 +279,16 @@ impl Checker<'_, '_> {
             for place in pair.result.iter().chain(&pair.updates) {
                 let result = at(self.messages, *place);
                 if let Some(cause) = result.defect.or_else(|| self.wire.mismatch(call, result)) {
-                    self.add(
+                    self.rebuild(
+                        call,
                         *place,
                         cause,
                         "rewrite it as a result that holds text, with any files after it",
-                        Remedy::RebuildResult,
                     );
                 }
             }
             for repeat in &pair.repeats {
-                self.add(*repeat, "a call has more than one result", "join them into one", Remedy::RebuildResult);
+                self.rebuild(call, *repeat, "a call has more than one result", "join them into one");
             }
         }
         pairing
@@ -262,6 +311,15 @@ impl Checker<'_, '_> {
                 }
                 Some(_) => {}
             }
+        }
+    }
+
+    /// Adds a result that has to be written again. Where none can be written for its call, it becomes text.
+    fn rebuild(&mut self, call: &Block, at: At, cause: &'static str, fix: &'static str) {
+        if self.wire.can_answer(call) {
+            self.add(at, cause, fix, Remedy::RebuildResult);
+        } else {
+            self.add(at, cause, "turn it into text", Remedy::ToText);
         }
     }
 

@@ -5,8 +5,8 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::trim::{self, Framing};
-use super::{Budget, Fault, check, edit, read, rounds, split};
+use super::budget::Framing;
+use super::{Budget, Fault, check, edit, lookalike, read, read_unless, rounds, split, trim, unreadable};
 use crate::json;
 use crate::wire::{self, Kind, Message, Role};
 use crate::{Api, Content, Error};
@@ -54,11 +54,21 @@ impl Conversation {
     /// [`Error::Conversation`] if it is not such an array, or the provider would refuse it.
     /// [`History`](crate::History) repairs one that it would.
     pub fn from_json(api: Api, json: &str) -> Result<Self, Error> {
-        let messages = read_sendable(api, split(json)?)?;
+        let messages = read_unless(api, split(json)?, lookalike::by_calls).map_err(|error| unreadable(api, error))?;
+        refuse(&check::faults(api.wire(), &messages))?;
+        Ok(Self::of(api, &messages))
+    }
+
+    /// Loads the messages of a conversation that was serialized, or written to a journal.
+    pub(crate) fn from_stored(api: Api, json: &str) -> Result<Self, Error> {
+        Ok(Self::of(api, &read_stored(api, split(json)?)?))
+    }
+
+    fn of(api: Api, messages: &[Message]) -> Self {
         let mut conversation = Self::new(api);
-        conversation.text.reserve(json.len());
+        conversation.text.reserve(messages.iter().map(|message| message.json.len() + 1).sum());
         messages.iter().for_each(|message| conversation.push(message));
-        Ok(conversation)
+        conversation
     }
 
     /// The messages as a JSON array: the value of a request's `messages`, `input` or `contents`.
@@ -91,7 +101,7 @@ impl Conversation {
     pub fn last_text(&self) -> String {
         let wire = self.api.wire();
         let messages = self.messages().rev().filter_map(|json| wire.parse(json).ok());
-        let turn = messages.take_while(|message| message.role == Role::Assistant);
+        let turn = messages.take_while(|message| message.role == Role::Assistant || message.is_built_in_result());
         let (asides, answers): (Vec<_>, _) = turn.partition(|message| wire.is_aside(&json::object(message.json)));
         let text = |messages: &[Message]| -> String {
             let blocks = messages.iter().rev().flat_map(|message| &message.blocks);
@@ -128,9 +138,7 @@ impl Conversation {
         let messages = read(self.api, self.messages()).unwrap_or_default();
         let start = rounds::starts(self.api.wire().rules(), &messages).pop().unwrap_or(0);
         let removed = messages[start..].iter().map(|message| message.json.to_owned()).collect();
-        let mut kept = Self::new(self.api);
-        messages[..start].iter().for_each(|message| kept.push(message));
-        *self = kept;
+        *self = Self::of(self.api, &messages[..start]);
         removed
     }
 
@@ -179,7 +187,7 @@ impl Conversation {
     /// Adds messages that were stored, if they are valid by themselves.
     #[cfg(feature = "journal")]
     pub(crate) fn add_stored(&mut self, messages: &[&str], goes_on: bool) -> Result<(), Error> {
-        let messages = read_sendable(self.api, messages.iter().copied())?;
+        let messages = read_stored(self.api, messages.iter().copied())?;
         self.add_round(&messages, &[], goes_on);
         Ok(())
     }
@@ -194,12 +202,12 @@ impl Conversation {
         let spoken: Vec<_> = self.messages().chain([&*words]).collect();
         let Some((mut messages, _)) = super::repair::repair(self.api, &spoken, false)? else { return Ok(None) };
         messages.pop();
-        Self::from_json(self.api, &json::array(&messages)).map(Some)
+        Self::from_stored(self.api, &json::array(&messages)).map(Some)
     }
 
     /// Checks it as a whole, for one that was put together from stored pieces.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        read_sendable(self.api, self.messages()).map(drop)
+        read_stored(self.api, self.messages()).map(drop)
     }
 
     /// Adds an assistant's turn with the messages that answer it.
@@ -222,9 +230,11 @@ impl Conversation {
     }
 
     /// Removes old rounds until at most `target` of the budget's units are left, or only what has to stay.
-    pub(crate) fn shrink(&mut self, budget: &Budget, target: usize) -> Vec<String> {
-        let cut = trim::trim(self.api, &self.messages().collect::<Vec<_>>(), budget, target, Framing::COMPACT);
-        let Ok(Some(cut)) = cut else { return Vec::new() };
+    /// What the user wrote goes only if more than `limit` would be left with it.
+    pub(crate) fn shrink(&mut self, budget: &Budget, target: usize, limit: usize) -> Vec<String> {
+        let meter = budget.meter(self.api, Framing::COMPACT);
+        let cut = trim::trim(&self.messages().collect::<Vec<_>>(), &meter, target, limit);
+        let Some(cut) = cut.ok().flatten().filter(|cut| !cut.trimmed.removed.is_empty()) else { return Vec::new() };
         self.replace(&cut.kept);
         cut.trimmed.removed
     }
@@ -265,10 +275,17 @@ impl Conversation {
         self.awaits_model = message.role != Role::Assistant || is_paused || !self.open_server_calls.is_empty();
         self.bars_user = match message.role {
             Role::System => self.api.wire().rules().limits_system,
-            Role::Assistant => message.blocks.iter().any(|block| block.is_from_code),
+            Role::Assistant => {
+                message.blocks.iter().any(|block| block.is_from_code) || (self.bars_user && self.ends_with_assistant())
+            }
             Role::User | Role::Tool => self.bars_user,
         };
         self.push_text(message.json);
+    }
+
+    fn ends_with_assistant(&self) -> bool {
+        let last = self.messages().next_back().and_then(|json| self.api.wire().parse(json).ok());
+        last.is_some_and(|message| message.role == Role::Assistant)
     }
 
     fn push_text(&mut self, json: &str) {
@@ -289,9 +306,9 @@ impl Conversation {
     }
 }
 
-fn read_sendable<'a>(api: Api, messages: impl IntoIterator<Item = &'a str>) -> Result<Vec<Message<'a>>, Error> {
+fn read_stored<'a>(api: Api, messages: impl IntoIterator<Item = &'a str>) -> Result<Vec<Message<'a>>, Error> {
     let messages = read(api, messages)?;
-    refuse(&check::faults(api.wire(), &messages))?;
+    refuse(&check::stored_faults(api.wire(), &messages))?;
     Ok(messages)
 }
 
@@ -322,6 +339,6 @@ impl Serialize for Conversation {
 impl<'de> Deserialize<'de> for Conversation {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let Stored { api, messages } = Stored::deserialize(deserializer)?;
-        Self::from_json(api, messages.get()).map_err(serde::de::Error::custom)
+        Self::from_stored(api, messages.get()).map_err(serde::de::Error::custom)
     }
 }

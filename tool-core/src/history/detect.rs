@@ -1,7 +1,7 @@
 //! Telling from a history's shapes which API it is for.
 
 use super::document::Document;
-use super::{check, read};
+use super::{check, lookalike, read_unless};
 use crate::json::{self, Object};
 use crate::{Api, Error};
 
@@ -38,8 +38,10 @@ fn plain(document: &Document) -> Result<Api, Error> {
     let tools = document.body.items("tools");
     let is_anthropic = document.body.has("system") || tools.iter().any(|tool| json::object(tool).has("input_schema"));
     let opens_with_system = document.messages.first().is_some_and(|first| json::object(first).is("role", "system"));
-    let faults =
-        |api: Api| read(api, document.messages.iter().copied()).map(|messages| check::faults(api.wire(), &messages));
+    let faults = |api: Api| {
+        read_unless(api, document.messages.iter().copied(), lookalike::by_calls)
+            .map(|messages| check::faults(api.wire(), &messages))
+    };
     match (faults(Api::Anthropic), faults(Api::OpenAiChat)) {
         _ if is_anthropic => Ok(Api::Anthropic),
         (Ok(ours), Ok(theirs)) if !opens_with_system && tools.is_empty() && ours != theirs => {

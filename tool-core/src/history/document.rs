@@ -2,8 +2,8 @@
 
 use serde_json::value::RawValue;
 
-use super::trim::Framing;
-use crate::json::{self, Object};
+use super::budget::Framing;
+use crate::json::{self, Object, offset};
 use crate::{Api, Error};
 
 /// The most bytes between two messages. The separator is written once for each, so a longer one is not kept.
@@ -74,11 +74,6 @@ impl Form {
     pub fn is_text(&self) -> bool {
         self.head.ends_with('"')
     }
-}
-
-/// Where a slice of `text` starts.
-pub(super) fn offset(text: &str, slice: &str) -> usize {
-    slice.as_ptr().addr() - text.as_ptr().addr()
 }
 
 pub(super) fn unusable(text: &str, offset: usize, cause: &str) -> Error {

@@ -4,14 +4,18 @@ use std::fmt;
 
 use super::document::{self, Document, Form};
 use super::pairing::pair;
-use super::{Budget, Conversation, Fault, Trimmed, check, detect, repair, trim};
-use crate::wire::Message;
+use super::transcript::{self, Transcript};
+use super::{Budget, Conversation, Fault, Trimmed, check, detect, lookalike, read_unless, repair, trim};
+use crate::wire::{Kind, Message};
 use crate::{Api, Error, json};
+
+const BROKEN_LINE: &str = "the line is cut short or is not JSON";
 
 /// Messages from anywhere, which may be broken. Check, repair or trim them, and write them back.
 ///
 /// It reads a JSON array of messages, a whole request body, or JSON Lines of messages. `Display`
-/// writes the same form, and what was not changed keeps its bytes.
+/// writes the same form, and what was not changed keeps its bytes. It also reads a transcript of
+/// Claude Code or Codex, for which `Display` writes a JSON array of the provider's messages.
 ///
 /// ```
 /// use tool_core::{Api, History};
@@ -39,6 +43,8 @@ pub struct History {
     original: Option<String>,
     /// Whether the request goes on from turns that the provider holds.
     has_past: bool,
+    /// For a transcript, the line of each block of each message that was read.
+    lines: Vec<Vec<usize>>,
 }
 
 impl History {
@@ -48,7 +54,7 @@ impl History {
     ///
     /// [`Error::Conversation`], with line and column, if it is not JSON or not messages of this API.
     pub fn parse(api: Api, text: &str) -> Result<Self, Error> {
-        Self::read(text, |_| Ok(api))
+        Self::read(text, Some(api))
     }
 
     /// Reads a history, and tells its API from its shapes. Text alone is taken as Chat Completions.
@@ -57,32 +63,64 @@ impl History {
     ///
     /// As for [`parse`](Self::parse), and [`Error::Setting`] if the API matters and cannot be told.
     pub fn detect(text: &str) -> Result<Self, Error> {
-        Self::read(text, detect::detect)
+        Self::read(text, None)
     }
 
-    fn read(text: &str, api: impl FnOnce(&Document) -> Result<Api, Error>) -> Result<Self, Error> {
+    fn read(text: &str, api: Option<Api>) -> Result<Self, Error> {
         let text = text.trim_start_matches('\u{feff}');
-        let document = document::read(text)?;
-        let api = api(&document)?;
+        let document = document::read(text);
+        if let Some(transcript) = transcript::read(text, document.as_ref().ok().map(|document| &document.messages[..]))?
+        {
+            return Self::of_transcript(transcript, api);
+        }
+        let document = document?;
+        let api = api.map_or_else(|| detect::detect(&document), Ok)?;
+        if document.form.is_text() && api != Api::OpenAiResponses {
+            return Err(Error::Conversation(format!("it looks like a request for openai-responses, not for {api}")));
+        }
+        Self::of_document(api, text, &document).map_err(|(index, reason)| {
+            let cause = format!("not a message for {api}, as {reason},");
+            document::unusable(text, json::offset(text, document.messages[index]), &cause)
+        })
+    }
+
+    /// An error is the index of a message that cannot be read, and the reason.
+    fn of_document(api: Api, text: &str, document: &Document) -> Result<Self, (usize, String)> {
         let (wire, rules) = (api.wire(), api.wire().rules());
-        let read = document.messages.iter().map(|json| {
-            let unusable = |reason| {
-                document::unusable(
-                    text,
-                    document::offset(text, json),
-                    &format!("not a message for {api}, as {reason},"),
-                )
-            };
-            wire.parse(json).and_then(no_stray_words).map_err(unusable)
-        });
-        let read = read.collect::<Result<Vec<_>, _>>()?;
+        let read = read_unless(api, document.messages.iter().copied(), |api, fields, message| {
+            lookalike::by_calls(api, fields, message).or_else(|| lookalike::by_content(api, fields, message))
+        })?;
         let has_past = ["previous_response_id", "conversation"].iter().any(|key| document.body.has(key))
             && rules.messages_key == "input";
+        if let Some(index) = read.iter().position(has_stray_words) {
+            return Err((index, "what it says is in a field that this API does not read".into()));
+        } else if !has_past && !read.is_empty() && read.iter().all(is_unknown_item) {
+            return Err((0, "it looks like a log of events: no entry is a message, a call or a result".into()));
+        }
         let mut faults =
             check::describe(rules, &read, &check::findings(wire, &read, &pair(rules, &read).with_past(has_past)));
         faults.extend((read.is_empty() && !has_past && !document.form.is_text()).then(|| no_messages(api)));
-        let messages = document.messages.into_iter().map(String::from).collect();
-        Ok(Self { api, form: document.form, messages, faults, original: Some(text.into()), has_past })
+        let messages = document.messages.iter().copied().map(String::from).collect();
+        let (form, original) = (document.form.clone(), Some(text.into()));
+        Ok(Self { api, form, messages, faults, original, has_past, lines: Vec::new() })
+    }
+
+    fn of_transcript(transcript: Transcript, wanted: Option<Api>) -> Result<Self, Error> {
+        let Transcript { name, api, entries, broken_lines } = transcript;
+        if let Some(wanted) = wanted.filter(|wanted| *wanted != api) {
+            return Err(Error::Conversation(format!("it looks like {name}, which is for {api}, not for {wanted}")));
+        }
+        let (messages, lines): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.json, entry.lines)).unzip();
+        let text = format!("[\n{}\n]\n", messages.join(",\n"));
+        let mut history = Self::of_document(api, &text, &document::read(&text)?).map_err(|(index, reason)| {
+            let line = lines[index][0];
+            Error::Conversation(format!(
+                "it looks like {name}, but line {line} is not a message for {api}, as {reason}"
+            ))
+        })?;
+        name_lines(&mut history.faults, &lines);
+        history.faults.extend(broken_lines.into_iter().map(broken_line));
+        Ok(Self { lines, ..history })
     }
 
     /// The API whose rules it is held to.
@@ -111,7 +149,10 @@ impl History {
         if self.faults.is_empty() {
             return Ok(Vec::new());
         }
-        let (mut messages, mut mended) = repair::repair(self.api, &self.borrowed(), self.has_past)?.unwrap_or_default();
+        let repaired = repair::repair(self.api, &self.borrowed(), self.has_past)?;
+        let (mut messages, mut mended) = repaired.unwrap_or_else(|| (self.messages.clone(), Vec::new()));
+        name_lines(&mut mended, &self.lines);
+        mended.extend(self.faults.iter().filter(|fault| fault.cause == BROKEN_LINE).cloned());
         if messages.is_empty() && !self.has_past {
             messages.push(repair::start(self.api.wire()));
             mended.push(no_messages(self.api));
@@ -123,7 +164,8 @@ impl History {
     /// Repairs it, then removes the oldest whole rounds until it fits `budget`.
     ///
     /// System messages, the latest compaction, the first and the latest thing that the user wrote,
-    /// and the last round stay. Thinking that the cut makes invalid is removed.
+    /// and the last round stay. Whatever else the user wrote goes last. One user message says that
+    /// rounds are missing, if there is room for it. Thinking that the cut makes invalid is removed.
     ///
     /// # Errors
     ///
@@ -156,12 +198,32 @@ impl History {
 }
 
 /// A message in some other program's form would pass for empty, and repair would remove its words.
-fn no_stray_words(message: Message) -> Result<Message, &'static str> {
-    let has_words = |key| json::object(message.json).get(key).is_some_and(|json| json.contains(char::is_alphanumeric));
-    if message.blocks.is_empty() && ["text", "message", "parts", "tool_calls"].into_iter().any(has_words) {
-        return Err("what it says is in a field that this API does not read");
+fn has_stray_words(message: &Message) -> bool {
+    message.blocks.is_empty() && {
+        let fields = json::object(message.json);
+        let has_words = |key| fields.get(key).is_some_and(|json| json.contains(char::is_alphanumeric));
+        let is_foreign = fields.len() > 0 && !fields.has("role") && !fields.has("parts");
+        is_foreign || ["text", "message", "parts", "tool_calls"].into_iter().any(has_words)
     }
-    Ok(message)
+}
+
+/// Whether it is a Responses item of a type that says nothing to us. Any object with a `type` or an `id` reads as one.
+fn is_unknown_item(message: &Message) -> bool {
+    matches!(&message.blocks[..], [only] if only.kind == Kind::Other) && !json::object(message.json).has("role")
+}
+
+/// Makes each fault's place the line of the transcript that its block came from.
+fn name_lines(faults: &mut [Fault], lines: &[Vec<usize>]) {
+    for fault in faults {
+        let line = fault.at.and_then(|(index, block)| lines.get(index)?.get(block).or(lines[index].last()));
+        if let Some(line) = line {
+            fault.place = format!("line {line}");
+        }
+    }
+}
+
+fn broken_line(line: usize) -> Fault {
+    Fault { place: format!("line {line}"), id: None, cause: BROKEN_LINE, fix: "leave it out", at: None }
 }
 
 fn no_messages(api: Api) -> Fault {
@@ -170,6 +232,7 @@ fn no_messages(api: Api) -> Fault {
         id: None,
         cause: "there is no message",
         fix: "add a user's message",
+        at: None,
     }
 }
 

@@ -1,25 +1,32 @@
 //! Conversations, and the rules that keep them sendable.
 
+mod budget;
 mod check;
 mod conversation;
 mod detect;
 mod document;
 mod edit;
 mod foreign;
+mod lookalike;
 mod pairing;
 mod repair;
 mod rounds;
+mod transcript;
 mod trim;
+
+use std::collections::HashSet;
 
 use serde_json::value::RawValue;
 
-use crate::wire::Message;
+use crate::json::Object;
+use crate::wire::{Message, Role};
 use crate::{Api, Error};
 
+pub use budget::Budget;
 pub use check::Fault;
 pub use conversation::Conversation;
 pub use foreign::History;
-pub use trim::{Budget, Trimmed};
+pub use trim::Trimmed;
 
 /// The items of a JSON array.
 fn split(json: &str) -> Result<Vec<&str>, Error> {
@@ -29,15 +36,40 @@ fn split(json: &str) -> Result<Vec<&str>, Error> {
 }
 
 fn read<'a>(api: Api, messages: impl IntoIterator<Item = &'a str>) -> Result<Vec<Message<'a>>, Error> {
-    let wire = api.wire();
-    let unreadable = |index, reason| {
-        Error::Conversation(format!("{}.{index} is not a message for {api}: {reason}", wire.rules().messages_key))
+    read_unless(api, messages, |_, _, _| None).map_err(|error| unreadable(api, error))
+}
+
+/// Reads messages, unless `lookalike` says that one is in another form. An error is its index and the reason.
+fn read_unless<'a>(
+    api: Api,
+    messages: impl IntoIterator<Item = &'a str>,
+    lookalike: impl Fn(Api, &Object, Option<&Message>) -> Option<&'static str>,
+) -> Result<Vec<Message<'a>>, (usize, String)> {
+    let read = |(index, json)| {
+        let fields = Object::parse(json).map_err(|_| (index, "it is not a JSON object".into()))?;
+        let message = api.wire().read(&fields, json);
+        match lookalike(api, &fields, message.as_ref().ok()) {
+            Some(form) => Err((index, format!("it looks like {form}"))),
+            None => message.map_err(|reason| (index, reason.into())),
+        }
     };
-    messages
-        .into_iter()
-        .enumerate()
-        .map(|(index, json)| wire.parse(json).map_err(|reason| unreadable(index, reason)))
-        .collect()
+    let mut messages = messages.into_iter().enumerate().map(read).collect::<Result<Vec<_>, _>>()?;
+    // A message carries a result's files only if it follows that result. Otherwise a user wrote it.
+    for run in messages.chunk_by_mut(|a, b| a.role == Role::Tool && b.role == Role::Tool) {
+        let mut results = HashSet::new();
+        for Message { role, blocks, .. } in run.iter_mut().filter(|message| message.role == Role::Tool) {
+            match blocks.first() {
+                Some(block) if block.kind.is_result() => drop(results.insert(&*block.id)),
+                Some(block) if results.contains(&*block.id) => {}
+                _ => *role = Role::User,
+            }
+        }
+    }
+    Ok(messages)
+}
+
+fn unreadable(api: Api, (index, reason): (usize, String)) -> Error {
+    Error::Conversation(format!("{}.{index} is not a message for {api}: {reason}", api.wire().rules().messages_key))
 }
 
 /// Every fault in a JSON array of messages.

@@ -60,24 +60,27 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
     let mut server_calls: HashMap<&str, Vec<usize>> = HashMap::new();
     // The latest message that is not a result alone, and the first of the latest assistant turn.
     let (mut anchor, mut turn) = (0, 0);
+    // Whether nothing but results has come since that turn, and whether it has an item that may be a call.
+    let (mut is_answering, mut has_reference) = (false, false);
     for (index, message) in messages.iter().enumerate() {
-        let joins = rules.placement == Placement::Later && index > 0 && messages[index - 1].role == Role::Assistant;
+        let joins = rules.joins_turns() && index > 0 && messages[index - 1].role == Role::Assistant;
         if message.role == Role::Assistant && !joins {
-            turn = index;
+            (turn, has_reference) = (index, false);
         }
         let leading = message.blocks.iter().take_while(|block| block.kind.is_result()).count();
         for (place, block) in message.blocks.iter().enumerate() {
             match block.kind {
-                Kind::Call if message.role == Role::Assistant => {
+                Kind::Reference => has_reference = true,
+                Kind::Call | Kind::BuiltInCall if message.role == Role::Assistant => {
                     pairing.pairs.push(Pair::new((index, place), turn));
                     calls.entry(key(rules, block)).or_default().add(&pairing.pairs);
                     if rules.pairs_by_name && !block.id.is_empty() {
                         namesakes.entry((turn, &block.name, &block.id)).or_default().add(&pairing.pairs);
                     }
                 }
-                Kind::Result | Kind::RunningResult => {
+                Kind::Result | Kind::RunningResult | Kind::BuiltInResult => {
                     let Some(candidates) = calls.get_mut(key(rules, block)) else {
-                        pairing.orphans.push((index, place));
+                        pairing.orphans.extend((!has_reference).then_some((index, place)));
                         continue;
                     };
                     let call = namesakes
@@ -87,7 +90,8 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
                     let pair = &mut pairing.pairs[call.unwrap_or(candidates.latest)];
                     let is_in_place = match rules.placement {
                         Placement::NextMessage => {
-                            index == pair.call.0 + 1
+                            let is_joined = rules.joins_neighbours && is_answering && pair.turn == turn;
+                            (index == pair.call.0 + 1 || is_joined)
                                 && message.role == Role::User
                                 && (place < leading || rules.pairs_by_name)
                         }
@@ -111,6 +115,11 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
         if message.role != Role::Tool {
             anchor = index;
         }
+        is_answering = match message.role {
+            Role::Assistant => true,
+            Role::User => is_answering && leading == message.blocks.len(),
+            Role::System | Role::Tool => false,
+        };
     }
     pairing.adopt_strays(rules, messages);
     pairing

@@ -1,6 +1,6 @@
 //! Mending a history, one kind of fault at a time, until the check finds none.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::HashSet;
 
 use super::check::{Fault, Finding, Remedy, findings};
 use super::edit::Edits;
@@ -60,10 +60,10 @@ pub(super) fn start(wire: &dyn Wire) -> String {
     wire.user_message(&[wire.text_block("(The start of this conversation is missing.)")])
 }
 
-/// Whether all of a message's text is results that were turned into text.
+/// Whether all of a message's text stands for results: those that were turned into text, or that are missing.
 pub(super) fn quotes_a_tool(message: &Message) -> bool {
     let mut texts = message.blocks.iter().filter(|block| block.kind == Kind::Text).peekable();
-    texts.peek().is_some() && texts.all(|block| block.json.contains(NOT_THE_USERS))
+    texts.peek().is_some() && texts.all(|block| block.json.contains(NOT_THE_USERS) || block.json.contains(NO_RESULT))
 }
 
 /// The thinking that comes after the first difference, and so is signed over something else.
@@ -99,6 +99,7 @@ impl<'m, 'a> Mender<'m, 'a> {
             .filter(|pair| places.contains(&pair.call) || pair.results().any(|at| places.contains(&at)));
         match remedy {
             Remedy::Rename => self.rename(concerned),
+            Remedy::RenameTool => concerned.for_each(|pair| self.rename_tool(pair)),
             Remedy::RebuildResult => concerned.for_each(|pair| self.rebuild(pair)),
             Remedy::PlaceResults => self.place(&concerned.map(|pair| pair.turn).collect()),
             Remedy::JoinTurn => self.join_turns(found),
@@ -162,15 +163,21 @@ impl<'m, 'a> Mender<'m, 'a> {
             self.messages.iter().flat_map(|message| &message.blocks).map(|block| block.id.to_string()).collect();
         let mut ids = CallIds::new(rules, &taken);
         for pair in pairs {
-            let id = json::quote(&ids.replacement("").unwrap_or_default());
-            for (place, path) in
-                pair.results().map(|result| (result, rules.result_id)).chain([(pair.call, rules.call_id)])
-            {
-                self.edits.replace_block(
-                    place,
-                    Some(json::update(&self.block(place).json, path, &|_| id.clone())),
-                    Vec::new(),
-                );
+            let id = ids.replacement("").unwrap_or_default();
+            for place in pair.results().chain([pair.call]) {
+                self.edits.replace_block(place, Some(self.wire.with_id(self.block(place), &id)), Vec::new());
+            }
+        }
+    }
+
+    /// Gives a call the name that its tool would have in a list of tools, and so too the results that name it.
+    fn rename_tool(&mut self, pair: &Pair) {
+        let rules = self.wire.rules();
+        let name = rules.dialect.name(&self.block(pair.call).name);
+        for place in pair.results().chain([pair.call]) {
+            let block = self.block(place);
+            if place == pair.call || rules.pairs_by_name || !block.name.is_empty() {
+                self.edits.replace_block(place, Some(self.wire.with_name(block, &name)), Vec::new());
             }
         }
     }
@@ -195,37 +202,39 @@ impl<'m, 'a> Mender<'m, 'a> {
             said.iter().map(|result| &*result.text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
         let outcome =
             if said.iter().all(|result| result.is_error) { Outcome::error(text) } else { Outcome::success(text) };
-        self.edits.replace_block(
-            first,
-            Some(self.result(pair, &outcome)),
-            said.into_iter().flat_map(|result| result.files).collect(),
-        );
+        let mut after = Vec::new();
+        let result = self.result(pair, &outcome, &mut after);
+        after.extend(said.into_iter().flat_map(|result| result.files));
+        self.edits.replace_block(first, Some(result), after);
     }
 
     /// Puts the results of these turns where they belong, in the order of their calls.
     fn place(&mut self, turns: &HashSet<usize>) {
-        let placement = self.wire.rules().placement;
-        let mut results: BTreeMap<usize, Vec<String>> = BTreeMap::new();
-        let stays = |pair: &Pair| placement == Placement::Later && pair.is_in_place;
-        for pair in self.pairing.pairs.iter().filter(|pair| turns.contains(&pair.turn) && !stays(pair)) {
+        let pairs = self.pairing.pairs.chunk_by(|a, b| a.turn == b.turn);
+        pairs.filter(|pairs| turns.contains(&pairs[0].turn)).for_each(|pairs| self.place_turn(pairs));
+    }
+
+    fn place_turn(&mut self, pairs: &[Pair]) {
+        let rules = self.wire.rules();
+        let (mut results, mut after) = (Vec::new(), Vec::new());
+        for pair in pairs.iter().filter(|pair| rules.placement != Placement::Later || !pair.is_in_place) {
             let real = pair.result.inspect(|result| self.edits.replace_block(*result, None, Vec::new()));
-            let result = real.map_or_else(
-                || self.result(pair, &Outcome::error(NO_RESULT)),
+            results.push(real.map_or_else(
+                || self.result(pair, &Outcome::error(NO_RESULT), &mut after),
                 |result| self.block(result).json.to_string(),
-            );
-            results.entry(pair.turn).or_default().push(result);
+            ));
         }
-        for (turn, results) in results {
-            let next = &self.messages[turn + 1..];
-            if placement == Placement::NextMessage && next.first().is_some_and(|next| next.role == Role::User) {
-                self.edits.prepend_blocks(turn + 1, results);
-            } else {
-                let rest = next
-                    .iter()
-                    .take_while(|item| placement == Placement::Later && item.role == Role::Assistant)
-                    .count();
-                self.edits.insert_after(turn + rest, self.wire.answer(results, Vec::new()));
-            }
+        // They follow the last call, or the whole turn if that is where the other results are.
+        let mut last = pairs[pairs.len() - 1].call.0;
+        if rules.placement == Placement::Later || (rules.joins_neighbours && pairs.iter().any(|pair| pair.is_in_place))
+        {
+            last += self.messages[last + 1..].iter().take_while(|next| next.role == Role::Assistant).count();
+        }
+        let user_is_next = self.messages.get(last + 1).is_some_and(|next| next.role == Role::User);
+        if rules.placement == Placement::NextMessage && user_is_next {
+            self.edits.prepend_blocks(last + 1, results);
+        } else {
+            self.edits.insert_after(last, self.wire.answer(results, after));
         }
     }
 
@@ -241,8 +250,8 @@ impl<'m, 'a> Mender<'m, 'a> {
         }
     }
 
-    fn result(&self, pair: &Pair, outcome: &Outcome) -> String {
-        self.wire.result(&json::object(&self.block(pair.call).json), outcome, &mut Vec::new())
+    fn result(&self, pair: &Pair, outcome: &Outcome, after: &mut Vec<String>) -> String {
+        self.wire.result(&json::object(&self.block(pair.call).json), outcome, after)
     }
 
     fn block(&self, place: At) -> &'m Block<'a> {

@@ -1,7 +1,9 @@
 //! Where a history can be cut.
 
+use std::collections::HashMap;
+
 use super::pairing::pair;
-use crate::wire::{Message, Role, Rules};
+use crate::wire::{Kind, Message, Role, Rules};
 
 /// The first message of each round. A round is a user or system message, or an assistant's turn
 /// with every message up to the last result of its calls.
@@ -14,6 +16,18 @@ pub(super) fn starts(rules: &Rules, messages: &[Message]) -> Vec<usize> {
         .flat_map(|pair| pair.result.iter().chain(&pair.updates).map(|result| (pair.call.0, result.0)));
     let server_results = pairing.server_calls.iter().filter_map(|(call, result)| Some((call.0, (*result)?.0)));
     results.chain(server_results).for_each(|(call, result)| reach[call] = reach[call].max(result));
+    // Other blocks stay with the one whose id they name, as an MCP call does with its request for approval.
+    let mut named = HashMap::new();
+    for (index, message) in messages.iter().enumerate() {
+        for block in message.blocks.iter().filter(|block| !block.id.is_empty()) {
+            if block.kind == Kind::BuiltInCall {
+                named.insert(&block.id, index);
+            } else if block.kind == Kind::Other {
+                let first = *named.entry(&block.id).or_insert(index);
+                reach[first] = reach[first].max(index);
+            }
+        }
+    }
 
     let (mut starts, mut held) = (Vec::new(), None);
     for (index, message) in messages.iter().enumerate() {

@@ -1,27 +1,16 @@
 //! Removing old rounds to fit a budget.
 
 use std::borrow::Cow;
-use std::fmt;
-use std::sync::Arc;
+use std::ops::Range;
 
+use super::budget::{Framing, Meter};
 use super::pairing::pair;
-use super::{Fault, edit, read, repair, rounds};
+use super::{Budget, Fault, edit, read, repair, rounds};
 use crate::wire::{Kind, Message, Role, Rules};
-use crate::{Api, Error};
+use crate::{Api, Error, json};
 
-/// How large a history may be.
-#[derive(Clone)]
-pub struct Budget {
-    pub(crate) limit: usize,
-    unit: Unit,
-}
-
-#[derive(Clone)]
-enum Unit {
-    Messages,
-    Bytes,
-    Measured(Arc<dyn Fn(&str) -> usize + Send + Sync>),
-}
+/// The text of the user message that stands where the first rounds are missing.
+const MARKER: &str = "[Some earlier rounds of this conversation were removed to save space.]";
 
 /// What a trim did.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -35,82 +24,16 @@ pub struct Trimmed {
     pub mended: Vec<Fault>,
 }
 
-/// The bytes around a list of messages, and those between two of them.
-#[derive(Clone, Copy)]
-pub(super) struct Framing {
-    pub around: usize,
-    pub between: usize,
-}
-
 pub(super) struct Cut {
     pub kept: Vec<String>,
     pub trimmed: Trimmed,
 }
 
-impl Framing {
-    pub const COMPACT: Self = Self { around: 2, between: 1 };
-}
-
-impl Budget {
-    /// At most this many messages.
-    pub fn messages(limit: usize) -> Self {
-        Self { limit, unit: Unit::Messages }
-    }
-
-    /// At most this many bytes, for the list of messages as it is written.
-    pub fn bytes(limit: usize) -> Self {
-        Self { limit, unit: Unit::Bytes }
-    }
-
-    /// At most `limit` by a measure of your own, such as tokens. It is given one message's JSON at a time.
-    pub fn measured(limit: usize, measure: impl Fn(&str) -> usize + Send + Sync + 'static) -> Self {
-        Self { limit, unit: Unit::Measured(Arc::new(measure)) }
-    }
-
-    /// What one more message adds to a compact list.
-    pub(crate) fn cost(&self, json: &str) -> usize {
-        self.cost_in(json, Framing::COMPACT)
-    }
-
-    fn cost_in(&self, json: &str, framing: Framing) -> usize {
-        match &self.unit {
-            Unit::Messages => 1,
-            Unit::Bytes => json.len() + framing.between,
-            Unit::Measured(measure) => measure(json),
-        }
-    }
-
-    /// The size of a list whose messages have these costs.
-    fn total(&self, costs: impl Iterator<Item = usize>, framing: Framing) -> usize {
-        let sum = costs.fold(0, usize::saturating_add);
-        if matches!(self.unit, Unit::Bytes) { sum.saturating_sub(framing.between) + framing.around } else { sum }
-    }
-
-    fn size(&self, messages: &[impl AsRef<str>], framing: Framing) -> usize {
-        self.total(messages.iter().map(|json| self.cost_in(json.as_ref(), framing)), framing)
-    }
-
-    /// A size with its unit.
-    fn words(&self, size: usize) -> String {
-        let unit = match self.unit {
-            Unit::Messages => "message",
-            Unit::Bytes => "byte",
-            Unit::Measured(_) => "unit",
-        };
-        crate::text::count(size, unit)
-    }
-}
-
-impl fmt::Debug for Budget {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Budget({})", self.words(self.limit))
-    }
-}
-
 /// Like [`trim`] to the budget's limit, but it is an error if that cannot be met.
 pub(super) fn to_fit(api: Api, messages: &[&str], budget: &Budget, framing: Framing) -> Result<Option<Cut>, Error> {
-    let cut = trim(api, messages, budget, budget.limit, framing)?;
-    match cut.as_ref().map_or_else(|| budget.size(messages, framing), |cut| budget.size(&cut.kept, framing)) {
+    let meter = budget.meter(api, framing);
+    let cut = trim(messages, &meter, budget.limit, budget.limit)?;
+    match cut.as_ref().map_or_else(|| meter.size(messages), |cut| meter.size(&cut.kept)) {
         size if size > budget.limit => Err(Error::Conversation(format!(
             "the history cannot be trimmed to {}: system messages, a compaction, the first and the latest thing \
              that the user wrote, and the last round have to stay, and take {}",
@@ -122,56 +45,114 @@ pub(super) fn to_fit(api: Api, messages: &[&str], budget: &Budget, framing: Fram
 }
 
 /// Removes the oldest rounds of a valid history until `target` is met, or only what has to stay is left.
-pub(super) fn trim(
-    api: Api,
-    history: &[&str],
-    budget: &Budget,
-    target: usize,
-    framing: Framing,
-) -> Result<Option<Cut>, Error> {
-    if budget.size(history, framing) <= target {
+///
+/// The rounds in which the user wrote go last, and only if the history is over `limit` without all the others.
+pub(super) fn trim(history: &[&str], meter: &Meter, target: usize, limit: usize) -> Result<Option<Cut>, Error> {
+    if meter.size(history) <= target {
         return Ok(None);
     }
-    let (rules, messages) = (api.wire().rules(), read(api, history.iter().copied())?);
-    let mut removable = removable(rules, &messages).into_iter().peekable();
-    let Some(first) = removable.peek().map(|round| round.start) else { return Ok(None) };
+    let (wire, messages) = (meter.api.wire(), read(meter.api, history.iter().copied())?);
+    let rules = wire.rules();
+    let (users, others): (Vec<_>, Vec<_>) =
+        removable(rules, &messages).into_iter().partition(|round| messages[round.clone()].iter().any(user_wrote));
+    let marker = wire.user_message(&[wire.text_block(MARKER)]);
+    let marker_cost = meter.cost(&marker);
 
-    let is_stale = |index: usize| rules.binds_thinking && index >= first;
-    let after_cut = |(index, message)| {
-        if is_stale(index) { edit::without_thinking(rules, message, 0) } else { Some(Cow::from(history[index])) }
-    };
-    let mut kept: Vec<Option<Cow<str>>> = messages.iter().enumerate().map(after_cut).collect();
-    let costs: Vec<_> = kept.iter().map(|json| json.as_ref().map_or(0, |json| budget.cost_in(json, framing))).collect();
-    let thinking = |message: &Message| message.blocks.iter().filter(|block| block.kind == Kind::Thinking).count();
-    let mut stale: Vec<_> = messages
-        .iter()
-        .enumerate()
-        .map(|(index, message)| if is_stale(index) { thinking(message) } else { 0 })
-        .collect();
+    let mut draft = Draft::new(&messages, meter, others.first());
+    draft.remove(&others, target.saturating_sub(marker_cost));
+    if draft.size > limit {
+        // The cut may now start earlier, which makes more thinking invalid.
+        let first = others.iter().chain(&users).min_by_key(|round| round.start);
+        draft = Draft::new(&messages, meter, first);
+        others.iter().for_each(|round| draft.remove_round(round));
+        draft.remove(&users, target.saturating_sub(marker_cost));
+    }
+    if draft.start == messages.len() {
+        return Ok(None);
+    }
 
-    let (mut size, mut removed) = (budget.total(costs.iter().copied(), framing), Vec::new());
-    while let Some(round) = removable.next().filter(|_| removed.is_empty() || size > target) {
-        for index in round {
-            (kept[index], stale[index], size) = (None, 0, size.saturating_sub(costs[index]));
-            removed.push(history[index].to_owned());
-        }
+    let thinking = |index: usize| messages[index].blocks.iter().filter(|block| block.kind == Kind::Thinking).count();
+    let stale = (draft.start..messages.len()).filter(|index| rules.binds_thinking && !draft.is_removed[*index]);
+    let thinking_removed = stale.map(thinking).sum();
+    let removed = history.iter().zip(&draft.is_removed).filter(|(_, is_removed)| **is_removed);
+    let removed = removed.map(|(json, _)| (*json).to_owned()).collect();
+
+    let mut kept: Vec<&str> = draft.kept.iter().flatten().map(|json| &**json).collect();
+    // The marker gives way to what has to stay, and to what the user wrote.
+    if draft.size.saturating_add(marker_cost) <= limit {
+        let is_system = |message: &&Message| rules.limits_system && message.role == Role::System;
+        kept.insert(draft.start - messages[..draft.start].iter().rev().take_while(is_system).count(), &marker);
     }
     // A cut can leave a message beside one that its API does not allow there.
-    let kept: Vec<&str> = kept.iter().flatten().map(|json| &**json).collect();
-    let (kept, mended) =
-        repair::repair(api, &kept, true)?.unwrap_or_else(|| (kept.into_iter().map(String::from).collect(), Vec::new()));
-    Ok(Some(Cut { kept, trimmed: Trimmed { removed, thinking_removed: stale.iter().sum(), mended } }))
+    let (kept, mended) = repair::repair(meter.api, &kept, true)?
+        .unwrap_or_else(|| (kept.into_iter().map(String::from).collect(), Vec::new()));
+    Ok(Some(Cut { kept, trimmed: Trimmed { removed, thinking_removed, mended } }))
+}
+
+/// A history that is being cut. It has no marker.
+struct Draft<'a> {
+    /// The first message that changes, or the number of messages if none does.
+    start: usize,
+    /// What is left of each message, and its cost.
+    kept: Vec<Option<Cow<'a, str>>>,
+    costs: Vec<usize>,
+    is_removed: Vec<bool>,
+    size: usize,
+}
+
+impl<'a> Draft<'a> {
+    /// Takes out the marker of an earlier trim, and the thinking that is invalid once `first` is removed.
+    fn new(messages: &[Message<'a>], meter: &Meter, first: Option<&Range<usize>>) -> Self {
+        let rules = meter.api.wire().rules();
+        // The last message always stays.
+        let is_old_marker = |index: usize| index + 1 < messages.len() && is_marker(&messages[index]);
+        let old_marker = (0..messages.len()).find(|index| is_old_marker(*index));
+        let start = first.map(|round| round.start).into_iter().chain(old_marker).min().unwrap_or(messages.len());
+        let after_cut = |(index, message): (usize, &Message<'a>)| match index {
+            _ if is_old_marker(index) => None,
+            _ if rules.binds_thinking && index >= start => edit::without_thinking(rules, message, 0),
+            _ => Some(message.json.into()),
+        };
+        let kept: Vec<_> = messages.iter().enumerate().map(after_cut).collect();
+        let costs: Vec<_> = kept.iter().map(|json| json.as_ref().map_or(0, |json| meter.cost(json))).collect();
+        let size = meter.total(costs.iter().copied());
+        Self { start, kept, costs, is_removed: vec![false; messages.len()], size }
+    }
+
+    /// Removes the first of these rounds, and then more until at most `target` is left.
+    fn remove(&mut self, rounds: &[Range<usize>], target: usize) {
+        for round in rounds {
+            self.remove_round(round);
+            if self.size <= target {
+                break;
+            }
+        }
+    }
+
+    fn remove_round(&mut self, round: &Range<usize>) {
+        for index in round.clone() {
+            (self.kept[index], self.is_removed[index]) = (None, true);
+            self.size = self.size.saturating_sub(self.costs[index]);
+        }
+    }
+}
+
+fn is_marker(message: &Message) -> bool {
+    message.role == Role::User && matches!(&message.blocks[..], [only] if json::object(&only.json).is("text", MARKER))
+}
+
+fn user_wrote(message: &Message) -> bool {
+    message.is_users_own() && !repair::quotes_a_tool(message) && !is_marker(message)
 }
 
 /// The rounds that need not stay, oldest first.
-fn removable(rules: &Rules, messages: &[Message]) -> Vec<std::ops::Range<usize>> {
+fn removable(rules: &Rules, messages: &[Message]) -> Vec<Range<usize>> {
     let compaction =
         messages.iter().rposition(|message| message.blocks.iter().any(|block| block.kind == Kind::Compaction));
-    let wrote = |message: &Message| message.is_users_own() && !repair::quotes_a_tool(message);
-    let mut stays: Vec<_> = messages.iter().map(|message| message.role == Role::System).collect();
+    let mut stays: Vec<_> = messages.iter().map(|message| message.role == Role::System || is_marker(message)).collect();
     // A user's message has to come first, even one that only quotes a tool.
-    let opening = messages.iter().position(Message::is_users_own);
-    let pinned = [opening, messages.iter().position(wrote), messages.iter().rposition(wrote), compaction];
+    let opening = messages.iter().position(|message| message.is_users_own() && !is_marker(message));
+    let pinned = [opening, messages.iter().position(user_wrote), messages.iter().rposition(user_wrote), compaction];
     // In a valid history, a result without a call answers one that the provider holds.
     let answers = pair(rules, messages).orphans.into_iter().map(|(index, _)| index);
     pinned.into_iter().flatten().chain(answers).for_each(|index| stays[index] = true);

@@ -36,7 +36,7 @@ pub(super) struct RunState {
 impl State {
     pub fn new(first: &Record) -> Result<Self, String> {
         let Record::Start { api, messages } = first else { return Err("it does not begin with a conversation".into()) };
-        let conversation = Conversation::from_json(*api, messages.get()).map_err(|error| error.to_string())?;
+        let conversation = Conversation::from_stored(*api, messages.get()).map_err(|error| error.to_string())?;
         let start = fingerprint(&conversation);
         Ok(Self { start, conversation, finished_runs: 0, run: None, unacknowledged: None, writes: Writes::default() })
     }
@@ -71,7 +71,7 @@ impl State {
             (Record::Reply(reply), Some(run)) if run.turn.is_none() => run.take(reply, conversation)?,
             (Record::Edit { messages }, None | Some(RunState { turn: None, .. })) => {
                 *conversation =
-                    Conversation::from_json(conversation.api(), messages.get()).map_err(|error| error.to_string())?;
+                    Conversation::from_stored(conversation.api(), messages.get()).map_err(|error| error.to_string())?;
                 conversation.add_round(&[], &[], true);
             }
             (Record::Waiting { call, arguments, error_bytes }, Some(run)) => {

@@ -64,7 +64,10 @@ impl Toolset {
 
             let mut answer = Answer { turn: Vec::new(), results: Vec::new(), end };
             for json in conversation.messages() {
-                let is_turn = api.wire().parse(json).is_ok_and(|message| message.role == Role::Assistant);
+                let is_turn = api
+                    .wire()
+                    .parse(json)
+                    .is_ok_and(|message| message.role == Role::Assistant || message.is_built_in_result());
                 if is_turn { &mut answer.turn } else { &mut answer.results }.push(to_value(json)?);
             }
             Ok(answer)

@@ -13,6 +13,8 @@ pub(super) struct Bedrock;
 const RULES: Rules = Rules {
     dialect: Dialect::Bedrock,
     provider: "aws.bedrock",
+    joins_neighbours: false,
+    max_name_length: 64,
     id_characters: Some("_.:-"),
     max_id_length: 64,
     call_id: &["toolUse", "toolUseId"],

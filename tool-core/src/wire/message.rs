@@ -13,6 +13,7 @@ pub(crate) enum Role {
     Tool,
 }
 
+#[derive(Clone)]
 pub(crate) struct Message<'a> {
     pub json: &'a str,
     pub role: Role,
@@ -48,6 +49,11 @@ pub(crate) enum Kind {
     Result,
     /// A result that leaves its call open for more.
     RunningResult,
+    /// A call to a tool that the provider defines. It needs a result as a `Call` does, but a run never gives one.
+    BuiltInCall,
+    BuiltInResult,
+    /// An item that the provider holds, named by its id. It may be a call.
+    Reference,
     ServerCall,
     ServerResult,
     /// A summary that stands for everything before it.
@@ -64,13 +70,22 @@ impl Message<'_> {
     /// Whether it can be part of an assistant's turn.
     pub fn is_reply(&self) -> bool {
         let is_sound = |block: &Block| !block.kind.is_result() && block.kind != Kind::Blank && block.defect.is_none();
-        self.role == Role::Assistant && !self.has_extras && !self.blocks.is_empty() && self.blocks.iter().all(is_sound)
+        self.is_built_in_result()
+            || (self.role == Role::Assistant
+                && !self.has_extras
+                && !self.blocks.is_empty()
+                && self.blocks.iter().all(is_sound))
+    }
+
+    /// Whether it is the result of a built-in tool. Where the provider runs the tool, that is part of its reply.
+    pub fn is_built_in_result(&self) -> bool {
+        self.blocks.first().is_some_and(|block| block.kind == Kind::BuiltInResult)
     }
 }
 
 impl Kind {
     pub fn is_result(self) -> bool {
-        matches!(self, Self::Result | Self::RunningResult)
+        matches!(self, Self::Result | Self::RunningResult | Self::BuiltInResult)
     }
 }
 

@@ -13,13 +13,14 @@ mod reply;
 mod request;
 mod responses;
 mod rules;
+mod tokens;
 
 use std::fmt;
 use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use crate::json::Object;
+use crate::json::{self, Object};
 use crate::{Dialect, Error, Outcome};
 
 pub(crate) use delta::{Assemble, Delta};
@@ -31,6 +32,7 @@ pub(crate) use reply::{CallIds, Reply, Stop, reply_body};
 pub use request::ToolChoice;
 pub(crate) use request::{Settings, Spec, body};
 pub(crate) use rules::{Placement, Rules};
+pub(crate) use tokens::with_files_as_tokens;
 
 /// A provider's API. It decides the shape of requests, replies and stored messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -100,6 +102,22 @@ pub(crate) trait Wire: Sync {
     /// A rule that a result breaks because of what its call asks for.
     fn mismatch(&self, _call: &Block, _result: &Block) -> Option<&'static str> {
         None
+    }
+
+    /// Whether [`result`](Self::result) can write a result for a stored call.
+    fn can_answer(&self, _call: &Block) -> bool {
+        true
+    }
+
+    /// A call or a result with another id.
+    fn with_id(&self, block: &Block, id: &str) -> String {
+        let path = if block.kind.is_result() { self.rules().result_id } else { self.rules().call_id };
+        json::update(&block.json, path, &|_| json::quote(id))
+    }
+
+    /// A call or a result with another name for its tool.
+    fn with_name(&self, block: &Block, name: &str) -> String {
+        json::update(&block.json, &self.rules().name_path(block.kind), &|_| json::quote(name))
     }
 }
 

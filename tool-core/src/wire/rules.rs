@@ -1,5 +1,6 @@
 //! What an API asks of a history.
 
+use super::Kind;
 use crate::{Dialect, text};
 
 /// An API's rules for histories.
@@ -12,6 +13,10 @@ pub(crate) struct Rules {
     /// The message field that holds its blocks.
     pub blocks_key: &'static str,
     pub placement: Placement,
+    /// Whether neighbouring messages of one role count as one.
+    pub joins_neighbours: bool,
+    /// The longest name in a stored call. It can be longer than the longest in a list of tools.
+    pub max_name_length: usize,
     /// What a call's id may hold besides ASCII letters and digits, if that is limited.
     pub id_characters: Option<&'static str>,
     pub max_id_length: usize,
@@ -53,6 +58,21 @@ impl Rules {
     pub fn is_extra(&self, (key, json): (&str, &str)) -> bool {
         self.reply_only.contains(&key)
             && (key != "tool_calls" || (json.starts_with('[') && json.trim_matches(['[', ']']).trim().is_empty()))
+    }
+
+    /// Whether an assistant's turn can be several messages.
+    pub fn joins_turns(&self) -> bool {
+        self.joins_neighbours || self.placement == Placement::Later
+    }
+
+    pub fn takes_name(&self, name: &str) -> bool {
+        text::is_name(name, "_-", self.max_name_length) || self.dialect.name(name) == name
+    }
+
+    /// The keys that lead to the tool's name. It stands beside a call's arguments, and beside a result's id.
+    pub fn name_path(&self, kind: Kind) -> Vec<&'static str> {
+        let sibling = if kind.is_result() { self.result_id } else { self.arguments };
+        sibling[..sibling.len() - 1].iter().copied().chain(["name"]).collect()
     }
 
     pub fn takes_id(&self, id: &str) -> bool {

@@ -25,7 +25,7 @@ impl Machine<'_> {
         // A reply in parts is continued with the very same request.
         let budget = self.plan.trim.as_ref().filter(|_| self.progress.partial.is_none())?;
         if self.trimming.removed.is_empty() && self.size(budget) > budget.limit {
-            self.shrink(budget, budget.limit / 2);
+            self.shrink(budget, budget.limit / 2, budget.limit);
         }
         Some(std::mem::take(&mut self.trimming.removed)).filter(|removed| !removed.is_empty())
     }
@@ -35,20 +35,21 @@ impl Machine<'_> {
         let Some(budget) = self.plan.trim.as_ref().filter(|_| !self.trimming.was_refused) else { return false };
         self.trimming.was_refused = true;
         let target = self.size(budget) / 2;
-        self.shrink(budget, target);
+        self.shrink(budget, target, target);
         !self.trimming.removed.is_empty()
     }
 
     fn size(&mut self, budget: &Budget) -> usize {
         let (count, size) = self.trimming.measured;
+        let api = self.conversation.api();
         let fresh = self.conversation.messages().rev().take(self.conversation.len().saturating_sub(count));
         self.trimming.measured =
-            (self.conversation.len(), fresh.fold(size, |size, json| size.saturating_add(budget.cost(json))));
+            (self.conversation.len(), fresh.fold(size, |size, json| size.saturating_add(budget.cost(api, json))));
         self.trimming.measured.1
     }
 
-    fn shrink(&mut self, budget: &Budget, target: usize) {
-        self.trimming.removed = self.conversation.shrink(budget, target);
+    fn shrink(&mut self, budget: &Budget, target: usize, limit: usize) {
+        self.trimming.removed = self.conversation.shrink(budget, target, limit);
         self.trimming.measure_again();
     }
 }

@@ -18,6 +18,8 @@ pub(super) const RULES: Rules = Rules {
     messages_key: "messages",
     blocks_key: "content",
     placement: Placement::NextMessage,
+    joins_neighbours: true,
+    max_name_length: 200,
     id_characters: Some("_-"),
     max_id_length: usize::MAX,
     unique_ids: true,

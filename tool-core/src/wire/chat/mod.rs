@@ -19,6 +19,8 @@ pub(super) const RULES: Rules = Rules {
     messages_key: "messages",
     blocks_key: "content",
     placement: Placement::Following,
+    joins_neighbours: false,
+    max_name_length: 64,
     id_characters: None,
     max_id_length: 40,
     unique_ids: false,
@@ -98,7 +100,8 @@ impl Wire for Chat {
             "assistant" => Role::Assistant,
             "system" | "developer" => Role::System,
             "tool" => {
-                let result = Block { id: message.word("tool_call_id"), ..Block::new(Kind::Result, json) };
+                let (id, name) = (message.word("tool_call_id"), message.word("name"));
+                let result = Block { id, name, ..Block::new(Kind::Result, json) };
                 let defect = match message.get("content") {
                     None => Some("a result has no `content`"),
                     Some(text) if text.starts_with('"') => None,
@@ -125,8 +128,13 @@ impl Wire for Chat {
         if blocks.is_empty() && ["refusal", "audio", "function_call"].iter().any(|key| !is_blank(message.get(key))) {
             blocks.push(Block::new(Kind::Other, json));
         }
-        let holds_files = blocks.len() > 1 && json::object(&blocks[0].json).word("text").starts_with(FILES);
-        let role = if role == Role::User && holds_files { Role::Tool } else { role };
+        let role = match files_of(&blocks).filter(|_| role == Role::User) {
+            Some(id) => {
+                blocks[0].id = id.into();
+                Role::Tool
+            }
+            None => role,
+        };
         Ok(Message { json, role, blocks, has_extras: message.members().any(|member| RULES.is_extra(member)) })
     }
 
@@ -164,6 +172,19 @@ impl Wire for Chat {
     fn unpack(&self, result: &Object) -> Unpacked {
         Unpacked::new(result.get("content"), false, |part| part.is("type", "image_url") || part.is("type", "file"))
     }
+
+    fn with_name(&self, block: &Block, name: &str) -> String {
+        let is_custom = json::object(&block.json).has("custom");
+        let path = if is_custom { vec!["custom", "name"] } else { RULES.name_path(block.kind) };
+        json::update(&block.json, &path, &|_| json::quote(name))
+    }
+}
+
+/// The id of the call whose files these blocks say that they carry.
+fn files_of(blocks: &[Block]) -> Option<String> {
+    let [heading, _, ..] = blocks else { return None };
+    let text = json::object(&heading.json).word("text");
+    Some(text.strip_prefix(FILES)?.strip_prefix(' ')?.strip_suffix(':')?.into())
 }
 
 // What follows is the same in Responses.

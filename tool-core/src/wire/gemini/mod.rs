@@ -17,6 +17,8 @@ const RULES: Rules = Rules {
     messages_key: "contents",
     blocks_key: "parts",
     placement: Placement::NextMessage,
+    joins_neighbours: false,
+    max_name_length: 128,
     id_characters: None,
     max_id_length: usize::MAX,
     unique_ids: false,

@@ -1,5 +1,6 @@
 //! OpenAI Responses. Each item of `input` is stored as one message.
 
+mod built_in;
 mod reply;
 mod stream;
 
@@ -16,6 +17,7 @@ const RULES: Rules = Rules {
     dialect: Dialect::OpenAiResponses,
     messages_key: "input",
     placement: Placement::Later,
+    max_name_length: 128,
     max_id_length: 64,
     call_id: &["call_id"],
     result_id: &["call_id"],
@@ -23,6 +25,9 @@ const RULES: Rules = Rules {
     signs: &[
         "body input",
         "message call_id",
+        "type mcp_approval_request",
+        "type mcp_approval_response",
+        "type item_reference",
         "type reasoning",
         "type input_text",
         "type output_text",
@@ -83,7 +88,14 @@ impl Wire for Responses {
             ("function_call_output" | "custom_tool_call_output", _) => (Role::Tool, Kind::Result),
             ("reasoning", _) => (Role::Assistant, Kind::Thinking),
             ("compaction", _) => (Role::Assistant, Kind::Compaction),
-            _ => (Role::Assistant, Kind::Other),
+            ("item_reference", _) => (Role::Assistant, Kind::Reference),
+            ("", _) if item.members().all(|(key, json)| key == "id" || json == "null") => {
+                (Role::Assistant, Kind::Reference)
+            }
+            _ => match built_in::kind(item) {
+                Some(Kind::BuiltInResult) => (Role::Tool, Kind::BuiltInResult),
+                kind => (Role::Assistant, kind.unwrap_or(Kind::Other)),
+            },
         };
         let defect = match kind {
             Kind::Call
@@ -95,7 +107,8 @@ impl Wire for Responses {
             Kind::Result => super::message::raw_value(item.get("output")),
             _ => None,
         };
-        let block = Block { id: item.word("call_id"), name: item.word("name"), defect, ..Block::new(kind, json) };
+        let id = item.word(built_in::id_key(item));
+        let block = Block { id, name: item.word("name"), defect, ..Block::new(kind, json) };
         Ok(Message { json, role, blocks: vec![block], has_extras: false })
     }
 
@@ -119,7 +132,11 @@ impl Wire for Responses {
         chat::user_message(blocks)
     }
 
-    fn result(&self, call: &Object, outcome: &Outcome, _: &mut Vec<String>) -> String {
+    fn result(&self, call: &Object, outcome: &Outcome, after: &mut Vec<String>) -> String {
+        if let Some((output, holds_text)) = built_in::output(call, outcome) {
+            after.extend((!holds_text).then(|| self.text_block(outcome.text())));
+            return output;
+        }
         let output = match outcome.content() {
             content if content.media.is_empty() => json::quote(&flagged_text(outcome)),
             content => json::array(&media::result_blocks(self, content)),
@@ -129,8 +146,21 @@ impl Wire for Responses {
     }
 
     fn unpack(&self, result: &Object) -> Unpacked {
-        Unpacked::new(result.get("output"), false, |part| {
-            part.is("type", "input_image") || part.is("type", "input_file")
-        })
+        let is_file = |part: &Object| part.is("type", "input_image") || part.is("type", "input_file");
+        built_in::unpack(result).unwrap_or_else(|| Unpacked::new(result.get("output"), false, is_file))
+    }
+
+    fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
+        let is_built_in = call.kind == Kind::BuiltInCall || result.kind == Kind::BuiltInResult;
+        (is_built_in && !built_in::answers(&json::object(&call.json), &json::object(&result.json)))
+            .then_some("a result is not of the type that its call takes")
+    }
+
+    fn can_answer(&self, call: &Block) -> bool {
+        call.kind == Kind::Call || built_in::can_answer(&json::object(&call.json))
+    }
+
+    fn with_id(&self, block: &Block, id: &str) -> String {
+        json::update(&block.json, &[built_in::id_key(&json::object(&block.json))], &|_| json::quote(id))
     }
 }

@@ -1,0 +1,227 @@
+//! Claude Code's transcripts.
+//!
+//! Each line names its parent, so the lines form a tree, and a rewind starts a new branch. The conversation is
+//! the path to the latest message. A reply takes a line for each block, and a result hangs from the line of its
+//! call, so parts of a reply with parallel calls lie beside that path.
+
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use super::{Entry, Record};
+use crate::json::{self, Object, typed};
+
+pub(super) fn is_record(fields: &Object) -> bool {
+    let is_message = matches!(&*fields.word("type"), "user" | "assistant") && fields.has("message");
+    is_message || fields.has("parentUuid") || fields.has("leafUuid")
+}
+
+/// The messages of the next request, or the first line that cannot be read.
+pub(super) fn read(records: &[Record]) -> Result<Vec<Entry>, usize> {
+    // A sub-agent's lines count only in a file of their own.
+    let is_sidechain =
+        |record: &Record| is_set(&record.fields, "isSidechain") || record.fields.has("parent_tool_use_id");
+    let has_main = records.iter().any(|record| record.fields.has("message") && !is_sidechain(record));
+    let nodes = records.iter().filter(|record| !(has_main && is_sidechain(record)));
+    let nodes = nodes.filter(|record| record.fields.has("uuid") || record.fields.has("message"));
+    let mut tree = Tree::new(nodes.map(Node::new).collect::<Result<_, _>>()?);
+    let replies = tree.replies();
+    let path = tree.path();
+    Ok(tree.messages(&path, &replies))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    /// What the user typed to start a turn.
+    Prompt,
+    /// Other content in the user's name: what Claude Code adds, and what was typed during a turn.
+    Aside,
+    Results,
+    Reply,
+    /// A compaction. The model sees nothing from before it but the lines that it names.
+    Boundary,
+    /// A line that is not sent, such as progress or an error from the API.
+    Unsent,
+}
+
+struct Node<'a> {
+    record: &'a Record<'a>,
+    kind: Kind,
+    message: Object<'a>,
+    blocks: Vec<Cow<'a, str>>,
+    /// The id of the call that each of its results answers.
+    answers: Vec<Cow<'a, str>>,
+}
+
+impl<'a> Node<'a> {
+    fn new(record: &'a Record<'a>) -> Result<Self, usize> {
+        let fields = &record.fields;
+        let (message, attachment) = (fields.object("message"), fields.object("attachment"));
+        let content = || message.source("content").ok_or(record.line);
+        let (kind, content) = match &*fields.word("type") {
+            _ if is_set(fields, "isApiErrorMessage") || is_set(fields, "isVirtual") => (Kind::Unsent, "[]"),
+            "assistant" => (Kind::Reply, content()?),
+            "user" => (if is_set(fields, "isMeta") { Kind::Aside } else { Kind::Prompt }, content()?),
+            "attachment" if attachment.is("type", "queued_command") => {
+                (Kind::Aside, attachment.source("prompt").ok_or(record.line)?)
+            }
+            "system" if fields.is("subtype", "compact_boundary") => (Kind::Boundary, "[]"),
+            "" | "message" if message.has("role") => return Err(record.line),
+            _ => (Kind::Unsent, "[]"),
+        };
+        let blocks: Vec<Cow<str>> = match content.as_bytes().first() {
+            Some(b'"') => vec![typed("text").with("text", content).finish().into()],
+            Some(b'[') => json::items(content).into_iter().map(Cow::from).collect(),
+            _ => return Err(record.line),
+        };
+        let results = json::items(content).into_iter().map(json::object).filter(is_result);
+        let answers: Vec<_> = results.map(|result| result.word("tool_use_id")).collect();
+        let kind = if kind != Kind::Reply && !answers.is_empty() { Kind::Results } else { kind };
+        Ok(Self { record, kind, message, blocks, answers })
+    }
+
+    fn is_sent(&self) -> bool {
+        !matches!(self.kind, Kind::Boundary | Kind::Unsent)
+    }
+}
+
+/// The nodes in the order of the file. A node is named by its index.
+struct Tree<'a> {
+    nodes: Vec<Node<'a>>,
+    by_uuid: HashMap<Cow<'a, str>, usize>,
+    parents: Vec<Option<usize>>,
+}
+
+impl<'a> Tree<'a> {
+    fn new(nodes: Vec<Node<'a>>) -> Self {
+        let uuids = nodes.iter().enumerate().map(|(index, node)| (node.record.fields.word("uuid"), index));
+        let by_uuid: HashMap<_, _> = uuids.filter(|(uuid, _)| !uuid.is_empty()).collect();
+        let has_links = nodes.iter().any(|node| node.record.fields.has("parentUuid"));
+        // A line whose parent is lost goes on from the line before it, so that no earlier fault goes unseen.
+        let parent = |(index, node): (usize, &Node)| match node.record.fields.string("parentUuid") {
+            _ if node.kind == Kind::Boundary => None,
+            Some(uuid) => by_uuid.get(&*uuid).copied().or(index.checked_sub(1)),
+            None if has_links
+                && node.record.fields.has("uuid")
+                && !matches!(node.kind, Kind::Reply | Kind::Results) =>
+            {
+                None
+            }
+            None => index.checked_sub(1),
+        };
+        let parents = nodes.iter().enumerate().map(parent).collect();
+        Self { nodes, by_uuid, parents }
+    }
+
+    /// For each node, the first line of the reply that it is part of or follows, unless a prompt came since.
+    fn replies(&self) -> Vec<Option<usize>> {
+        let (mut replies, mut prompts) = (Vec::new(), Vec::new());
+        let mut first_lines = HashMap::new();
+        for (index, node) in self.nodes.iter().enumerate() {
+            let parent = self.parents[index].filter(|parent| *parent < index && node.kind != Kind::Prompt);
+            prompts.push(parent.map_or(index, |parent| prompts[parent]));
+            let reply = match (node.kind, node.message.get("id")) {
+                // Some gateways give every reply the same id.
+                (Kind::Reply, Some(id)) => {
+                    Some(*first_lines.entry((prompts[index], id, node.record.fields.get("requestId"))).or_insert(index))
+                }
+                (Kind::Reply, None) => parent
+                    .filter(|parent| self.nodes[*parent].kind == Kind::Reply)
+                    .map_or(Some(index), |at| replies[at]),
+                _ => parent.and_then(|parent| replies[parent]),
+            };
+            replies.push(reply);
+        }
+        replies
+    }
+
+    /// The nodes from the start of the conversation to its latest message.
+    fn path(&mut self) -> Vec<usize> {
+        let mut next = self.nodes.iter().rposition(Node::is_sent);
+        if let Some((anchor, tail)) = self.link_preserved() {
+            next = next.map(|leaf| if leaf == anchor { tail } else { leaf });
+        }
+        let (mut path, mut seen) = (Vec::new(), HashSet::new());
+        while let Some(index) = next.filter(|index| seen.insert(*index)) {
+            path.push(index);
+            next = self.parents[index];
+        }
+        path.reverse();
+        path
+    }
+
+    /// Puts the lines that the latest compaction kept after its anchor. Returns the anchor and the last of them.
+    fn link_preserved(&mut self) -> Option<(usize, usize)> {
+        let boundary = self.nodes.iter().rposition(|node| node.kind == Kind::Boundary)?;
+        let metadata = self.nodes[boundary].record.fields.object("compactMetadata");
+        let (list, segment) = (metadata.object("preservedMessages"), metadata.object("preservedSegment"));
+        let find = |uuid: &str| self.by_uuid.get(&*json::unquote(uuid)?).copied();
+        let anchor =
+            find(list.get("anchorUuid").or(segment.get("anchorUuid"))?).filter(|anchor| *anchor >= boundary)?;
+        let listed: Vec<_> = list.items("uuids").into_iter().filter_map(find).collect();
+        let head = listed.first().copied().or_else(|| find(segment.get("headUuid")?))?;
+        let tail = listed.last().copied().or_else(|| find(segment.get("tailUuid")?))?;
+        self.parents.iter_mut().filter(|parent| **parent == Some(anchor)).for_each(|parent| *parent = Some(tail));
+        listed.windows(2).for_each(|pair| self.parents[pair[1]] = Some(pair[0]));
+        self.parents[head] = Some(anchor);
+        Some((anchor, tail))
+    }
+
+    /// The messages along a path. Each reply is one message, and its results are the next.
+    fn messages(&self, path: &[usize], replies: &[Option<usize>]) -> Vec<Entry> {
+        let mut members: HashMap<usize, Vec<usize>> = HashMap::new();
+        for (index, node) in self.nodes.iter().enumerate() {
+            // A line that was written again counts once.
+            let is_current = self.by_uuid.get(&node.record.fields.word("uuid")).is_none_or(|latest| *latest == index);
+            if let (Kind::Reply | Kind::Results, Some(reply), true) = (node.kind, replies[index], is_current) {
+                members.entry(reply).or_default().push(index);
+            }
+        }
+        let on_path: HashSet<_> = path.iter().copied().collect();
+        let (mut entries, mut written) = (Vec::new(), HashSet::new());
+        for &index in path {
+            let node = &self.nodes[index];
+            if !node.is_sent() || written.contains(&index) {
+                continue;
+            }
+            let Some(members) = replies[index].filter(|_| node.kind == Kind::Reply).and_then(|at| members.remove(&at))
+            else {
+                entries.push(self.join("user", &[index]));
+                continue;
+            };
+            written.extend(members.iter().copied());
+            let (blocks, mut results): (Vec<_>, Vec<_>) =
+                members.into_iter().partition(|at| self.nodes[*at].kind == Kind::Reply);
+            // A result beside the path counts unless its call has another.
+            let answers = |at: &usize| &self.nodes[*at].answers;
+            let mut answered: HashSet<_> = results.iter().filter(|at| on_path.contains(at)).flat_map(answers).collect();
+            results.retain(|at| on_path.contains(at) || answers(at).iter().any(|id| answered.insert(id)));
+            entries.push(self.join("assistant", &blocks));
+            entries.extend((!results.is_empty()).then(|| self.join("user", &results)));
+        }
+        entries
+    }
+
+    /// One message of the blocks of these nodes. The results that open each node come first.
+    fn join(&self, role: &str, nodes: &[usize]) -> Entry {
+        let (mut blocks, mut rest) = (Vec::new(), Vec::new());
+        for node in nodes.iter().map(|index| &self.nodes[*index]) {
+            let leading = node.blocks.iter().take_while(|block| is_result(&json::object(block))).count();
+            let mut placed = node.blocks.iter().map(|block| (&**block, node.record.line));
+            blocks.extend(placed.by_ref().take(leading));
+            rest.extend(placed);
+        }
+        let (blocks, mut lines): (Vec<_>, Vec<_>) = blocks.into_iter().chain(rest).unzip();
+        if lines.is_empty() {
+            lines.extend(nodes.first().map(|index| self.nodes[*index].record.line));
+        }
+        Entry { json: Object::new().with_string("role", role).with("content", json::array(&blocks)).finish(), lines }
+    }
+}
+
+fn is_result(block: &Object) -> bool {
+    block.is("type", "tool_result")
+}
+
+fn is_set(fields: &Object, key: &str) -> bool {
+    fields.get(key) == Some("true")
+}
