@@ -95,3 +95,9 @@ fn codex_is_read_after_its_compactions_and_rollbacks() {
     assert_eq!(after("compacted", json!({ "message": "So far" })), "Tidy the notes|Hello?|So far");
     assert_eq!(after("event_msg", json!({ "type": "thread_rolled_back", "num_turns": 1 })), "Tidy the notes|a.md");
 }
+
+#[test]
+fn a_message_on_a_line_of_unknown_type_is_not_skipped() {
+    let text = CLAUDE_CODE.replacen(r#""type":"assistant""#, r#""type":"Assistant""#, 1);
+    assert!(History::detect(&text).unwrap_err().to_string().ends_with("line 4 is not in that form"));
+}

@@ -65,7 +65,7 @@ impl<'a> Node<'a> {
                 (Kind::Aside, attachment.source("prompt").ok_or(record.line)?)
             }
             "system" if fields.is("subtype", "compact_boundary") => (Kind::Boundary, "[]"),
-            "" | "message" if message.has("role") => return Err(record.line),
+            _ if message.has("role") => return Err(record.line),
             _ => (Kind::Unsent, "[]"),
         };
         let blocks: Vec<Cow<str>> = match content.as_bytes().first() {
