@@ -1,8 +1,10 @@
 //! The four APIs, as a server on loopback and the scripted model see them.
 
 mod answer;
+mod calls;
 mod client;
 mod conversation;
+mod damage;
 mod environment;
 mod extract;
 mod judge;
@@ -14,6 +16,7 @@ mod retries;
 mod rig;
 mod scripted;
 mod server;
+mod server_tools;
 mod shapes;
 mod stops;
 mod streams;

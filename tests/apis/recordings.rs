@@ -29,7 +29,7 @@ async fn each_recording_is_read_and_sent_back() {
 }
 
 /// The recordings have some ids redacted in a server tool's result and not in its call, which no server sends.
-fn pair_server_results(record: &mut Value) {
+pub fn pair_server_results(record: &mut Value) {
     let text = record["stream"].as_str().map_or_else(|| record["reply"].to_string(), String::from);
     let (mut tokens, mut open): (Vec<_>, Vec<_>) = (text.split('"').collect(), Vec::new());
     for index in 2..tokens.len() {

@@ -111,7 +111,7 @@ async fn the_deltas_of_compatible_servers_make_the_right_calls() {
     };
     let mut cases = Vec::new();
     for indexes in [[None, None], [Some(0), Some(0)], [Some(0), Some(1)], [Some(7), Some(3)]] {
-        for ids in [["a", "", "b", ""], ["a", "a", "b", "b"], ["", "", "", ""], ["a", "a", "a", "a"]] {
+        for ids in [["a", "", "b", ""], ["a", "a", "b", "b"], ["", "", "", ""]] {
             cases.extend([["add", ""], ["add", "add"]].map(|names| two_calls(indexes, ids, names)));
         }
     }

@@ -1,7 +1,7 @@
 //! Replies that are not valid Unicode.
 
 use serde_json::{Value, json};
-use tool_core::{Api, End, Error, Tool, Toolset};
+use tool_core::{Api, End, Error, ExtractError, Tool, Toolset};
 
 use crate::rig::{Log, Rig};
 use crate::server::Response;
@@ -48,6 +48,19 @@ async fn half_a_surrogate_pair_refuses_only_the_call_that_holds_it() {
                 assert_eq!(results.len(), 2);
             }
         }
+    }
+}
+
+#[tokio::test]
+async fn extract_refuses_half_a_surrogate_pair() {
+    for (api, stream) in ways() {
+        let rig = Rig::new(api, stream).await;
+        rig.server.give([response(&rig, &reply(api, r#"{"value":"caf§"}"#, &[]), &[br"\ud83d"])]);
+        let error = rig.runner.extract::<String>(&rig.conversation).await.unwrap_err();
+        assert!(
+            matches!(&error, ExtractError::Invalid { faults, .. } if faults.contains("not valid Unicode")),
+            "{error}"
+        );
     }
 }
 

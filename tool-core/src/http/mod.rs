@@ -111,7 +111,8 @@ impl Client {
         if !ApiError::may_be_in(&body) && !self.0.secrets.are_in(&body) {
             return Ok(body);
         }
-        let read = |body: &str| self.0.api.wire().read_reply(body, &HashSet::new()).map(drop);
+        let (wire, earlier) = (self.0.api.wire(), HashSet::new());
+        let read = |body: &str| wire.read_reply(body, &crate::wire::CallIds::new(wire.rules(), &earlier)).map(drop);
         // An error quotes the body cut short, and half a key could no longer be found in it.
         read(&body).map_err(|error| read(&self.0.secrets.hide(&body)).err().unwrap_or(error))?;
         Ok(body)

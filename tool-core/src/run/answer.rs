@@ -33,7 +33,8 @@ impl Toolset {
     /// [`Error::Reply`] if it is not a reply of this API or no `Value` can hold it, and then nothing runs.
     /// [`Error::Api`] if it is an error.
     pub fn answer<'a>(&self, api: Api, reply: &(impl Serialize + ?Sized)) -> Run<'a, Result<Answer, Error>> {
-        let (plan, json) = (Plan { max_turns: 1, ..Plan::new(self.clone()) }, serde_json::to_string(reply));
+        let (plan, json) =
+            (Plan { max_turns: 1, random_ids: true, ..Plan::new(self.clone()) }, serde_json::to_string(reply));
         Run::new(move |mut options| async move {
             let json = json.map_err(|error| Error::Reply(error.to_string()))?;
             let json = json::unquote(&json).unwrap_or((&json).into());

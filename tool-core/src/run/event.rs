@@ -16,7 +16,7 @@ pub enum Event {
     Usage(Usage),
     /// A request is about to be sent again. No tool runs again because of it.
     Retry(Retry),
-    /// These messages have been [trimmed](crate::Runner::trim) from the conversation.
+    /// These messages have been [trimmed](crate::Runner::trim) from the conversation, or replaced by a summary.
     Trimmed(Vec<String>),
     /// A call is waiting for a decision.
     ApprovalNeeded(Call),

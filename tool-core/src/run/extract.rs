@@ -14,6 +14,9 @@ use crate::decode::Decoder;
 use crate::schema::{self, Kind, Origin, Schema};
 use crate::{Conversation, Error, ToolChoice, Toolset, definitions, text};
 
+/// Why a reply is rejected whose text holds half a surrogate pair.
+pub(super) const NOT_UNICODE: &str = "- the reply is not valid Unicode";
+
 /// Why [`Runner::extract`] has no value.
 #[derive(Debug)]
 #[non_exhaustive]
@@ -74,6 +77,7 @@ impl Runner {
                     .map_err(|faults| ExtractError::Invalid { faults: faults.to_string().trim_start().into(), text }),
                 End::MaxTokens | End::ContextFull => Err(ExtractError::Truncated { text }),
                 End::Refused(reason) => Err(ExtractError::Refused { text, reason }),
+                End::Stopped(faults) if faults == NOT_UNICODE => Err(ExtractError::Invalid { text, faults }),
                 End::Stopped(reason) => {
                     Err(ExtractError::Invalid { text, faults: format!("- the provider stopped the reply: {reason}") })
                 }

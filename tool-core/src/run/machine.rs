@@ -24,6 +24,8 @@ pub(crate) struct Plan {
     pub trim: Option<Budget>,
     /// The schema that the reply must fit, and whether it is strict.
     pub output: Option<(String, bool)>,
+    /// Whether ids that replace a call's own are random, because the ids of earlier turns are not known.
+    pub random_ids: bool,
 }
 
 /// What a run has done so far.
@@ -81,7 +83,15 @@ pub(crate) struct Machine<'a> {
 
 impl Plan {
     pub fn new(tools: Toolset) -> Self {
-        Self { tools, settings: Settings::default(), max_turns: 50, token_budget: None, trim: None, output: None }
+        Self {
+            tools,
+            settings: Settings::default(),
+            max_turns: 50,
+            token_budget: None,
+            trim: None,
+            output: None,
+            random_ids: false,
+        }
     }
 }
 
@@ -146,6 +156,9 @@ impl<'a> Machine<'a> {
     }
 
     fn between_turns(&mut self) -> Step {
+        if let Some(removed) = self.start_from_summary() {
+            return Step::Trimmed(removed);
+        }
         let Progress { turns, usage, .. } = self.progress;
         let end = match self.end.take() {
             Some(end) => end,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 
 use super::Event;
-use crate::wire::{Assemble, Delta, reply_body};
+use crate::wire::{Assembly, Delta};
 use crate::{Api, Error};
 
 /// Carries a request to a provider and brings back the reply. The run writes the one and reads the other.
@@ -65,7 +65,7 @@ impl<'a> Request<'a> {
 
     /// Starts putting a streamed reply together.
     pub fn stream(&self) -> Stream<'a> {
-        Stream { assembler: self.api.wire().assembler(), listener: self.listener, held: String::new() }
+        Stream { assembly: Assembly::new(self.api.wire()), listener: self.listener, held: String::new() }
     }
 
     /// Tells the run's listener of something, such as a retry.
@@ -86,7 +86,7 @@ impl fmt::Debug for Request<'_> {
 
 /// Puts a streamed reply together, and tells the run's listener of text and thinking as they come.
 pub struct Stream<'a> {
-    assembler: Box<dyn Assemble>,
+    assembly: Assembly,
     listener: &'a (dyn Fn(Event) + Sync),
     /// The start of a character that the next piece completes.
     held: String,
@@ -102,12 +102,12 @@ impl Stream<'_> {
         let event = match data.trim() {
             "" => return Ok(false),
             "[DONE]" => {
-                self.assembler.mark_end();
+                self.assembly.mark_end();
                 return Ok(true);
             }
-            data => reply_body(data)?,
+            data => data,
         };
-        self.assembler.push(&event, &mut |delta| {
+        self.assembly.push(event, &mut |delta| {
             let (text, is_text) = (delta.decode(&mut self.held), matches!(delta, Delta::Text(_)));
             if !text.is_empty() {
                 (self.listener)(if is_text { Event::Text(text) } else { Event::Thinking(text) });
@@ -119,9 +119,9 @@ impl Stream<'_> {
     ///
     /// # Errors
     ///
-    /// [`Error::Reply`] if the stream stopped before its end.
-    pub fn finish(mut self) -> Result<String, Error> {
-        self.assembler.finish().ok_or_else(|| Error::Reply("the stream stopped before its end".into()))
+    /// [`Error::Reply`] if the stream stopped before its end, or showed a call that is not whole in the body.
+    pub fn finish(self) -> Result<String, Error> {
+        self.assembly.finish()
     }
 }
 

@@ -76,6 +76,7 @@ impl Wire for Bedrock {
         reply.text = blocks.iter().map(|block| block.word("text")).collect();
         blocks.retain(|block| kind(block) != Kind::Blank);
         while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
+        reply.account(&mut blocks, |block| kind(block) == Kind::Call)?;
         for block in blocks.iter_mut().filter(|block| kind(block) == Kind::Call) {
             let mut call = block.object("toolUse").into_owned();
             if let Some(id) = ids.replacement(&call.string("toolUseId").unwrap_or_default()) {
@@ -158,8 +159,8 @@ impl Assemble for Bedrock {
         Err(Error::Reply("Bedrock's streams are not supported".into()))
     }
 
-    fn finish(&mut self) -> Option<String> {
-        None
+    fn finish(&mut self) -> Result<Option<String>, Error> {
+        Ok(None)
     }
 }
 

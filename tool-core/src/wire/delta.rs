@@ -1,5 +1,7 @@
 //! Putting a streamed reply together from its pieces.
 
+use std::borrow::Cow;
+
 use crate::Error;
 use crate::json::{self, Object};
 
@@ -37,7 +39,25 @@ pub(crate) trait Assemble: Send {
     fn mark_end(&mut self) {}
 
     /// `None` if the stream has not reached its end.
-    fn finish(&mut self) -> Option<String>;
+    fn finish(&mut self) -> Result<Option<String>, Error>;
+
+    /// The blocks that the provider began and then took back, which are not in the body.
+    fn withdrawn(&self) -> &[String] {
+        &[]
+    }
+}
+
+/// The error for a stream whose events do not fit together, so that a call may be missing or wrong.
+pub(super) fn lost_events() -> Error {
+    Error::Reply("the stream's events do not make whole calls; some are missing or misplaced".into())
+}
+
+/// What stands between a JSON string's quotes. Any other value, such as arguments sent as an object, gives its text.
+pub(super) fn string_content(json: &str) -> Cow<'_, str> {
+    match json.strip_prefix('"').and_then(|json| json.strip_suffix('"')) {
+        Some(content) => content.into(),
+        None => string_content(&json::quote(json)).into_owned().into(),
+    }
 }
 
 /// Members that name or label what they are in. Servers repeat them, and they never come in pieces.

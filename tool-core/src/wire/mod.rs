@@ -1,6 +1,7 @@
 //! Each API's requests, replies, streams and message shapes. Nothing here does I/O.
 
 mod anthropic;
+mod assembly;
 mod bedrock;
 mod chat;
 mod delta;
@@ -11,7 +12,9 @@ mod message;
 mod reply;
 mod request;
 mod responses;
+mod restated;
 mod rules;
+mod signs;
 
 use std::fmt;
 use std::str::FromStr;
@@ -21,6 +24,7 @@ use serde::{Deserialize, Serialize};
 use crate::json::Object;
 use crate::{Dialect, Error, Outcome};
 
+pub(crate) use assembly::Assembly;
 pub(crate) use delta::{Assemble, Delta};
 pub(crate) use error::Refusal;
 pub(crate) use media::blocks as content_blocks;
@@ -70,6 +74,11 @@ pub(crate) trait Wire: Sync {
     }
 
     fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error>;
+
+    /// Whether requests with this tool list take a [lasting field](Reply::lasting) back.
+    fn takes_lasting_field(&self, _tools: &str) -> bool {
+        false
+    }
 
     /// Puts a bare assistant turn, as an SDK hands it out, into the body of a finished reply.
     fn envelop(&self, turn: &str) -> Option<String>;

@@ -7,7 +7,9 @@ use std::ops::AddAssign;
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::{Rules, Wire};
+use super::restated::{self, Statement};
+use super::signs::{CallKey, Signs};
+use super::{Assembly, Kind, Message, Rules, Wire};
 use crate::json::{self, Object};
 use crate::{ApiError, Error};
 
@@ -82,6 +84,13 @@ pub(crate) enum Stop {
     Unknown(String),
 }
 
+impl Stop {
+    /// Whether the turn is thrown away, with any calls in it.
+    pub fn is_discarded(&self) -> bool {
+        matches!(self, Self::Refused(_) | Self::Rejected(_))
+    }
+}
+
 #[derive(Default)]
 pub(crate) struct Reply {
     /// The assistant's turn. It is empty if the provider would take back nothing of it.
@@ -93,9 +102,16 @@ pub(crate) struct Reply {
     pub usage: Usage,
     /// A field for the next request.
     pub carried: Option<(String, String)>,
+    /// A field for the rest of the run, if the tools allow it.
+    pub lasting: Option<(String, String)>,
+    /// Whether `text` has a replacement character in place of half a surrogate pair.
+    pub is_text_mended: bool,
+    /// The calls that are to be answered, and those that need no answer.
+    pub(super) accounted: HashSet<CallKey>,
 }
 
 /// Gives out ids that the provider will take back.
+#[derive(Clone)]
 pub(crate) struct CallIds<'a> {
     rules: &'static Rules,
     /// The ids in the conversation so far.
@@ -103,11 +119,17 @@ pub(crate) struct CallIds<'a> {
     given: HashSet<String>,
     /// No number below this gives a free id.
     next: usize,
+    is_random: bool,
 }
 
 impl<'a> CallIds<'a> {
     pub fn new(rules: &'static Rules, earlier: &'a HashSet<String>) -> Self {
-        Self { rules, earlier, given: HashSet::new(), next: 0 }
+        Self { rules, earlier, given: HashSet::new(), next: 0, is_random: false }
+    }
+
+    /// Gives random ids if `is_random`, for a turn whose conversation is not known.
+    pub fn random(self, is_random: bool) -> Self {
+        Self { is_random, ..self }
     }
 
     /// An id to use in place of this one, if it needs that.
@@ -119,7 +141,8 @@ impl<'a> CallIds<'a> {
         // Nine letters and digits, which is the only form that Mistral takes.
         (self.next.max(self.earlier.len() + self.given.len())..).find_map(|number| {
             self.next = number + 1;
-            Some(format!("c{number:08}")).filter(|id| !self.earlier.contains(id) && self.given.insert(id.clone()))
+            let id = if self.is_random { crate::random::key().split_off(23) } else { format!("c{number:08}") };
+            Some(id).filter(|id| !self.earlier.contains(id) && self.given.insert(id.clone()))
         })
     }
 }
@@ -133,6 +156,20 @@ pub(super) enum Arguments {
 }
 
 impl Reply {
+    /// Takes the calls among `blocks` as those to be answered, and leaves one block for each.
+    pub(super) fn account(&mut self, blocks: &mut Vec<Object>, is_call: impl Fn(&Object) -> bool) -> Result<(), Error> {
+        blocks.iter().filter(|block| is_call(block)).for_each(|call| self.account_for(call));
+        match restated::merge(blocks, is_call) {
+            Err(conflict) if !self.stop.is_discarded() => Err(conflict),
+            _ => Ok(()),
+        }
+    }
+
+    /// Notes that a call is not lost. By itself this is for one that the provider has answered or taken back.
+    pub(super) fn account_for(&mut self, call: &Object) {
+        self.accounted.extend(Statement::of(call).keys());
+    }
+
     /// Records a call, and mends its name and arguments if the provider would not take them back.
     pub(super) fn take_call(&mut self, call: &mut Object, arguments: Arguments, rules: &Rules) {
         let name = call.string("name").unwrap_or_default().into_owned();
@@ -159,26 +196,44 @@ pub(super) fn arguments_text(sent: &str) -> String {
 }
 
 impl dyn Wire {
-    /// Reads the body of a reply that came with status 200.
-    pub fn read_reply(&self, body: &str, earlier: &HashSet<String>) -> Result<Reply, Error> {
-        let read = |body: &str| self.reply(&reply_body(body)?, &mut CallIds::new(self.rules(), earlier));
-        let Cow::Owned(mended) = json::well_formed(body) else { return read(body) };
-        // What is stored has no half of a surrogate pair. The arguments keep theirs, so that the call is refused.
-        let (mut reply, sent) = (read(&mended)?, read(body)?.calls);
-        if sent.len() != reply.calls.len() {
-            return Err(Error::Reply("its calls are not valid Unicode".into()));
+    /// Reads the body of a reply that came with status 200. A call in it that would go unanswered is an error.
+    pub fn read_reply(&self, body: &str, ids: &CallIds) -> Result<Reply, Error> {
+        let read = |body: &str| self.reply(&reply_body(body)?, &mut ids.clone());
+        let mended = json::well_formed(body);
+        let mut reply = read(&mended)?;
+        if !reply.stop.is_discarded() {
+            let mut signs = Signs::default();
+            signs.search(&mended);
+            signs.check(&reply.accounted)?;
         }
-        for ((_, arguments), (_, sent)) in reply.calls.iter_mut().zip(sent) {
-            *arguments = sent;
+        if let Cow::Owned(_) = mended {
+            // What is stored has no half of a surrogate pair. The arguments keep theirs, so that the call is refused.
+            let sent = read(body)?;
+            if sent.calls.len() != reply.calls.len() {
+                return Err(Error::Reply("its calls are not valid Unicode".into()));
+            }
+            reply.is_text_mended = sent.text != reply.text;
+            for ((_, arguments), (_, sent)) in reply.calls.iter_mut().zip(sent.calls) {
+                *arguments = sent;
+            }
         }
         Ok(reply)
     }
 
     /// One reply from two, where the second goes on from the first as a stream's events do.
     pub fn join_replies(&self, first: &str, second: &str) -> Result<String, Error> {
-        let mut assembler = self.assembler();
-        [first, second].into_iter().try_for_each(|body| assembler.push(&reply_body(body)?, &mut |_| {}).map(drop))?;
-        assembler.finish().ok_or_else(|| unreadable("there is no finish reason in", second))
+        let mut assembly = Assembly::new(self);
+        [first, second].into_iter().try_for_each(|body| assembly.push(body, &mut |_| {}).map(drop))?;
+        assembly.finish()
+    }
+}
+
+impl Message<'_> {
+    /// Whether it opens with a summary that was made on demand, which has to replace the messages before it.
+    pub fn replaces_history(&self) -> bool {
+        self.blocks
+            .first()
+            .is_some_and(|block| block.kind == Kind::Compaction && json::object(&block.json).has("signature"))
     }
 }
 

@@ -53,6 +53,8 @@ pub(crate) struct Spec<'a> {
     pub output: Option<&'a (String, bool)>,
     /// A field that the last reply asked to have sent back.
     pub carried: Option<&'a (String, String)>,
+    /// Whether it is the first request of its run.
+    pub is_first: bool,
 }
 
 impl Spec<'_> {
@@ -80,6 +82,8 @@ pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<Strin
             return Err(Error::Setting(format!("`{name}` is written by the runner, and cannot be set as a field")));
         }
         match (request.get(name).map(Object::parse), Object::parse(value)) {
+            // Anthropic answers a request for a summary with nothing else, so a run asks once.
+            _ if name == "compaction" && !spec.is_first => {}
             _ if value == "null" => request.remove(name),
             (Some(Ok(ours)), Ok(theirs)) => {
                 let merged = ours.with_all(&theirs).finish();
@@ -89,6 +93,9 @@ pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<Strin
         }
     }
     if let Some((name, value)) = spec.carried {
+        // The application's own container may list skills, which go beside the id.
+        let own = request.get(name).map(json::object).filter(|own| own.members().any(|(key, _)| key != "id"));
+        let value = own.map_or_else(|| value.clone(), |own| own.with("id", value).finish());
         request.set(name, value);
     }
     // Bedrock's list is inside `toolConfig`.

@@ -2,8 +2,8 @@
 
 use super::{Machine, Plan, Replied};
 use crate::run::turn::{Slot, Turn};
-use crate::wire::{self, Kind, Refusal, Reply, Spec, Stop};
-use crate::{Call, End, Error, Model, Note, Retry, ToolChoice};
+use crate::wire::{self, CallIds, Kind, Refusal, Reply, Spec, Stop};
+use crate::{Call, Conversation, End, Error, Model, Note, Retry, ToolChoice};
 
 impl Machine<'_> {
     /// The body of the next request. If there can be none, the run is stopped.
@@ -35,7 +35,8 @@ impl Machine<'_> {
             choice => choice.clone(),
         };
         let tools = (!list.is_empty()).then_some((&list, choice));
-        let spec = Spec { settings, model, tools, output: output.as_ref(), carried: self.progress.carried.as_ref() };
+        let (carried, is_first) = (self.progress.carried.as_ref(), self.progress.turns == 0);
+        let spec = Spec { settings, model, tools, output: output.as_ref(), carried, is_first };
         wire::body(api.wire(), &spec, self.conversation.joined())
     }
 
@@ -45,14 +46,33 @@ impl Machine<'_> {
             Some(partial) => wire.join_replies(partial, &body),
             None => Ok(body),
         });
-        match body.and_then(|body| Ok((wire.read_reply(&body, self.conversation.call_ids())?, body))) {
+        let ids = CallIds::new(wire.rules(), self.conversation.call_ids()).random(self.plan.random_ids);
+        match body.and_then(|body| Ok((wire.read_reply(&body, &ids)?, body))) {
             Ok((reply, body)) => self.take(reply, body),
+            // The container that the request names has expired.
+            Err(Error::Api(error))
+                if error.status == 404 && self.progress.partial.is_none() && self.progress.carried.is_some() =>
+            {
+                self.progress.carried = None;
+                Replied::Again(Retry::Failed { error: Error::Api(error).to_string(), delay: std::time::Duration::ZERO })
+            }
             Err(error) => self.recover(error),
         }
     }
 
+    /// If the last reply is a summary that has to come first, removes the messages before it and returns them.
+    pub(super) fn start_from_summary(&mut self) -> Option<Vec<String>> {
+        let (api, earlier) = (self.conversation.api(), self.conversation.len().checked_sub(1)?);
+        let last = self.conversation.messages().next_back().filter(|_| self.progress.continues && earlier > 0)?;
+        let summary = api.wire().parse(last).ok().filter(|message| message.replaces_history())?;
+        let mut rest = Conversation::new(api);
+        rest.add_round(&[summary], &[], true);
+        self.trimming.measure_again();
+        Some(std::mem::replace(self.conversation, rest).messages().take(earlier).map(String::from).collect())
+    }
+
     fn take(&mut self, reply: Reply, body: String) -> Replied {
-        let Reply { messages, calls, text, stop, usage, carried } = reply;
+        let Reply { messages, calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
         let wire = self.conversation.api().wire();
         let read = match messages.iter().map(|json| wire.parse(json)).collect::<Result<Vec<_>, _>>() {
             Ok(read) if read.iter().all(|message| message.is_reply()) => read,
@@ -64,6 +84,13 @@ impl Machine<'_> {
             return self.recover(Error::Reply("its calls cannot be told apart".into()));
         }
 
+        if is_text_mended && self.plan.output.is_some() && stop == Stop::Finished {
+            stop = Stop::Rejected(crate::run::extract::NOT_UNICODE.into());
+        }
+        let takes_back =
+            |_: &_| wire.takes_lasting_field(self.plan.tools.definitions_to_send(wire.rules().dialect).as_json());
+        let carried = carried.or_else(|| lasting.or(self.progress.carried.take()).filter(takes_back));
+
         self.trimming.was_refused = false;
         let progress = &mut self.progress;
         let known = if progress.partial.is_some() { progress.text.len() } else { 0 };
@@ -74,7 +101,7 @@ impl Machine<'_> {
         self.progress.continues = stop == Stop::Paused && calls.is_empty();
         self.progress.partial = (stop == Stop::Partial).then_some(body);
 
-        let is_stored = !matches!(stop, Stop::Partial | Stop::Refused(_) | Stop::Rejected(_));
+        let is_stored = stop != Stop::Partial && !stop.is_discarded();
         if is_stored && calls.is_empty() {
             self.conversation.add_round(&read, &[], self.progress.continues);
         } else if is_stored {

@@ -75,6 +75,13 @@ impl Wire for Anthropic {
         reply::read(body, ids)
     }
 
+    /// Web search and fetch get containers too, whose ids are refused unless code execution is listed.
+    fn takes_lasting_field(&self, tools: &str) -> bool {
+        let lists =
+            |prefix| json::items(tools).into_iter().any(|tool| json::object(tool).word("type").starts_with(prefix));
+        lists("code_execution") || !lists("web_")
+    }
+
     fn envelop(&self, turn: &str) -> Option<String> {
         let body = if turn.starts_with('[') { Object::new().with("content", turn) } else { json::object(turn) };
         let content = body.get("content").filter(|_| body.members().all(|(key, _)| key != "stop_reason"))?;
@@ -167,7 +174,7 @@ fn kind(block: &Object) -> Kind {
         "tool_result" if block.is("status", "running") => Kind::RunningResult,
         "tool_result" => Kind::Result,
         "server_tool_use" | "mcp_tool_use" => Kind::ServerCall,
-        "compaction" => Kind::Compaction,
+        "compaction" if block.has("content") => Kind::Compaction,
         _ if block.has("tool_use_id") => Kind::ServerResult,
         _ => Kind::Other,
     }

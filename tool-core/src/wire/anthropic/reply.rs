@@ -10,23 +10,30 @@ use crate::{Error, Usage};
 
 pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     let mut blocks = objects(body, "content")?;
-    let has_calls = blocks.iter().any(|block| kind(block) == Kind::Call);
-    let usage = Usage::of_claude(
-        &body.object("usage"),
-        ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"],
-    );
-    let mut reply = Reply { stop: stop(body, has_calls), usage, ..Reply::default() };
+    // What precedes the last `fallback` came from a model that then declined.
+    let fallback = blocks.iter().rposition(|block| block.is("type", "fallback")).unwrap_or(0);
+    let has_calls = blocks[fallback..].iter().any(|block| kind(block) == Kind::Call);
+    let mut reply = Reply { stop: stop(body, has_calls), usage: usage(&body.object("usage")), ..Reply::default() };
     let texts = blocks.iter().filter(|block| block.is("type", "text"));
     reply.text = texts.filter_map(|block| block.string("text")).collect();
 
     // A server call may stay open only while the turn goes on.
     let goes_on = reply.stop == Stop::Paused || (reply.stop == Stop::Finished && has_calls);
     let answered: HashSet<_> = blocks.iter().filter_map(|block| block.get("tool_use_id")).map(String::from).collect();
-    blocks.retain(|block| match kind(block) {
-        Kind::Blank => false,
-        Kind::ServerCall => goes_on || block.get("id").is_some_and(|id| answered.contains(id)),
-        _ => true,
+    let mut places = 0..;
+    blocks.retain(|block| {
+        let is_declined = places.next().is_some_and(|place| place < fallback);
+        match kind(block) {
+            Kind::Blank => false,
+            Kind::ServerCall => (goes_on && !is_declined) || block.get("id").is_some_and(|id| answered.contains(id)),
+            Kind::Call if is_declined => {
+                reply.account_for(block);
+                false
+            }
+            kind => !(is_declined && (kind == Kind::Thinking || block.is("type", "connector_text"))),
+        }
     });
+    reply.account(&mut blocks, |block| kind(block) == Kind::Call)?;
     while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
 
     for call in blocks.iter_mut().filter(|block| kind(block) == Kind::Call) {
@@ -35,13 +42,26 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         }
         reply.take_call(call, Arguments::Object("input"), &RULES);
     }
+    reply.lasting = body.object("container").get("id").map(|id| ("container".into(), id.into()));
     if reply.stop == Stop::Paused || blocks.iter().any(is_from_code) {
-        reply.carried = body.object("container").get("id").map(|id| ("container".into(), id.into()));
+        reply.carried = reply.lasting.clone();
     }
     if !blocks.is_empty() {
         reply.messages.push(Object::new().with_string("role", "assistant").with("content", list(&blocks)).finish());
     }
     Ok(reply)
+}
+
+/// The totals leave out the tokens of compaction, which are listed under `iterations`.
+fn usage(totals: &Object) -> Usage {
+    let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
+    let mut usage = Usage::of_claude(totals, names);
+    for iteration in totals.items("iterations").into_iter().map(json::object) {
+        if iteration.is("type", "compaction") {
+            usage += Usage::of_claude(&iteration, names);
+        }
+    }
+    usage
 }
 
 /// Calls run on `tool_use` alone: under any other reason they may be cut short.

@@ -1,5 +1,6 @@
 //! OpenAI Chat Completions, and the servers compatible with it.
 
+mod pieces;
 mod reply;
 mod stream;
 

@@ -3,7 +3,7 @@
 use super::RULES;
 use crate::json::{self, Object};
 use crate::wire::message::is_blank;
-use crate::wire::reply::{Arguments, arguments_text, list, objects, unreadable};
+use crate::wire::reply::{Arguments, arguments_text, limit_blocks, list, objects, unreadable};
 use crate::wire::{CallIds, Reply, Stop};
 use crate::{ApiError, Error, Usage};
 
@@ -16,14 +16,26 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     let choice = choices.first().filter(|choice| choice.get("message").is_some_and(|message| message.starts_with('{')));
     let choice = choice.ok_or_else(|| unreadable("there is no message in", &body.finish()))?;
     let sent = choice.object("message");
+    let callers: Vec<_> = choices.iter().filter(|choice| has_calls(&choice.object("message"))).collect();
+    callers.iter().try_for_each(|caller| failure(caller))?;
+    if callers.windows(2).any(|pair| pair[0].count("index") != pair[1].count("index")) {
+        return Err(rival_choices());
+    }
+    let mut stops = callers.iter().copied().chain([choice]).map(stop);
     let mut reply = Reply {
         text: text(sent.get("content")),
-        stop: stop(&choice.word("finish_reason"), &sent),
+        stop: stops.find(|stop| *stop != Stop::Finished).unwrap_or_default(),
         usage: Usage::of_openai(&body.object("usage"), "prompt_tokens", "completion_tokens"),
         ..Reply::default()
     };
 
-    let mut calls = if sent.has("tool_calls") { objects(&sent, "tool_calls")? } else { Vec::new() };
+    // Some gateways put the text in one choice and the calls in another.
+    let (messages, mut calls) = (callers.iter().map(|caller| caller.object("message")).collect::<Vec<_>>(), Vec::new());
+    for message in &messages {
+        calls.extend(objects(message, "tool_calls")?);
+        limit_blocks(calls.len())?;
+    }
+    reply.account(&mut calls, |_| true)?;
     for call in &mut calls {
         if let Some(id) = ids.replacement(&call.string("id").unwrap_or_default()) {
             call.set("id", json::quote(&id));
@@ -52,6 +64,15 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     Ok(reply)
 }
 
+fn has_calls(message: &Object) -> bool {
+    message.get("tool_calls").is_some_and(|calls| !calls.trim_matches(['[', ']']).trim().is_empty())
+}
+
+/// Choices with different indexes may be alternatives, so running the calls of all could do a thing twice.
+pub(super) fn rival_choices() -> Error {
+    Error::Reply("more than one of its choices holds calls".into())
+}
+
 /// OpenRouter reports an upstream failure inside the choice.
 pub(super) fn failure(choice: &Object) -> Result<(), Error> {
     if choice.has("error") || choice.is("finish_reason", "error") {
@@ -67,7 +88,8 @@ fn text(content: Option<&str>) -> String {
     json::unquote(content).map_or_else(parts, String::from)
 }
 
-fn stop(reason: &str, message: &Object) -> Stop {
+fn stop(choice: &Object) -> Stop {
+    let (reason, message) = (&*choice.word("finish_reason"), choice.object("message"));
     match reason {
         _ if !is_blank(message.get("refusal")) => Stop::Refused(message.word("refusal").into()),
         _ if FINISHED.contains(&reason) => Stop::Finished,

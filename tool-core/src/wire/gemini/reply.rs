@@ -49,12 +49,16 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
     let content = candidate.object("content");
     let mut parts = if content.has("parts") { objects(&content, "parts")? } else { Vec::new() };
     parts.retain(|part| part.members().any(|(key, json)| !matches!((key, json), ("text", "\"\"") | ("thought", _))));
+    reply.account(&mut parts, is_call)?;
     for part in &mut parts {
         if part.get("thought") != Some("true") {
             reply.text.push_str(&part.word("text"));
         }
         let Some(key) = CALL.into_iter().find(|key| part.has(key)) else { continue };
         let mut call = part.object(key).into_owned();
+        if call.has("partialArgs") || call.get("willContinue") == Some("true") {
+            return Err(unreadable("a call's arguments come in pieces, which is not supported:", &call.finish()));
+        }
         match call.string("id").map(String::from).unwrap_or_default() {
             id if id.trim().is_empty() => call.remove("id"),
             id => ids.replacement(&id).into_iter().for_each(|id| call.set("id", json::quote(&id))),
@@ -66,6 +70,10 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         reply.messages.push(content.clone().with_string("role", "model").with("parts", list(&parts)).finish());
     }
     Ok(reply)
+}
+
+pub(super) fn is_call(part: &Object) -> bool {
+    CALL.iter().any(|key| part.has(key))
 }
 
 fn usage(usage: &Object) -> Usage {

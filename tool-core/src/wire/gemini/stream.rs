@@ -1,9 +1,14 @@
 //! Assembling a Gemini stream, each event of which is a whole reply with the next few parts.
 
+use std::collections::{HashMap, HashSet};
+
+use super::reply::is_call;
 use crate::Error;
 use crate::json::{self, Object};
-use crate::wire::delta::Growing;
+use crate::wire::delta::{Growing, lost_events};
 use crate::wire::reply::limit_blocks;
+use crate::wire::restated::Statement;
+use crate::wire::signs::CallKey;
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
@@ -13,6 +18,10 @@ pub(super) struct Assembler {
     parts: Vec<Growing>,
     /// If the last part is unsigned text that more may join, whether it is a thought.
     open: Option<bool>,
+    /// The signed parts that hold calls. A signature tells calls apart as an id does.
+    signed: HashSet<String>,
+    /// For each call without an id in an earlier event, how many tokens had been written by then, if that was said.
+    written: HashMap<[CallKey; 2], u64>,
 }
 
 impl Assemble for Assembler {
@@ -29,8 +38,15 @@ impl Assemble for Assembler {
         {
             self.candidate = candidate.clone().into_owned();
         }
+        let mut fresh = Vec::new();
         for json in content.items("parts") {
             let part = json::object(json);
+            if is_call(&part) && Statement::of(&part).identity().is_none() {
+                if part.has("thoughtSignature") && !self.signed.insert(json.into()) {
+                    continue;
+                }
+                fresh.push(Statement::of(&part).keys());
+            }
             let (text, is_thought) = (part.get("text"), part.get("thought") == Some("true"));
             text.into_iter().for_each(|text| show(if is_thought { Delta::Thinking(text) } else { Delta::Text(text) }));
             let plain = text.filter(|_| part.members().all(|(key, _)| key == "text" || key == "thought"));
@@ -42,14 +58,30 @@ impl Assemble for Assembler {
             self.open = plain.map(|_| is_thought);
             limit_blocks(self.parts.len())?;
         }
-        Ok(false)
+        self.note_calls(fresh, event).map(|()| false)
     }
 
-    fn finish(&mut self) -> Option<String> {
+    fn finish(&mut self) -> Result<Option<String>, Error> {
         let parts: Vec<_> = self.parts.iter().map(Growing::finish).collect();
         self.candidate.set("content", Object::new().with("parts", json::array(&parts)).finish());
         self.body.set("candidates", json::array(&[self.candidate.finish()]));
-        (self.candidate.has("finishReason") || self.body.object("promptFeedback").has("blockReason"))
-            .then(|| self.body.finish())
+        let has_ended = self.candidate.has("finishReason") || self.body.object("promptFeedback").has("blockReason");
+        Ok(has_ended.then(|| self.body.finish()))
+    }
+}
+
+impl Assembler {
+    /// Notes an event's calls without ids. The model may make the same call twice, but not without writing more
+    /// tokens, so this fails if one comes again and the count has not moved.
+    fn note_calls(&mut self, calls: Vec<[CallKey; 2]>, event: &Object) -> Result<(), Error> {
+        if calls.is_empty() {
+            return Ok(());
+        }
+        let tokens = event.object("usageMetadata").count("candidatesTokenCount");
+        if tokens > 0 && calls.iter().any(|call| self.written.get(call) == Some(&tokens)) {
+            return Err(lost_events());
+        }
+        self.written.extend(calls.into_iter().map(|call| (call, tokens)));
+        Ok(())
     }
 }

@@ -125,7 +125,11 @@ impl Wire for Responses {
             content => json::array(&media::result_blocks(self, content)),
         };
         let result = typed(&format!("{}_output", call.word("type"))).with_string("call_id", &call.word("call_id"));
-        result.with("output", output).finish()
+        let mut result = result.with("output", output);
+        if let Some(caller) = call.get("caller") {
+            result.push("caller", caller);
+        }
+        result.finish()
     }
 
     fn unpack(&self, result: &Object) -> Unpacked {

@@ -1,0 +1,44 @@
+//! One stream on its way to a reply, with every call in it accounted for.
+
+use super::signs::Signs;
+use super::{Assemble, Delta, Wire, reply_body};
+use crate::Error;
+
+/// An API's assembler, and the signs of calls in the events that it was given.
+pub(crate) struct Assembly {
+    assembler: Box<dyn Assemble>,
+    signs: Signs,
+}
+
+impl Assembly {
+    pub fn new(wire: &dyn Wire) -> Self {
+        Self { assembler: wire.assembler(), signs: Signs::default() }
+    }
+
+    /// Takes one event. Returns true when it is the last.
+    pub fn push(&mut self, data: &str, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
+        let event = reply_body(data)?;
+        // Nearly all events are pieces of text or of arguments, and those that name nothing need no search.
+        let piece = ["delta", "choices", "candidates"].into_iter().find_map(|key| event.get(key));
+        if piece.is_none_or(|piece| !piece.starts_with('"') && piece.contains("\"name\"")) {
+            self.signs.search(data);
+        }
+        self.assembler.push(&event, show)
+    }
+
+    /// Takes the `[DONE]` with which some servers end a stream.
+    pub fn mark_end(&mut self) {
+        self.assembler.mark_end();
+    }
+
+    /// The body that the reply would have had without streaming.
+    pub fn finish(mut self) -> Result<String, Error> {
+        let body = self.assembler.finish()?.ok_or_else(|| Error::Reply("the stream stopped before its end".into()))?;
+        if !self.signs.is_empty() {
+            let mut assembled = Signs::default();
+            self.assembler.withdrawn().iter().chain([&body]).for_each(|json| assembled.search(json));
+            self.signs.check(&assembled.keys().collect())?;
+        }
+        Ok(body)
+    }
+}
