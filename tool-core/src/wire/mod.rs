@@ -6,6 +6,7 @@ mod chat;
 mod delta;
 mod error;
 mod gemini;
+mod image;
 mod media;
 mod message;
 mod reply;
