@@ -39,7 +39,7 @@ fn blocks(api: Api) -> [Value; 3] {
 
 fn unfit(api: Api) -> [Content; 3] {
     let too_large = [PNG, &vec![0; if api == Api::Anthropic { 3_750_000 } else { 15_000_000 }]].concat();
-    [Content::media("image/tiff", "II*"), Content::media("image/jpeg", PNG), Content::media("image/png", too_large)]
+    [Content::media("image/tiff", "II*"), Content::media("image/jpeg", "text"), Content::media("image/png", too_large)]
 }
 
 /// Show what the run was given.

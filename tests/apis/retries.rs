@@ -85,9 +85,13 @@ async fn the_server_may_name_the_wait() {
         assert_eq!(delay(&mut rig, &asking("2.5")).await, Some(Duration::from_millis(2_500)));
         let both = asking("9").map(|response| response.header("retry-after-ms", "250"));
         assert_eq!(delay(&mut rig, &both).await, Some(Duration::from_millis(250)));
-        for long in ["121", "1e18", "Fri, 01 Jan 9999 00:00:00 GMT"] {
+        for long in ["121", "601", "31536000", "1e18", "Fri, 01 Jan 9999 00:00:00 GMT"] {
             let wait = delay(&mut rig, &asking(long)).await;
-            assert_eq!(wait.map(|wait| wait.as_secs() > 120), (api == Api::Anthropic).then_some(true), "{api} {long}");
+            assert_eq!(
+                wait.map(|wait| wait.as_secs() > 120),
+                (api == Api::Anthropic && long == "121").then_some(true),
+                "{api} {long}"
+            );
         }
         for useless in ["0", "-1", "NaN", "soon", "Thu, 01 Jan 1970 00:00:00 GMT"] {
             assert!((375..=1_000).contains(&delay(&mut rig, &asking(useless)).await.unwrap().as_millis()));
@@ -110,4 +114,20 @@ async fn a_retry_sends_the_same_bytes_and_runs_no_tool_again() {
         let requests = rig.server.take();
         assert_eq!((&requests[1].text, rig.sums.take()), (&requests[2].text, vec![5]));
     }
+}
+
+#[tokio::test]
+async fn the_body_may_name_the_wait_or_say_that_the_quota_is_spent() {
+    let mut rig = Rig::new(Api::Gemini, false).await;
+    let details = json!([{}, { "@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "20s" }]);
+    let asking = Response::json(429, json!({ "error": { "message": "Later.", "details": details } }));
+    assert_eq!(delay(&mut rig, &[asking]).await, Some(Duration::from_secs(20)));
+    let spent = Response::json(429, json!({ "error": { "message": "Pay.", "code": "insufficient_quota" } }));
+    assert_eq!(delay(&mut Rig::new(Api::OpenAiChat, false).await, &[spent]).await, None);
+}
+
+#[tokio::test]
+async fn an_error_whose_body_stalls_keeps_its_status() {
+    let mut rig = Rig::with_client(Api::Anthropic, false, |client| client.timeout(Duration::from_secs(2))).await;
+    assert_eq!(api_error(rig.run_on([refusal(401, "No.").ending(Ending::Stalled)]).await).status, 401);
 }

@@ -91,8 +91,11 @@ pub struct Received {
     pub body: Value,
 }
 
+type Screen = Box<dyn Fn(&Received) -> Option<Response> + Send>;
+
 #[derive(Default)]
 struct State {
+    screen: Option<Screen>,
     responses: VecDeque<Response>,
     received: Vec<Received>,
 }
@@ -120,6 +123,11 @@ impl Server {
         self.state.lock().unwrap().responses.extend(responses);
     }
 
+    /// Lets `screen` refuse any request, which then uses up no prepared response.
+    pub fn screen(&self, screen: impl Fn(&Received) -> Option<Response> + Send + 'static) {
+        self.state.lock().unwrap().screen = Some(Box::new(screen));
+    }
+
     /// The requests since the last time that this was asked.
     pub fn take(&self) -> Vec<Received> {
         std::mem::take(&mut self.state.lock().unwrap().received)
@@ -145,7 +153,8 @@ async fn serve(mut socket: BufReader<TcpStream>, state: Arc<Mutex<State>>) -> io
     let response = {
         let mut state = state.lock().unwrap();
         state.received.push(Received { path, headers, body: serde_json::from_str(&text).unwrap(), text });
-        state.responses.pop_front().unwrap_or_else(|| Response::json(418, "no response is left"))
+        let refusal = state.screen.as_ref().and_then(|screen| screen(state.received.last()?));
+        refusal.or_else(|| state.responses.pop_front()).unwrap_or_else(|| Response::json(418, "no response is left"))
     };
     if !matches!(response.ending, Ending::Dropped | Ending::Silent) {
         socket.write_all(&response.bytes()).await?;

@@ -28,7 +28,7 @@ async fn no_call_runs_unless_the_reply_is_finished() {
         (Gemini, "MAX_TOKENS CONTINUATION", "MaxTokens", true),
         (Gemini, "SAFETY RECITATION LANGUAGE BLOCKLIST PROHIBITED_CONTENT SPII MODEL_ARMOR", "Refused", false),
         (Gemini, "ESCALATION PUP_LIMITED_DISABLED IMAGE_SAFETY", "Refused", false),
-        (Gemini, "MALFORMED_FUNCTION_CALL UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS", "Stopped", false),
+        (Gemini, "UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS", "Stopped", false),
         (Gemini, "MISSING_THOUGHT_SIGNATURE MALFORMED_RESPONSE", "Stopped", false),
         (Gemini, "OTHER NO_IMAGE NOVEL", "Stopped", true),
     ];

@@ -142,3 +142,19 @@ fn a_call_that_never_got_its_thread_is_called_not_started_unless_it_ran_before()
         });
     }
 }
+
+#[test]
+fn a_signal_stops_a_run_whose_sync_waits_for_the_blocking_pool() {
+    Pool::with(async |pool, _| {
+        let desk = Desk::new(Api::Anthropic);
+        let (mut journal, runner) = (desk.open(), desk.runner([calls("write a")]).0);
+        pool.fill();
+        let report = journal.run(&runner, "Go.").unwrap().cancel_on(async {
+            while desk.count("started") == 0 {
+                tokio::task::yield_now().await;
+            }
+        });
+        assert!(matches!(report.await.end, End::Cancelled));
+        assert_eq!((pool.drain(), &*desk.tags(), journal.finished_runs()), (0, "", 1));
+    });
+}

@@ -86,6 +86,7 @@ const OPENAI: Row = Row {
             (cost.enum_values > 1_000, "more than 1,000 enum values"),
             (cost.characters > 120_000, "more than 120,000 characters of names and enum values"),
             (cost.large_enum > 15_000, "an enum of more than 250 values and 15,000 characters"),
+            (cost.has_escapes, "a quote, a backslash or a control character in an enum value or a property's name"),
         ];
         limits.into_iter().find_map(|(broken, limit)| broken.then_some(limit))
     },

@@ -23,7 +23,14 @@ pub(crate) use output::output_schema;
 
 /// A tool list in one dialect. It serializes, with `serde_json`, as the request's `tools` value.
 #[derive(Clone, Debug)]
-pub struct Definitions(Arc<(Box<RawValue>, Vec<Note>)>);
+pub struct Definitions(Arc<List>);
+
+#[derive(Debug)]
+struct List {
+    json: Box<RawValue>,
+    notes: Vec<Note>,
+    has_server_tools: bool,
+}
 
 /// Something about a list that its programmer should know.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -65,7 +72,7 @@ pub(crate) struct Entry<'a> {
 impl Definitions {
     /// The list as compact JSON.
     pub fn as_json(&self) -> &str {
-        self.0.0.get()
+        self.0.json.get()
     }
 
     /// Whether there is no tool. Leave `tools` out of the request then.
@@ -75,7 +82,7 @@ impl Definitions {
 
     /// Each tool that is not strict, each constraint that is not enforced, and each limit that the list breaks.
     pub fn notes(&self) -> &[Note] {
-        &self.0.1
+        &self.0.notes
     }
 
     /// The list, if there is no note on it.
@@ -86,6 +93,10 @@ impl Definitions {
     pub fn require_strict(&self) -> Result<Self, Error> {
         let notes: Vec<_> = self.notes().iter().map(Note::to_string).collect();
         if notes.is_empty() { Ok(self.clone()) } else { Err(Error::Tool(notes.join("\n"))) }
+    }
+
+    pub(crate) fn has_server_tools(&self) -> bool {
+        self.0.has_server_tools
     }
 
     pub(crate) fn new(dialect: Dialect, tools: &[Entry], server_tools: &[&str], budget: StrictBudget) -> Self {
@@ -116,8 +127,8 @@ impl Definitions {
         }
         let fields: Vec<_> = tools.iter().map(|tool| tool.fields.clone()).chain(servers).collect();
         notes.extend(fields::list_conflict(dialect, &fields).map(|reason| Note::Refused { reason: reason.into() }));
-        let list = RawValue::from_string(dialect.list(entries, server_tools)).unwrap_or_default();
-        Self(Arc::new((list, notes)))
+        let json = RawValue::from_string(dialect.list(entries, server_tools)).unwrap_or_default();
+        Self(Arc::new(List { json, notes, has_server_tools: !server_tools.is_empty() }))
     }
 }
 
@@ -172,7 +183,7 @@ fn entry(dialect: Dialect, tool: &Entry, strict: Result<String, String>, notes: 
 
 impl Serialize for Definitions {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        self.0.0.serialize(serializer)
+        self.0.json.serialize(serializer)
     }
 }
 

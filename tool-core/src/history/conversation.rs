@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
+use super::files::Totals;
 use super::trim::{self, Framing};
 use super::{Budget, Fault, check, edit, read, rounds, split};
 use crate::json;
@@ -31,6 +32,9 @@ pub struct Conversation {
     bars_user: bool,
     /// Whether the last message leaves the model something to answer.
     awaits_model: bool,
+    files: Totals,
+    /// How many cache breakpoints the messages set.
+    breakpoints: usize,
 }
 
 impl Conversation {
@@ -44,6 +48,8 @@ impl Conversation {
             open_server_calls: HashMap::new(),
             bars_user: false,
             awaits_model: false,
+            files: Totals::default(),
+            breakpoints: 0,
         }
     }
 
@@ -230,7 +236,7 @@ impl Conversation {
     }
 
     /// Takes other messages for the same state of the conversation.
-    fn replace(&mut self, messages: &[String]) {
+    pub(super) fn replace(&mut self, messages: &[String]) {
         let mut edited = Self::new(self.api);
         messages.iter().filter_map(|json| self.api.wire().parse(json).ok()).for_each(|message| edited.push(&message));
         *self = Self { awaits_model: self.awaits_model, ..edited };
@@ -238,6 +244,14 @@ impl Conversation {
 
     pub(crate) fn joined(&self) -> &str {
         &self.text
+    }
+
+    pub(super) fn file_totals(&self) -> &Totals {
+        &self.files
+    }
+
+    pub(crate) fn breakpoints(&self) -> usize {
+        self.breakpoints
     }
 
     pub(crate) fn call_ids(&self) -> &HashSet<String> {
@@ -272,6 +286,8 @@ impl Conversation {
     }
 
     fn push_text(&mut self, json: &str) {
+        self.files.add(self.api.wire(), json);
+        self.breakpoints += wire::breakpoints(json);
         // Growing by an eighth, and not by doubling, keeps many open conversations close to their size.
         if self.text.capacity() - self.text.len() <= json.len() {
             self.text.reserve_exact(json.len() + 1 + self.text.len() / 8);

@@ -5,6 +5,7 @@ mod conversation;
 mod detect;
 mod document;
 mod edit;
+mod files;
 mod foreign;
 mod pairing;
 mod repair;
@@ -18,6 +19,7 @@ use crate::{Api, Error};
 
 pub use check::Fault;
 pub use conversation::Conversation;
+pub(crate) use files::Excess;
 pub use foreign::History;
 pub use trim::{Budget, Trimmed};
 

@@ -7,11 +7,11 @@ use bytes::Bytes;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use reqwest::Response;
 use sse_stream::SseByteStream;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout};
 
 use super::{Settings, timed_out, transport};
 use crate::wire::reply_body;
-use crate::{Error, Stream};
+use crate::{Error, Stream, json};
 
 type Chunks = Pin<Box<dyn stream::Stream<Item = Result<Bytes, Error>> + Send>>;
 
@@ -27,19 +27,17 @@ fn chunks(response: Response, limit: usize, idle: Duration) -> Chunks {
     }))
 }
 
-/// As much of a body as could be read within `limit`, and whether that is all of it.
-pub(super) async fn read(response: Response, limit: usize) -> (Vec<u8>, Result<(), Error>) {
-    let (mut chunks, mut body) = (chunks(response, limit, Duration::MAX), Vec::new());
-    let end = loop {
-        match chunks.try_next().await {
-            Ok(Some(chunk)) => body.extend_from_slice(&chunk),
-            end => break end.map(drop),
-        }
-    };
-    (body, end)
+/// Adds to `body` as much as can be read within `limit`.
+pub(super) async fn read(response: Response, limit: usize, body: &mut Vec<u8>) -> Result<(), Error> {
+    let mut chunks = chunks(response, limit, Duration::MAX);
+    while let Some(chunk) = chunks.try_next().await? {
+        body.extend_from_slice(&chunk);
+    }
+    Ok(())
 }
 
-pub(super) async fn assemble(response: Response, mut stream: Stream<'_>, settings: &Settings) -> Result<String, Error> {
+/// Pushes a response's events into `stream`, up to the last that it needs.
+pub(super) async fn assemble(response: Response, stream: &mut Stream<'_>, settings: &Settings) -> Result<(), Error> {
     // Some servers close the stream without the blank line that ends its last event.
     let blank_line = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
     let chunks: Chunks = Box::pin(chunks(response, settings.max_reply_bytes, settings.idle_timeout).chain(blank_line));
@@ -48,8 +46,15 @@ pub(super) async fn assemble(response: Response, mut stream: Stream<'_>, setting
         sse_stream::Error::Body(error) => error.downcast().map_or_else(Error::Transport, |error| *error),
         error => Error::Reply(error.to_string()),
     };
-    while let Some(event) = events.next().await {
+    let (patience, mut last_news) = (settings.idle_timeout.saturating_mul(2), Instant::now());
+    let only_pings = |_| Error::Transport(format!("the stream sent only pings for {patience:?}").into());
+    while let Some(event) =
+        timeout(patience.saturating_sub(last_news.elapsed()), events.next()).await.map_err(only_pings)?
+    {
         let data = event.map_err(unwrap)?.data.unwrap_or_default();
+        if !is_ping(&data) {
+            last_news = Instant::now();
+        }
         // An error is made again without the keys, since it may quote only half of one.
         if stream.push(&data).map_err(|error| reply_body(&settings.secrets.hide(&data)).err().unwrap_or(error))? {
             // Reading to the end, if it is near, lets the connection be used again.
@@ -57,5 +62,11 @@ pub(super) async fn assemble(response: Response, mut stream: Stream<'_>, setting
             break;
         }
     }
-    stream.finish()
+    Ok(())
+}
+
+/// Whether an event only keeps the connection open.
+fn is_ping(data: &str) -> bool {
+    let names_one = |name| data.contains(name) && json::object(data).is("type", name);
+    matches!(data.trim(), "" | "{}") || ["ping", "keepalive", "heartbeat"].into_iter().any(names_one)
 }

@@ -25,6 +25,7 @@ pub struct ClientBuilder {
     retries: u32,
     timeout: Duration,
     idle_timeout: Duration,
+    stream_timeout: Duration,
     max_reply_bytes: usize,
 }
 
@@ -42,6 +43,7 @@ impl ClientBuilder {
             retries: row.retries,
             timeout: Duration::from_secs(600),
             idle_timeout: Duration::from_secs(300),
+            stream_timeout: Duration::from_secs(7_200),
             max_reply_bytes: 64_000_000,
         }
     }
@@ -84,9 +86,14 @@ impl ClientBuilder {
         Self { timeout, ..self }
     }
 
-    /// Sets how long a stream may be silent. The default is 300 s.
+    /// Sets how long a stream may be silent. The default is 300 s. It may send only pings for twice as long.
     pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
         Self { idle_timeout, ..self }
+    }
+
+    /// Sets the time for a whole stream. The default is two hours.
+    pub fn stream_timeout(self, stream_timeout: Duration) -> Self {
+        Self { stream_timeout, ..self }
     }
 
     /// Sets the size of the largest reply or stream. The default is 64,000,000 bytes.
@@ -100,7 +107,7 @@ impl ClientBuilder {
     ///
     /// [`Error::Setting`] if there is no key, or the base URL or a header is not valid.
     pub fn build(self) -> Result<Client, Error> {
-        let Self { api, row, retries, timeout, idle_timeout, max_reply_bytes, .. } = self;
+        let Self { api, row, retries, timeout, idle_timeout, stream_timeout, max_reply_bytes, .. } = self;
         if api == Api::Bedrock {
             return Err(Error::Setting("there is no client for Bedrock; implement `Model` over the AWS SDK".into()));
         }
@@ -139,6 +146,7 @@ impl ClientBuilder {
             retries,
             timeout,
             idle_timeout,
+            stream_timeout,
             max_reply_bytes,
         })))
     }

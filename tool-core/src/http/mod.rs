@@ -21,8 +21,9 @@ use crate::{Api, ApiError, Error, Event, Model, Request, Retry};
 pub use builder::ClientBuilder;
 pub use reqwest;
 
-/// The most of an error's body that is read.
+/// The most of an error's body that is read, and the time for that.
 const MAX_ERROR_BYTES: usize = 64_000;
+const MAX_ERROR_TIME: Duration = Duration::from_secs(10);
 
 /// A provider's model, over HTTP. Cloning it is cheap, and clones share their connections.
 ///
@@ -46,6 +47,7 @@ struct Settings {
     retries: u32,
     timeout: Duration,
     idle_timeout: Duration,
+    stream_timeout: Duration,
     max_reply_bytes: usize,
 }
 
@@ -58,6 +60,8 @@ enum Body {
 struct Failure {
     error: Error,
     headers: Box<HeaderMap>,
+    /// The wait that its body asks for.
+    retry_delay: Option<Duration>,
 }
 
 impl Client {
@@ -75,7 +79,7 @@ impl Client {
         ClientBuilder::new(api, model.into())
     }
 
-    /// Sends the request once. A stream is handed back unread, since what was shown of it cannot be retried.
+    /// Sends the request once. A stream is handed back unread, since it has limits of its own.
     async fn attempt(&self, body: &bytes::Bytes, is_stream: bool) -> Result<(Option<String>, Body), Failure> {
         let settings = &*self.0;
         let post = settings.http.post(settings.urls[usize::from(is_stream)].clone());
@@ -85,14 +89,20 @@ impl Client {
             ["request-id", "x-request-id"].iter().find_map(|name| headers.get(*name)?.to_str().ok()).map(String::from);
         if !status.is_success() {
             let headers = Box::new(headers.clone());
-            let (body, _) = body::read(response, MAX_ERROR_BYTES).await;
-            let mut error =
-                ApiError::from_body(status.as_u16(), &settings.secrets.hide(String::from_utf8_lossy(&body)));
+            // The status says enough if the body does not come.
+            let (mut body, time) = (Vec::new(), MAX_ERROR_TIME.min(settings.timeout / 2));
+            let _ = timeout(time, body::read(response, MAX_ERROR_BYTES, &mut body)).await;
+            let body = settings.secrets.hide(String::from_utf8_lossy(&body));
+            let mut error = ApiError::from_body(status.as_u16(), &body);
             if status.is_redirection() {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
             }
-            return Err(Failure { error: self.complete(Error::Api(error), id), headers });
+            return Err(Failure {
+                error: self.complete(Error::Api(error), id),
+                headers,
+                retry_delay: retry::asked_in_body(&body),
+            });
         }
         let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
         let says =
@@ -100,10 +110,26 @@ impl Client {
         if says("text/event-stream") || (is_stream && !says("application/json")) {
             return Ok((id, Body::Stream(response)));
         }
-        let (body, end) = body::read(response, settings.max_reply_bytes).await;
-        end?;
+        let mut body = Vec::new();
+        body::read(response, settings.max_reply_bytes, &mut body).await?;
         let body = String::from_utf8(body).map_err(|error| Error::Reply(format!("it is not UTF-8: {error}")))?;
         Ok((id, Body::Whole(body)))
+    }
+
+    /// Reads a stream to its end. The outer error is one that may be retried, as none of the reply was shown.
+    async fn read_stream(&self, response: Response, request: &Request<'_>) -> Result<Result<String, Error>, Error> {
+        let (mut stream, limit) = (request.stream(), self.0.stream_timeout);
+        // A run that asked for no stream gets its text in one piece.
+        let is_hidden = request.is_long && !request.is_stream();
+        stream.listener.take_if(|_| is_hidden);
+        let Ok(read) = timeout(limit, body::assemble(response, &mut stream, &self.0)).await else {
+            return Ok(Err(timed_out(limit)));
+        };
+        let has_shown = stream.has_shown;
+        match read.and_then(|()| stream.finish()).and_then(|body| self.screen(body)) {
+            Err(error) if is_hidden || (!has_shown && matches!(error, Error::Api(_))) => Err(error),
+            reply => Ok(reply),
+        }
     }
 
     /// The body, for the run to read. An error that needs the request's id or would quote a key is made here.
@@ -142,27 +168,29 @@ impl Model for Client {
     }
 
     async fn send(&self, mut request: Request<'_>) -> Result<String, Error> {
-        let body = bytes::Bytes::from(std::mem::take(&mut request.body));
-        let mut retried = 0;
-        let (id, reply) = loop {
-            let attempt = timeout(self.0.timeout, self.attempt(&body, request.is_stream())).await;
+        let (row, mut body) = (providers::row(self.0.api), std::mem::take(&mut request.body));
+        // A long reply is streamed, so that it is not given up, and paid for again, while it is still being written.
+        if request.is_long && !request.is_stream() && body.starts_with('{') {
+            body.insert_str(1, row.stream_fields);
+        }
+        let (body, is_stream, mut retried) = (bytes::Bytes::from(body), request.is_stream() || request.is_long, 0);
+        loop {
+            let attempt = timeout(self.0.timeout, self.attempt(&body, is_stream)).await;
             let failure = match attempt.unwrap_or_else(|_| Err(timed_out(self.0.timeout).into())) {
-                Ok(reply) => break reply,
+                Ok((id, Body::Whole(reply))) => return self.screen(reply).map_err(|error| self.complete(error, id)),
+                Ok((id, Body::Stream(response))) => match Box::pin(self.read_stream(response, &request)).await {
+                    Ok(reply) => return reply.map_err(|error| self.complete(error, id)),
+                    Err(error) => self.complete(error, id).into(),
+                },
                 Err(failure) => failure,
             };
-            let delay = retry::delay(providers::row(self.0.api), &failure, retried);
+            let delay = retry::delay(row, &failure, retried);
             let Some(delay) = delay.filter(|_| retried < self.0.retries) else { return Err(failure.error) };
             tracing::warn!(error = %failure.error, ?delay, "the request failed, and is sent again");
             request.emit(Event::Retry(Retry::Failed { error: failure.error.to_string(), delay }));
             tokio::time::sleep(delay).await;
             retried += 1;
-        };
-        drop(body);
-        let reply = match reply {
-            Body::Whole(body) => Ok(body),
-            Body::Stream(response) => Box::pin(body::assemble(response, request.stream(), &self.0)).await,
-        };
-        reply.and_then(|body| self.screen(body)).map_err(|error| self.complete(error, id))
+        }
     }
 }
 
@@ -177,7 +205,7 @@ fn timed_out(after: Duration) -> Error {
 
 impl From<Error> for Failure {
     fn from(error: Error) -> Self {
-        Self { error, headers: Box::default() }
+        Self { error, headers: Box::default(), retry_delay: None }
     }
 }
 

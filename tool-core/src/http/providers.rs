@@ -15,6 +15,8 @@ pub(super) struct Row {
     /// The path after the base URL, without and with streaming. `{}` stands for the model.
     pub paths: [&'static str; 2],
     pub stream_query: Option<(&'static str, &'static str)>,
+    /// The members that ask for a stream in a request's body, each with a comma after it.
+    pub stream_fields: &'static str,
     /// The first that is set is used. A key given in code takes the first one's header.
     pub key_variables: &'static [(&'static str, Scheme)],
     pub headers: &'static [(&'static str, &'static str)],
@@ -33,19 +35,21 @@ const ANTHROPIC: Row = Row {
     base_variable: "ANTHROPIC_BASE_URL",
     paths: ["v1/messages"; 2],
     stream_query: None,
+    stream_fields: r#""stream":true,"#,
     key_variables: &[("ANTHROPIC_API_KEY", ("x-api-key", "")), ("ANTHROPIC_AUTH_TOKEN", BEARER)],
     headers: &[("anthropic-version", "2026-10-21")],
     header_variables: &[],
     is_transient: |status| matches!(status, 408 | 409 | 429 | 500..),
     retries: 2,
     backoff: (Duration::from_millis(500), Duration::from_secs(8)),
-    max_wait: Duration::MAX,
+    max_wait: Duration::from_secs(600),
 };
 
 const CHAT: Row = Row {
     base_url: "https://api.openai.com/v1",
     base_variable: "OPENAI_BASE_URL",
     paths: ["chat/completions"; 2],
+    stream_fields: r#""stream":true,"stream_options":{"include_usage":true},"#,
     key_variables: &[("OPENAI_API_KEY", BEARER)],
     headers: &[],
     header_variables: &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
@@ -58,6 +62,7 @@ const GEMINI: Row = Row {
     base_variable: "GOOGLE_GEMINI_BASE_URL",
     paths: ["v1/models/{}:generateContent", "v1/models/{}:streamGenerateContent"],
     stream_query: Some(("alt", "sse")),
+    stream_fields: "",
     key_variables: &[("GOOGLE_API_KEY", ("x-goog-api-key", "")), ("GEMINI_API_KEY", ("x-goog-api-key", ""))],
     headers: &[],
     header_variables: &[],
@@ -72,7 +77,7 @@ pub(super) fn row(api: Api) -> &'static Row {
         // A client for Bedrock is never built.
         Api::Anthropic | Api::Bedrock => &ANTHROPIC,
         Api::OpenAiChat => &CHAT,
-        Api::OpenAiResponses => &Row { paths: ["responses"; 2], ..CHAT },
+        Api::OpenAiResponses => &Row { paths: ["responses"; 2], stream_fields: ANTHROPIC.stream_fields, ..CHAT },
         Api::Gemini => &GEMINI,
     }
 }

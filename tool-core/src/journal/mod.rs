@@ -4,6 +4,7 @@ mod file;
 mod record;
 mod recording;
 mod state;
+mod unblock;
 
 use std::fmt;
 use std::path::Path;

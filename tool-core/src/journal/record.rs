@@ -26,7 +26,7 @@ pub(super) enum Record {
         message: Box<RawValue>,
     },
     Reply(Reply),
-    /// The whole conversation after a trim, the removal of its thinking, or mending before a run.
+    /// The whole conversation after a trim, the removal of thinking or files, or mending before a run.
     Edit {
         messages: Box<RawValue>,
     },

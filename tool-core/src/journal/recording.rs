@@ -1,13 +1,19 @@
 //! From what happens in a run to records.
 
+use std::time::Duration;
+
 use super::Journal;
 use super::file::Durability;
 use super::record::{Record, Reply, raw};
+use super::unblock::unblock;
 use crate::run::BoxFuture;
 use crate::run::machine::{Machine, Progress};
 use crate::run::recorder::{Happened, Recorder};
 use crate::run::turn::{Slot, Stage};
 use crate::{End, Error};
+
+/// How long a sync waits for a thread of the blocking pool.
+const POOL_PATIENCE: Duration = Duration::from_secs(1);
 
 impl Recorder for Journal {
     fn record(&mut self, machine: &Machine, happened: Happened) {
@@ -37,13 +43,13 @@ impl Recorder for Journal {
         };
     }
 
-    fn sync(&mut self) -> BoxFuture<'_, Result<(), Error>> {
-        Box::pin(async {
-            self.refused.take().map_or(Ok(()), Err)?;
-            let sync = self.log.sync();
-            let Ok(runtime) = tokio::runtime::Handle::try_current() else { return sync() };
-            runtime.spawn_blocking(sync).await.map_err(|error| self.log.failure(&error))?
-        })
+    fn sync(&mut self, is_urgent: bool) -> BoxFuture<'static, Result<(), Error>> {
+        if let Some(error) = self.refused.take() {
+            return Box::pin(std::future::ready(Err(error)));
+        }
+        let (sync, lost) = (self.log.sync(), self.log.failure(&"its sync was cut short"));
+        let patience = if is_urgent { Duration::ZERO } else { POOL_PATIENCE };
+        Box::pin(async move { unblock(sync, patience).await.unwrap_or(Err(lost)) })
     }
 }
 

@@ -11,11 +11,11 @@ use tokio::time::{Instant, Sleep};
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use super::machine::{Machine, Replied, Step};
+use super::machine::{Changes, Machine, Replied, Step};
 use super::options::{BoxFuture, Options};
 use super::recorder::{Happened, Recorder};
 use super::turn::{NOT_STARTED, Stage};
-use super::{Decision, End, Event, Model, Report, Request, Retry};
+use super::{Decision, End, Event, Model, Report, Request};
 use crate::tool::job::Job;
 use crate::tool::{Admitted, Queued};
 use crate::{Context, Outcome};
@@ -94,7 +94,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     async fn send(&mut self, model: &dyn Model) {
         let api = self.machine.conversation().api();
-        let Some(body) = self.machine.request_for(model) else { return };
+        let body = self.machine.request_for(model);
+        self.announce_changes();
+        let Some(body) = body else { return };
         let span = tracing::info_span!(
             "chat",
             otel.name = format!("chat {}", model.name()),
@@ -111,13 +113,10 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
             shown.fetch_or(matches!(event, Event::Text(_)), Ordering::Relaxed);
             listener.emit(|| event);
         };
-        let request = Request { body, api, is_stream: self.machine.plan.settings.stream, listener: &emit };
-        let mut reply = pin!(model.send(request).instrument(span.clone()));
-        let reply = poll_fn(|cx| match reply.as_mut().poll(cx) {
-            Poll::Pending if self.poll_signals(cx) => Poll::Ready(None),
-            poll => poll.map(Some),
-        });
-        let Some(reply) = reply.await else { return };
+        let settings = &self.machine.plan.settings;
+        let request =
+            Request { body, api, is_stream: settings.stream, is_long: settings.allows_long_reply(), listener: &emit };
+        let Some(reply) = self.unless_stopped(model.send(request).instrument(span.clone())).await else { return };
         let before = self.machine.conversation().len();
         match self.machine.replied(reply) {
             Replied::Read(usage, length) => {
@@ -130,15 +129,29 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                 }
                 listener.emit(|| Event::Usage(usage));
             }
-            Replied::Again(retry) => {
-                if retry == Retry::ThinkingRemoved {
-                    self.record(Happened::Edit);
-                }
-                tracing::warn!(?retry, "the provider refused the request, which is changed and sent again");
-                listener.emit(|| Event::Retry(retry));
-            }
+            Replied::Again => {}
             Replied::Failed => drop(span.record("error.type", "_OTHER")),
         }
+        self.announce_changes();
+    }
+
+    /// Waits for something, and gives it up if a signal comes or the run's time is up.
+    async fn unless_stopped<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
+        let mut future = pin!(future);
+        poll_fn(|cx| match future.as_mut().poll(cx) {
+            Poll::Pending if self.poll_signals(cx) => Poll::Ready(None),
+            poll => poll.map(Some),
+        })
+        .await
+    }
+
+    /// Tells the journal and the listener what was changed to get a request accepted.
+    fn announce_changes(&mut self) {
+        let Changes { is_edited, events } = std::mem::take(&mut self.machine.changes);
+        if is_edited {
+            self.record(Happened::Edit);
+        }
+        events.into_iter().for_each(|event| self.options.listener.emit(|| event));
     }
 
     /// A task is polled as soon as it is made, so a call that the machine holds to be running has begun.
@@ -188,7 +201,8 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         self.record(Happened::Call(index));
         let is_write = self.machine.slot(index).is_some_and(|slot| !slot.call.read_only);
         if let Some(recorder) = self.recorder.as_mut().filter(|_| is_write) {
-            if let Err(error) = recorder.sync().await {
+            let sync = recorder.sync(false);
+            if let Some(Err(error)) = self.unless_stopped(sync).await {
                 self.machine.stop(End::Failed(error));
             }
             poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
@@ -199,12 +213,13 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
     }
 
     async fn record_end(&mut self, mut report: Report) -> Report {
+        self.announce_changes();
         self.record(Happened::End(&report.end));
         let Some(recorder) = &mut self.recorder else { return report };
         if let End::Paused(pause) = &mut report.end {
             pause.leave_to_journal();
         }
-        if let Err(error) = recorder.sync().await {
+        if let Err(error) = recorder.sync(matches!(report.end, End::Cancelled | End::TimeBudget)).await {
             return Report { end: End::Failed(error), ..report };
         }
         self.record(Happened::Reported);

@@ -18,6 +18,8 @@ pub enum Event {
     Retry(Retry),
     /// These messages have been [trimmed](crate::Runner::trim) from the conversation.
     Trimmed(Vec<String>),
+    /// This many images or documents have become notes for good, to keep a request within the API's limits.
+    FilesRemoved(usize),
     /// A call is waiting for a decision.
     ApprovalNeeded(Call),
     /// A tool has started.
@@ -50,10 +52,18 @@ pub enum Retry {
         /// The wait before the next attempt.
         delay: Duration,
     },
-    /// The provider could not compile the strict tools. This toolset is sent non-strict from now on.
+    /// The provider could not compile the strict tools. This runner sends them non-strict from now on.
     NotStrict,
     /// Signed thinking no longer matched the tools or the system prompt, and has been removed for good.
     ThinkingRemoved,
     /// The prompt was too long, and the conversation is trimmed.
     TooLong,
+    /// The request had too many bytes. Its oldest files have become notes, or if it has none it is trimmed.
+    TooLarge,
+    /// The request had too many images, and the oldest have become notes.
+    TooManyImages,
+    /// The provider refused an image or a document, and a note takes its place.
+    FileRefused,
+    /// The server rejected a call that the model wrote. The model is told, and tries again.
+    CallRejected,
 }

@@ -6,13 +6,17 @@
 //! open turn, with every call answered.
 
 mod exchange;
+mod remedies;
+mod suspects;
 mod trimming;
 
 use super::turn::{Action, Policy, Slot, Stage, Turn};
-use super::{Decision, End, Pause, Report, Retry};
+use super::{Decision, End, Pause, Report};
 use crate::tool::job::Writes;
 use crate::wire::Settings;
 use crate::{Budget, Conversation, Outcome, Toolset, Usage};
+
+pub(crate) use remedies::{Changes, Learned};
 
 /// All that a run is told before it starts.
 #[derive(Clone, Debug)]
@@ -24,6 +28,7 @@ pub(crate) struct Plan {
     pub trim: Option<Budget>,
     /// The schema that the reply must fit, and whether it is strict.
     pub output: Option<(String, bool)>,
+    pub learned: Learned,
 }
 
 /// What a run has done so far.
@@ -61,7 +66,8 @@ pub(crate) enum Step {
 pub(crate) enum Replied {
     /// A reply, with its usage and the length of its text, which ends the run's text.
     Read(Usage, usize),
-    Again(Retry),
+    /// It was refused, and is changed to be sent again.
+    Again,
     Failed,
 }
 
@@ -72,16 +78,24 @@ pub(crate) struct Machine<'a> {
     pub turn: Option<Turn>,
     /// Why the run is to end, once that is known.
     pub end: Option<End>,
-    /// Whether the last request had a strict tool.
-    sent_strict: bool,
-    /// Whether this run has already fallen back to tools that are not strict.
-    relaxed: bool,
+    pub changes: Changes,
+    remedies: remedies::Remedies,
+    /// How many of the run's turns the server rejected, which were asked for again.
+    rejected_turns: u32,
     trimming: trimming::Trimming,
 }
 
 impl Plan {
     pub fn new(tools: Toolset) -> Self {
-        Self { tools, settings: Settings::default(), max_turns: 50, token_budget: None, trim: None, output: None }
+        Self {
+            tools,
+            settings: Settings::default(),
+            max_turns: 50,
+            token_budget: None,
+            trim: None,
+            output: None,
+            learned: Learned::default(),
+        }
     }
 }
 
@@ -93,8 +107,9 @@ impl<'a> Machine<'a> {
             progress,
             turn,
             end: None,
-            sent_strict: false,
-            relaxed: false,
+            changes: Changes::default(),
+            remedies: remedies::Remedies::default(),
+            rejected_turns: 0,
             trimming: trimming::Trimming::default(),
         }
     }
@@ -214,6 +229,7 @@ impl<'a> Machine<'a> {
 
     fn stop_saying(&mut self, end: End, answer: &str) {
         self.end.get_or_insert(end);
+        self.undo_guess();
         for index in 0..self.turn.as_ref().map_or(0, |turn| turn.slots.len()) {
             if self.slot(index).is_some_and(|slot| slot.stage != Stage::Running) {
                 self.answered(index, Outcome::error(answer));
@@ -230,6 +246,7 @@ impl<'a> Machine<'a> {
 
 impl Drop for Machine<'_> {
     fn drop(&mut self) {
+        self.undo_guess();
         self.close_turn();
     }
 }

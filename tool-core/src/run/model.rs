@@ -54,6 +54,9 @@ pub struct Request<'a> {
     pub body: String,
     pub(super) api: Api,
     pub(super) is_stream: bool,
+    /// Whether the reply may take too long to wait for in one piece.
+    #[cfg_attr(not(feature = "http"), expect(dead_code))]
+    pub(crate) is_long: bool,
     pub(super) listener: &'a (dyn Fn(Event) + Sync),
 }
 
@@ -65,7 +68,12 @@ impl<'a> Request<'a> {
 
     /// Starts putting a streamed reply together.
     pub fn stream(&self) -> Stream<'a> {
-        Stream { assembler: self.api.wire().assembler(), listener: self.listener, held: String::new() }
+        Stream {
+            assembler: self.api.wire().assembler(),
+            listener: Some(self.listener),
+            held: String::new(),
+            has_shown: false,
+        }
     }
 
     /// Tells the run's listener of something, such as a retry.
@@ -87,7 +95,9 @@ impl fmt::Debug for Request<'_> {
 /// Puts a streamed reply together, and tells the run's listener of text and thinking as they come.
 pub struct Stream<'a> {
     assembler: Box<dyn Assemble>,
-    listener: &'a (dyn Fn(Event) + Sync),
+    pub(crate) listener: Option<&'a (dyn Fn(Event) + Sync)>,
+    /// Whether the listener has had any of the reply.
+    pub(crate) has_shown: bool,
     /// The start of a character that the next piece completes.
     held: String,
 }
@@ -109,8 +119,9 @@ impl Stream<'_> {
         };
         self.assembler.push(&event, &mut |delta| {
             let (text, is_text) = (delta.decode(&mut self.held), matches!(delta, Delta::Text(_)));
-            if !text.is_empty() {
-                (self.listener)(if is_text { Event::Text(text) } else { Event::Thinking(text) });
+            if let Some(listener) = self.listener.filter(|_| !text.is_empty()) {
+                self.has_shown = true;
+                listener(if is_text { Event::Text(text) } else { Event::Thinking(text) });
             }
         })
     }

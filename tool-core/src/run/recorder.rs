@@ -22,5 +22,7 @@ pub(crate) trait Recorder: Send {
     fn record(&mut self, machine: &Machine, happened: Happened);
 
     /// Completes once all that was recorded would outlast a loss of power.
-    fn sync(&mut self) -> BoxFuture<'_, Result<(), Error>>;
+    ///
+    /// An urgent sync does not wait for a thread of the blocking pool.
+    fn sync(&mut self, is_urgent: bool) -> BoxFuture<'static, Result<(), Error>>;
 }

@@ -39,6 +39,8 @@ pub(crate) struct Cost {
     pub characters: usize,
     /// The characters of the longest enum that has more than 250 values.
     pub large_enum: usize,
+    /// Whether a name or an enum value has a character that JSON escapes.
+    pub has_escapes: bool,
 }
 
 impl Rules {

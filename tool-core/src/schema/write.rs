@@ -251,6 +251,7 @@ impl Writer<'_> {
         let characters = values.iter().map(|value| value.trim_matches('"').chars().count()).sum();
         self.cost.enum_values += values.len();
         self.cost.characters += characters;
+        self.cost.has_escapes |= values.iter().any(|value| value.contains('\\'));
         if values.len() > 250 {
             self.cost.large_enum = self.cost.large_enum.max(characters);
         }

@@ -52,7 +52,8 @@ impl Content {
 
     /// An image or a document, by its media type, such as `image/png` or `application/pdf`.
     ///
-    /// A `text/...` or JSON document becomes text. What the provider does not take is replaced by a note.
+    /// A `text/...` or JSON document becomes text. A file whose bytes are of another known type is sent as that type.
+    /// What the provider does not take is replaced by a note.
     pub fn media(media_type: &str, bytes: impl AsRef<[u8]>) -> Self {
         if media_type.starts_with("text/") || media_type.starts_with("application/json") {
             return Self::text(String::from_utf8_lossy(bytes.as_ref()));

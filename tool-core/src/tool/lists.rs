@@ -1,7 +1,6 @@
 //! A toolset's list in each dialect, worked out once.
 
 use std::sync::OnceLock;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::Toolset;
 use crate::definitions::{Definitions, Dialect};
@@ -12,7 +11,6 @@ pub(super) struct Lists {
     declared: OnceLock<Definitions>,
     /// With no tool strict, for a provider that could not compile `declared`.
     relaxed: OnceLock<Definitions>,
-    too_complex: AtomicBool,
 }
 
 impl Toolset {
@@ -21,24 +19,9 @@ impl Toolset {
         self.0.lists[dialect as usize].declared.get_or_init(|| self.list(dialect, true)).clone()
     }
 
-    /// The list that a run sends.
-    pub(crate) fn definitions_to_send(&self, dialect: Dialect) -> Definitions {
-        let lists = &self.0.lists[dialect as usize];
-        if lists.too_complex.load(Ordering::Relaxed) {
-            return lists.relaxed.get_or_init(|| self.list(dialect, false)).clone();
-        }
-        self.definitions(dialect)
-    }
-
-    /// Remembers that the provider cannot compile this list as strict.
-    pub(crate) fn relax(&self, dialect: Dialect) {
-        self.0.lists[dialect as usize].too_complex.store(true, Ordering::Relaxed);
-    }
-
-    /// Forgets what was [relaxed](Self::relax), and stops sharing that with its clones.
-    #[cfg(feature = "steps")]
-    pub(crate) fn isolate(&mut self) {
-        self.edit();
+    /// The list with no tool strict.
+    pub(crate) fn relaxed_definitions(&self, dialect: Dialect) -> Definitions {
+        self.0.lists[dialect as usize].relaxed.get_or_init(|| self.list(dialect, false)).clone()
     }
 
     /// The name under which a dialect's list has this tool or server tool.

@@ -3,16 +3,6 @@
 use crate::json::{self, Object};
 use crate::{ApiError, text};
 
-/// A refusal that a run can do something about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Refusal {
-    /// The strict tools are too much to compile.
-    TooComplex,
-    /// Signed thinking no longer matches what comes before it.
-    ThinkingBound,
-    ContextFull,
-}
-
 impl ApiError {
     /// Reads the body of a provider's error. Use it in a [`Model`](crate::Model) of your own.
     pub fn from_body(status: u16, body: &str) -> Self {
@@ -23,13 +13,19 @@ impl ApiError {
         let fields = if inner.len() > 0 { &inner } else { &top };
         let word = |object: &Object, key: &str| object.string(key).filter(|text| !text.is_empty()).map(String::from);
         let message = ["message", "error", "detail"].iter().find_map(|key| word(fields, key));
-        let message =
+        let mut message =
             message.unwrap_or_else(|| if body.trim().is_empty() { "(no message)".into() } else { body.trim().into() });
+        // OpenRouter's own message says only that the provider behind it failed.
+        if let Some(raw) = fields.object("metadata").get("raw") {
+            message = format!("{message}: {}", json::unquote(raw).unwrap_or(raw.into()));
+        }
+        // Inside a 200, a number is the status that the error would have had.
+        let number = Some(fields.count("code")).filter(|code| status == 200 && *code > 0).map(|code| code.to_string());
         let code = word(&fields.object("details"), "error_code");
         Self {
             status,
             message: text::excerpt(&message, 2_000).into(),
-            code: code.or_else(|| ["code", "status", "type"].iter().find_map(|key| word(fields, key))),
+            code: code.or_else(|| ["code", "status", "type"].iter().find_map(|key| word(fields, key))).or(number),
             request_id: word(&top, "request_id").or_else(|| word(&top, "responseId")),
         }
     }
@@ -39,23 +35,5 @@ impl ApiError {
     pub(crate) fn may_be_in(body: &str) -> bool {
         let is_set = |rest: &str| !rest.trim_start_matches([':', ' ']).starts_with("null");
         body.contains("\"failed\"") || body.split("\"error\"").skip(1).any(is_set)
-    }
-
-    pub(crate) fn refusal(&self) -> Option<Refusal> {
-        const SIGNS: [(&str, Refusal); 10] = [
-            ("too complex for compilation", Refusal::TooComplex),
-            ("compiled grammar is too large", Refusal::TooComplex),
-            ("bound to a different conversation", Refusal::ThinkingBound),
-            ("prompt is too long", Refusal::ContextFull),
-            ("input is too long", Refusal::ContextFull),
-            ("context_length_exceeded", Refusal::ContextFull),
-            ("maximum context length", Refusal::ContextFull),
-            ("exceeds the context window", Refusal::ContextFull),
-            ("exceeds the available context size", Refusal::ContextFull),
-            ("exceeds the maximum number of tokens", Refusal::ContextFull),
-        ];
-        let words = format!("{} {}", self.message, self.code.as_deref().unwrap_or_default()).to_lowercase();
-        let found = SIGNS.iter().find(|(sign, _)| words.contains(sign));
-        found.map(|(_, refusal)| *refusal).filter(|_| matches!(self.status, 200 | 400 | 413 | 422))
     }
 }

@@ -1,6 +1,7 @@
 //! Content as blocks, without the images and documents that a provider would refuse.
 
 use super::Wire;
+use super::files::longest_side;
 use crate::{Content, Part, text};
 
 /// The most base64 for a document, and for an image where the provider has no lower limit.
@@ -17,8 +18,17 @@ const SIGNATURES: [(&str, &str); 5] = [
 
 pub(super) const ALL_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];
 
-/// Why the provider would refuse this, if it would. One refused block spoils every later request.
-pub(super) fn refusal(wire: &dyn Wire, media_type: &str, base64: &str) -> Option<String> {
+/// The type that a file's first bytes show, or else the one that it was given.
+fn true_type<'a>(given: &'a str, base64: &str) -> &'a str {
+    // Sound and video files begin as WebP does, and differ from it after their length.
+    let is_other_riff = base64.starts_with("UklGR") && base64.get(12..16) != Some("RUJQ");
+    let shown = SIGNATURES.iter().find(|(_, start)| base64.starts_with(start) && !is_other_riff);
+    shown.map_or(given, |(media_type, _)| media_type)
+}
+
+/// The block for a file, or why the provider would refuse it. One refused block spoils every later request.
+fn file_block(wire: &dyn Wire, media_type: &str, base64: &str) -> Result<String, String> {
+    let media_type = true_type(media_type, base64);
     let rules = wire.rules();
     let limit = if media_type.starts_with("image/") { rules.max_image } else { MAX_MEDIA };
     let reason = if !rules.media_types.contains(&media_type) {
@@ -27,10 +37,12 @@ pub(super) fn refusal(wire: &dyn Wire, media_type: &str, base64: &str) -> Option
         "its bytes are not of that type".into()
     } else if base64.len() > limit {
         format!("it is over the provider's limit of {} bytes", limit / 4 * 3)
+    } else if media_type.starts_with("image/") && longest_side(base64) > rules.limits.side {
+        format!("a side is over the provider's limit of {} pixels", rules.limits.side)
     } else {
-        return None;
+        return Ok(wire.media_block(media_type, base64));
     };
-    Some(format!("A file of type {} was left out: {reason}.", text::excerpt(media_type, 100)))
+    Err(format!("A file of type {} was left out: {reason}.", text::excerpt(media_type, 100)))
 }
 
 /// The blocks for content. `refused` says what becomes of a file that the provider does not take.
@@ -41,10 +53,9 @@ pub(crate) fn blocks<E>(
 ) -> Result<Vec<String>, E> {
     let block = |part| match part {
         Part::Text(text) => Ok(wire.text_block(text)),
-        Part::Media { media_type, base64 } => match refusal(wire, media_type, base64) {
-            Some(reason) => refused(reason).map(|note| wire.text_block(&note)),
-            None => Ok(wire.media_block(media_type, base64)),
-        },
+        Part::Media { media_type, base64 } => {
+            file_block(wire, media_type, base64).or_else(|reason| refused(reason).map(|note| wire.text_block(&note)))
+        }
     };
     content.parts().map(block).collect()
 }
@@ -59,9 +70,9 @@ pub(super) fn result_blocks(wire: &dyn Wire, content: &Content) -> Vec<String> {
 pub(super) fn split(wire: &dyn Wire, text: &str, content: &Content) -> (String, Vec<String>) {
     let (mut text, mut files) = (text.to_owned(), Vec::new());
     for media in &content.media {
-        match refusal(wire, &media.media_type, &media.base64) {
-            Some(note) => text = crate::schema::join(&text, &note),
-            None => files.push(wire.media_block(&media.media_type, &media.base64)),
+        match file_block(wire, &media.media_type, &media.base64) {
+            Ok(block) => files.push(block),
+            Err(note) => text = crate::schema::join(&text, &note),
         }
     }
     (text, files)

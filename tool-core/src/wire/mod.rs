@@ -2,9 +2,11 @@
 
 mod anthropic;
 mod bedrock;
+mod cache;
 mod chat;
 mod delta;
 mod error;
+mod files;
 mod gemini;
 mod image;
 mod media;
@@ -22,8 +24,9 @@ use serde::{Deserialize, Serialize};
 use crate::json::Object;
 use crate::{Dialect, Error, Outcome};
 
+pub(crate) use cache::breakpoints;
 pub(crate) use delta::{Assemble, Delta};
-pub(crate) use error::Refusal;
+pub(crate) use files::{File, RequestLimits};
 pub(crate) use media::blocks as content_blocks;
 pub(crate) use message::{Block, Kind, Message, Role, Unpacked};
 pub use reply::Usage;
@@ -59,6 +62,11 @@ pub(crate) trait Wire: Sync {
 
     /// A request's fields, without its messages and its tool list.
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a>;
+
+    /// The provider's own tool that this list is refused without, if it lacks one.
+    fn missing_tool(&self, _list: &str) -> Option<&'static str> {
+        None
+    }
 
     /// What a request asks for that this API cannot do, if anything.
     fn cannot_say(&self, _spec: &Spec) -> Option<&'static str> {

@@ -1,6 +1,6 @@
 //! A request's body, put together around messages that are already text.
 
-use super::Wire;
+use super::{Wire, cache};
 use crate::json::{self, Object};
 use crate::{Definitions, Error};
 
@@ -43,6 +43,15 @@ impl Default for Settings {
     }
 }
 
+impl Settings {
+    /// Whether a reply may take over ten minutes, at the pace that Anthropic's SDK assumes.
+    pub fn allows_long_reply(&self) -> bool {
+        let fields = ["max_tokens", "max_completion_tokens", "max_output_tokens"].map(|key| self.fields.count(key));
+        let set = fields.into_iter().fold(self.fields.object("generationConfig").count("maxOutputTokens"), u64::max);
+        (if set > 0 { set } else { self.max_tokens.into() }) > 21_333
+    }
+}
+
 /// One request.
 pub(crate) struct Spec<'a> {
     pub settings: &'a Settings,
@@ -53,6 +62,10 @@ pub(crate) struct Spec<'a> {
     pub output: Option<&'a (String, bool)>,
     /// A field that the last reply asked to have sent back.
     pub carried: Option<&'a (String, String)>,
+    /// How many cache breakpoints the messages set.
+    pub breakpoints: usize,
+    /// Text for the model, which follows the messages in this request only.
+    pub notice: Option<&'a str>,
 }
 
 impl Spec<'_> {
@@ -91,12 +104,19 @@ pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<Strin
     if let Some((name, value)) = spec.carried {
         request.set(name, value);
     }
+    let list = spec.tools.as_ref().map(|(list, _)| list.as_json());
+    let changed = cache::make_room(&mut request, list.unwrap_or_default(), spec.breakpoints);
     // Bedrock's list is inside `toolConfig`.
-    if let Some((tools, _)) = spec.tools.as_ref().filter(|_| !request.object("toolConfig").has("tools")) {
-        request.push("tools", tools.as_json());
+    if let Some(list) = changed.as_deref().or(list).filter(|_| !request.object("toolConfig").has("tools")) {
+        match wire.missing_tool(list) {
+            Some(tool) => request.push("tools", format!("{},{tool}]", &list[..list.len() - 1])),
+            None => request.push("tools", list),
+        }
     }
     let head = request.finish();
     let comma = if head.len() > 2 { "," } else { "" };
     let preamble = wire.preamble(spec.settings).map(|message| message + ",").unwrap_or_default();
-    Ok([&head[..head.len() - 1], comma, &json::quote(key), ":[", &preamble, messages, "]}"].concat())
+    let notice =
+        spec.notice.map(|text| format!(",{}", wire.user_message(&[wire.text_block(text)]))).unwrap_or_default();
+    Ok([&head[..head.len() - 1], comma, &json::quote(key), ":[", &preamble, messages, &notice, "]}"].concat())
 }

@@ -1,5 +1,6 @@
 //! What an API asks of a history.
 
+use super::RequestLimits;
 use crate::{Dialect, text};
 
 /// An API's rules for histories.
@@ -26,6 +27,9 @@ pub(crate) struct Rules {
     /// The media types that it takes, and the most base64 for an image.
     pub media_types: &'static [&'static str],
     pub max_image: usize,
+    pub limits: RequestLimits,
+    /// Text of which one is in every message that holds a file.
+    pub file_signs: &'static [&'static str],
     /// The keys that lead to a call's id, to a result's, and to a call's arguments.
     pub call_id: &'static [&'static str],
     pub result_id: &'static [&'static str],

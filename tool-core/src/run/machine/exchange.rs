@@ -1,20 +1,35 @@
 //! The machine's side of talking to the model: writing a request, and taking in what came of it.
 
+use super::remedies::Remedies;
 use super::{Machine, Plan, Replied};
 use crate::run::turn::{Slot, Turn};
-use crate::wire::{self, Kind, Refusal, Reply, Spec, Stop};
-use crate::{Call, End, Error, Model, Note, Retry, ToolChoice};
+use crate::wire::{self, Kind, Reply, Spec, Stop};
+use crate::{ApiError, Call, End, Error, Event, Model, Note, ToolChoice};
 
 impl Machine<'_> {
     /// The body of the next request. If there can be none, the run is stopped.
     pub fn request_for(&mut self, model: &dyn Model) -> Option<String> {
         let api = self.conversation.api();
         let body = if api == model.api() {
-            self.request(model.name())
+            self.request_within_limits(model.name())
         } else {
             Err(Error::Conversation(format!("the conversation is for {api}, and the model speaks {}", model.api())))
         };
         body.map_err(|error| self.stop(End::Failed(error))).ok()
+    }
+
+    /// The body, after notes have replaced the files that the API is known to refuse in it.
+    fn request_within_limits(&mut self, model: &str) -> Result<String, Error> {
+        let (body, mut count) = (self.request(model)?, 0);
+        self.edit(|conversation| {
+            count = conversation.fit_files(body.len());
+            count > 0
+        });
+        if count == 0 {
+            return Ok(body);
+        }
+        self.changes.events.push(Event::FilesRemoved(count));
+        self.request(model)
     }
 
     /// The body of the next request, unless the provider is known to refuse it.
@@ -23,19 +38,30 @@ impl Machine<'_> {
         if !self.conversation.awaits_model() {
             return Err(Error::Conversation("the model has nothing to answer; add a user's message first".into()));
         }
-        let list = tools.definitions_to_send(api.dialect());
+        let declared = tools.definitions(api.dialect());
+        let is_relaxed = self.plan.learned.is_too_complex(&declared);
+        let list = if is_relaxed { tools.relaxed_definitions(api.dialect()) } else { declared };
         if let Some(note) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
             return Err(Error::Tool(note.to_string()));
         }
-        self.sent_strict =
-            list.notes().iter().filter(|note| matches!(note, Note::NotStrict { .. })).count() < tools.iter().len();
+        self.remedies.was_sent = true;
+        self.remedies.sent_strict = !is_relaxed
+            && list.notes().iter().filter(|note| matches!(note, Note::NotStrict { .. })).count() < tools.iter().len();
         let choice = match &settings.tool_choice {
-            ToolChoice::Any | ToolChoice::Tool(_) if self.progress.turns > 0 => ToolChoice::Auto,
+            ToolChoice::Any | ToolChoice::Tool(_) if self.progress.turns > self.rejected_turns => ToolChoice::Auto,
             ToolChoice::Tool(name) => ToolChoice::Tool(tools.listed_name(name, api.dialect())?),
             choice => choice.clone(),
         };
         let tools = (!list.is_empty()).then_some((&list, choice));
-        let spec = Spec { settings, model, tools, output: output.as_ref(), carried: self.progress.carried.as_ref() };
+        let spec = Spec {
+            settings,
+            model,
+            tools,
+            output: output.as_ref(),
+            carried: self.progress.carried.as_ref(),
+            breakpoints: self.conversation.breakpoints(),
+            notice: self.remedies.notice.as_deref(),
+        };
         wire::body(api.wire(), &spec, self.conversation.joined())
     }
 
@@ -46,7 +72,7 @@ impl Machine<'_> {
             None => Ok(body),
         });
         match body.and_then(|body| Ok((wire.read_reply(&body, self.conversation.call_ids())?, body))) {
-            Ok((reply, body)) => self.take(reply, body),
+            Ok((reply, body)) => self.take_or_ask_again(reply, body),
             Err(error) => self.recover(error),
         }
     }
@@ -105,22 +131,29 @@ impl Machine<'_> {
         Replied::Read(usage, fresh)
     }
 
-    /// Each remedy changes the request for good, so none is tried twice.
-    fn recover(&mut self, error: Error) -> Replied {
-        match if let Error::Api(error) = &error { error.refusal() } else { None } {
-            Some(Refusal::TooComplex) if self.sent_strict && !self.relaxed => {
-                self.relaxed = true;
-                self.plan.tools.relax(self.conversation.api().dialect());
-                return Replied::Again(Retry::NotStrict);
-            }
-            Some(Refusal::ThinkingBound) if self.conversation.drop_thinking() => {
-                self.trimming.measure_again();
-                return Replied::Again(Retry::ThinkingRemoved);
-            }
-            Some(Refusal::ContextFull) if self.halve() => return Replied::Again(Retry::TooLong),
-            Some(Refusal::ContextFull) => self.stop(End::ContextFull),
-            _ => self.stop(End::Failed(error)),
+    /// A turn that the server rejected is paid for like any other, and then counts as a refusal.
+    fn take_or_ask_again(&mut self, reply: Reply, body: String) -> Replied {
+        let rejection = if let Stop::Rejected(reason) = &reply.stop { Some(reason.clone()) } else { None };
+        self.remedies.keep_guess();
+        let replied = self.take(reply, body);
+        let may_go_on = matches!(self.end, Some(End::Stopped(_))) && self.progress.turns < self.plan.max_turns;
+        let refusal = rejection.map(|message| ApiError { status: 200, message, code: None, request_id: None });
+        if may_go_on && refusal.is_some_and(|refusal| self.remedy(refusal).is_ok()) {
+            (self.end, self.rejected_turns) = (None, self.rejected_turns + 1);
+        } else if self.progress.partial.is_none() {
+            self.remedies = Remedies::default();
         }
+        replied
+    }
+
+    fn recover(&mut self, error: Error) -> Replied {
+        let Err(end) = (match error {
+            Error::Api(refusal) => self.remedy(refusal),
+            error => Err(End::Failed(error)),
+        }) else {
+            return Replied::Again;
+        };
+        self.stop(end);
         Replied::Failed
     }
 }

@@ -54,7 +54,7 @@ impl<'a> Steps<'a> {
     /// Give each run a clone of the runner. The clone stops sharing what other runs have learned
     /// about strict tools, since a replay in another process would not know it.
     pub fn new(runner: &'a mut Runner, conversation: &'a mut Conversation, key: impl Into<String>) -> Self {
-        runner.plan.tools.isolate();
+        runner.plan.learned = machine::Learned::default();
         let progress = Progress { key: key.into(), ..Progress::default() };
         Self {
             runner,

@@ -28,7 +28,16 @@ impl Runner {
 
     async fn send_body(&self, body: &str) -> Result<String, Failure> {
         let (api, is_stream) = (self.model.api(), self.plan.settings.stream);
-        let reply = self.model.send(Request { body: body.into(), api, is_stream, listener: &drop }).await;
+        let reply = self
+            .model
+            .send(Request {
+                body: body.into(),
+                api,
+                is_stream,
+                is_long: self.plan.settings.allows_long_reply(),
+                listener: &drop,
+            })
+            .await;
         reply.inspect_err(|error| tracing::warn!(%error, "a request failed")).map_err(Failure::from)
     }
 

@@ -45,6 +45,7 @@ impl Writer<'_> {
             properties.push(name, schema);
             required.extend(is_required.then(|| quote(name)));
             self.cost.properties += 1;
+            self.cost.has_escapes |= quote(name).contains('\\');
             self.cost.optionals += usize::from(!is_required);
             self.cost.characters += name.chars().count();
         }

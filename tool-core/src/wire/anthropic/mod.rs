@@ -26,6 +26,8 @@ pub(super) const RULES: Rules = Rules {
     limits_system: true,
     media_types: media::ALL_TYPES,
     max_image: 5_000_000,
+    limits: super::RequestLimits { bytes: 32_000_000, images: 100, side: 8_000, many_images: 20, side_of_many: 2_000 },
+    file_signs: &["\"source\""],
     call_id: &["id"],
     result_id: &["tool_use_id"],
     arguments: &["input"],

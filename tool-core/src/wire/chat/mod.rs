@@ -27,6 +27,8 @@ pub(super) const RULES: Rules = Rules {
     limits_system: false,
     media_types: media::ALL_TYPES,
     max_image: media::MAX_MEDIA,
+    limits: super::RequestLimits::of_any_side(50_000_000, 500),
+    file_signs: &["image_url\"", "_image\"", "file\""],
     call_id: &["id"],
     result_id: &["tool_call_id"],
     arguments: &["function", "arguments"],

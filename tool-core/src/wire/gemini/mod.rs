@@ -25,6 +25,8 @@ const RULES: Rules = Rules {
     limits_system: false,
     media_types: &["image/png", "image/jpeg", "image/webp", "application/pdf"],
     max_image: media::MAX_MEDIA,
+    limits: super::RequestLimits::of_any_side(100_000_000, 3_000),
+    file_signs: &["Data\"", "_data\""],
     call_id: &["functionCall", "id"],
     result_id: &["functionResponse", "id"],
     arguments: &["functionCall", "args"],
@@ -51,7 +53,7 @@ impl Wire for Gemini {
             );
         }
         // The mode is refused when there are only the server's own tools.
-        if let Some((_, choice)) =
+        if let Some((list, choice)) =
             spec.tools.as_ref().filter(|(list, _)| list.as_json().starts_with(r#"[{"functionDeclarations""#))
         {
             let mode = |mode| Object::new().with_string("mode", mode);
@@ -61,7 +63,12 @@ impl Wire for Gemini {
                 ToolChoice::Any => mode("ANY"),
                 ToolChoice::Tool(name) => mode("ANY").with("allowedFunctionNames", json::array(&[json::quote(name)])),
             };
-            request.push("toolConfig", Object::new().with("functionCallingConfig", config.finish()).finish());
+            let mut config = Object::new().with("functionCallingConfig", config.finish());
+            // Without this, the server's own tools are refused beside functions.
+            if list.has_server_tools() {
+                config.push("includeServerSideToolInvocations", "true");
+            }
+            request.push("toolConfig", config.finish());
         }
         request
     }

@@ -52,6 +52,11 @@ impl Wire for Responses {
         request
     }
 
+    fn missing_tool(&self, list: &str) -> Option<&'static str> {
+        (list.contains(r#""defer_loading":true"#) && !list.contains(r#""type":"tool_search""#))
+            .then_some(r#"{"type":"tool_search"}"#)
+    }
+
     fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         reply::read(body, ids)
     }
