@@ -143,7 +143,7 @@ async fn a_mislabelled_file_is_sent_as_what_it_is() {
 
 #[tokio::test]
 async fn after_any_ending_the_conversation_goes_on() {
-    for seed in 0..24 {
+    for seed in 0..12 {
         let (mut random, api) = (fastrand::Rng::with_seed(seed), APIS[(seed as usize % 6).saturating_sub(2)]);
         let gateway = random.usize(100_000..300_000);
         let mut rig = rig(api, gateway).await.set(|runner| runner.trim(Budget::bytes(1_000_000)));

@@ -66,11 +66,12 @@ async fn an_image_is_a_real_block() {
 }
 
 #[tokio::test]
-async fn a_file_that_the_provider_refuses_is_stored_as_a_note() {
+async fn a_file_that_the_provider_refuses_is_stored_as_a_note_and_a_mislabelled_one_is_kept() {
     let files = [("image/png", 3_750_001), ("image/tiff", 9), ("image/jpeg", 9)];
     let mut scene = Scene::new(tools![chart], charts(&files));
     let results = scene.finish().await;
-    assert_results(&results, &["Sales:A file of type image/"; 3]);
+    assert_results(&results, &["Sales:A file of type image/", "Sales:", "Sales:"]);
     assert!(results[0].text.contains("limit of 3750000 bytes"));
-    assert!(!scene.conversation.to_json().contains("iVBOR"));
+    let stored = scene.conversation.to_json();
+    assert_eq!(["iVBOR", r#""media_type":"image/png","data""#].map(|text| stored.matches(text).count()), [2; 2]);
 }
