@@ -6,6 +6,7 @@ mod conversation;
 mod detect;
 mod document;
 mod edit;
+mod files;
 mod foreign;
 mod lookalike;
 mod pairing;
@@ -25,6 +26,7 @@ use crate::{Api, Error};
 pub use budget::Budget;
 pub use check::Fault;
 pub use conversation::Conversation;
+pub(crate) use files::Excess;
 pub use foreign::History;
 pub use trim::Trimmed;
 
