@@ -86,6 +86,11 @@ impl<'a> Copies<'a> {
         self.decode(&self.surround(place, place.value.with_entries(entries), original.is_cut), original.is_cut)
     }
 
+    /// Whether the container at a place decodes with other entries, without even a swallowed error.
+    pub fn is_clean(&mut self, place: &Place<'_, 'a>, entries: &[String]) -> Result<bool, TooCostly> {
+        Ok(self.decode(&self.surround(place, place.value.with_entries(entries), true), true)?.errors.is_empty())
+    }
+
     pub fn decode(&mut self, json: &str, is_cut: bool) -> Result<Trial, TooCostly> {
         self.work_left = self.work_left.checked_sub(json.len()).ok_or(TooCostly)?;
         let (result, log) = observe(true, || (self.decode)(json));

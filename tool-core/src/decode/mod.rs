@@ -133,6 +133,7 @@ impl Decoder {
     }
 
     /// Decodes `json`, which is part of the checked text `whole`, or adds a fault that says why not.
+    #[inline(never)]
     pub fn decode<T: DeserializeOwned>(&self, json: &str, whole: &str, faults: &mut Faults) -> Option<T> {
         // The first value to be decoded is the real one. Any other is a probe's.
         let real = RefCell::new(None);

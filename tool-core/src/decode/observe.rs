@@ -51,7 +51,7 @@ pub(super) fn observe<T>(with_messages: bool, work: impl FnOnce() -> T) -> (T, L
 }
 
 /// Like `serde_json::from_str`, in a way that [`observe`] can see.
-#[inline]
+#[inline(always)]
 pub(crate) fn from_str<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     let mut reader = serde_json::Deserializer::from_str(json);
     let value = T::deserialize(Observed(&mut reader)).map_err(Observed::into_inner)?;
@@ -160,6 +160,7 @@ impl<'de, D: Deserializer<'de>> Deserializer<'de> for Observed<D> {
     }
 
     /// A struct with a flattened field is read as a map, too.
+    #[inline]
     fn deserialize_map<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Self::Error> {
         if !has_literal_keys(type_name::<V::Value>()) {
             log_unseen_keys();
@@ -213,6 +214,7 @@ impl<'de, V: Visitor<'de>> Visitor<'de> for Observed<V> {
         self.0.visit_f64(value)
     }
 
+    #[inline]
     fn visit_str<E: de::Error>(self, value: &str) -> Result<V::Value, E> {
         if value == POISON_TEXT { self.0.visit_bytes(&[0xFF]) } else { self.0.visit_str(value) }
     }

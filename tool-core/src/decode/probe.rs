@@ -151,9 +151,14 @@ impl<'a> Probe<'a> {
             place.value.children.iter().filter(|member| object.find(&member.name()).is_none()).collect();
         let Some(last) = unlisted.last() else { return Ok(()) };
         let entries = |members: &[&Tree]| members.iter().map(|member| member.entry(member.text)).collect::<Vec<_>>();
-        let original = self.copies.original(place, place.value.text)?;
+        let twice = |members: &[&Tree]| [place.value.entries(), entries(members)].concat();
+        let may_be_struct = object.is_bare() || matches!(self.suspects, Suspects::All);
+        if !may_be_struct && self.copies.is_clean(place, &twice(&unlisted))? {
+            return self.distinct(place, &unlisted);
+        }
 
-        if object.is_bare() || matches!(self.suspects, Suspects::All) {
+        let original = self.copies.original(place, place.value.text)?;
+        if may_be_struct {
             // A struct passes over one more key, whatever it holds.
             let spoilt = [place.value.entries(), vec![format!(r#""\u0000":{POISON}"#)]].concat();
             let poisoned = self.copies.changed(place, &spoilt, &original)?;
@@ -163,8 +168,7 @@ impl<'a> Probe<'a> {
         }
         // A map takes a key twice. A field that the schema hides, or that has the key as its alias, does not.
         let mut has_field = |members: &[&Tree]| {
-            let repeated =
-                self.copies.changed(place, &[place.value.entries(), entries(members)].concat(), &original)?;
+            let repeated = self.copies.changed(place, &twice(members), &original)?;
             Ok::<_, TooCostly>(repeated.is_worse_than(&original) && repeated.says("duplicate field"))
         };
         if has_field(&unlisted)? {
@@ -179,9 +183,9 @@ impl<'a> Probe<'a> {
     fn distinct(&mut self, place: &Place<'_, 'a>, children: &[&'a Tree]) -> Result<(), Refusal> {
         for spelling in Spelling::ALL.into_iter().filter(|_| children.len() > 1) {
             let mut seen = HashSet::new();
-            let is_repeat = |child: &&&Tree| {
+            let is_repeat = |child: &&&'a Tree| {
                 let text = json::unquote(if child.key.is_empty() { child.text } else { child.key });
-                text.is_some_and(|text| !seen.insert(spelling.normal(&text)))
+                text.is_some_and(|text| !seen.insert(spelling.normal(text)))
             };
             let Some(repeat) = children.iter().find(is_repeat) else { continue };
             // The type that refuses one more key or item says what it expected.

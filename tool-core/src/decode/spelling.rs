@@ -1,5 +1,6 @@
 //! Texts that differ, and that a map's key type or a set's item type would read as one value.
 
+use std::borrow::Cow;
 use std::net::{IpAddr, SocketAddr};
 use std::path::{Path, PathBuf};
 
@@ -16,7 +17,13 @@ impl Spelling {
     pub const ALL: [Self; 2] = [Self::Path, Self::Parsed];
 
     /// Text that is the same for all spellings of a value.
-    pub fn normal(self, text: &str) -> String {
+    pub fn normal(self, text: Cow<'_, str>) -> Cow<'_, str> {
+        // A short word has one spelling. From 32 letters and digits on, it may be a UUID.
+        let is_word = text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || c == '_');
+        if is_word && text.len() < 32 { text } else { self.respell(&text).into() }
+    }
+
+    fn respell(self, text: &str) -> String {
         if let Self::Path = self {
             return Path::new(text).components().collect::<PathBuf>().to_string_lossy().into();
         }

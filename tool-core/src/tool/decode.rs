@@ -50,6 +50,7 @@ impl<'a> Arguments<'a> {
         (json, self.decoders.split_off_first())
     }
 
+    #[inline(always)]
     pub(crate) fn decode<T: DeserializeOwned>(&mut self) -> Option<T> {
         let (json, value) = match self.next() {
             (json @ "", _) => (json, T::deserialize(Absent)),
