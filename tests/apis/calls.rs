@@ -188,6 +188,13 @@ async fn an_item_that_the_server_answers_needs_no_result() {
 }
 
 #[tokio::test]
+async fn a_hosted_shell_call_without_its_output_is_not_stored() {
+    let call = json!({ "type": "shell_call", "call_id": "s", "environment": { "type": "container_reference" } });
+    let body = json!({ "status": "completed", "output": [call] });
+    assert!(of_body(OpenAiResponses, false, &body).await.unwrap_err().contains("shell_call"));
+}
+
+#[tokio::test]
 async fn a_call_where_its_api_has_none_fails_the_request() {
     let strays = [
         json!({ "type": "tool_call", "id": "x", "name": "add" }),

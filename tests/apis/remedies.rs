@@ -26,7 +26,11 @@ async fn a_full_window_is_recognised_in_any_wording() {
             assert!(matches!(rig.run_on([response]).await.end, End::ContextFull), "{message}");
         }
     }
-    for message in ["Rate limit: input tokens exceeded", "max_tokens exceeds the output token limit"] {
+    for message in [
+        "Rate limit: input tokens exceeded",
+        "max_tokens exceeds the output token limit",
+        "`max_tokens` must be less than or equal to `8192`, which is less than the `context_window`",
+    ] {
         assert_eq!(api_error(rig.run_on([refusal(400, message)]).await).message, message);
     }
 }
@@ -79,6 +83,40 @@ async fn a_replaced_file_is_journalled_and_takes_later_thinking_with_it() {
     std::fs::remove_file(path).unwrap();
     assert_eq!(["left out", "image/png", "Hm."].map(|text| stored.matches(text).count()), [1; 3]);
     assert_eq!(model.requests().len(), 4);
+}
+
+fn one_image() -> Reply {
+    Reply::new().call("shoot", json!({ "sizes": [[1, 1, 9]], "text": 1 }))
+}
+
+#[tokio::test]
+async fn a_refused_file_is_replaced_under_any_status_that_servers_use() {
+    for (status, message) in [
+        (404, "No endpoints found that support image input"),
+        (403, "You do not have permission to access the File abc"),
+        (500, "image input is not supported"),
+    ] {
+        let model = ScriptedModel::new(Api::OpenAiChat).then(one_image()).otherwise(move |body| {
+            if body.to_string().contains("base64") { Reply::error(status, message) } else { Reply::new().text("Hi.") }
+        });
+        let report = Runner::new(model, tools![shoot]).run(&mut question(Api::OpenAiChat)).await;
+        assert_eq!(report.into_text().unwrap(), "Hi.", "{status}");
+    }
+}
+
+#[tokio::test]
+async fn a_guess_at_a_refused_file_is_journalled_only_once_it_has_proved_right() {
+    let path = format!("{}/guess-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let (model, file) = (ScriptedModel::new(Api::Anthropic), path.clone());
+    let model = model.then(one_image()).then(Reply::error(400, "Could not process image")).otherwise(move |_| {
+        assert!(!std::fs::read_to_string(&file).unwrap().contains("left out"));
+        Reply::new().text("Hi.")
+    });
+    let runner = Runner::new(model, tools![shoot]);
+    Journal::open(&path, runner.conversation()).unwrap().run(&runner, "Go.").unwrap().await.into_text().unwrap();
+    let stored = Journal::open(&path, runner.conversation()).unwrap().conversation().to_json();
+    std::fs::remove_file(path).unwrap();
+    assert!(stored.contains("left out"));
 }
 
 fn tool(name: &str, properties: serde_json::Value) -> Tool {

@@ -53,14 +53,16 @@ async fn no_call_runs_unless_the_reply_is_finished() {
 #[tokio::test]
 async fn what_a_finished_reply_holds_decides_whether_the_run_goes_on() {
     for stream in [false, true] {
-        for (api, reason) in [(OpenAiChat, "stop"), (OpenAiChat, "tool_calls"), (Gemini, "STOP")] {
+        for (api, reason) in [(OpenAiChat, "stop"), (Gemini, "STOP")] {
             let mut rig = Rig::new(api, stream).await;
             let report = rig.run(&[call(api), done(api)].map(|reply| stopped(api, reply, reason))).await;
             assert_eq!((report.into_text().unwrap(), rig.sums.take()), ("Done.".into(), vec![5]));
         }
-        for reason in ["tool_use", "stop_sequence"] {
-            let mut rig = Rig::new(Anthropic, stream).await;
-            assert!(matches!(rig.run(&[stopped(Anthropic, done(Anthropic), reason)]).await.end, End::Done));
+        let mut rig = Rig::new(Anthropic, stream).await;
+        assert!(matches!(rig.run(&[stopped(Anthropic, done(Anthropic), "stop_sequence")]).await.end, End::Done));
+        for (api, reason) in [(Anthropic, "tool_use"), (OpenAiChat, "tool_calls")] {
+            let report = Rig::new(api, stream).await.run(&[stopped(api, done(api), reason)]).await;
+            assert!(matches!(&report.end, End::Stopped(said) if said == reason) && report.text == "Done.", "{api}");
         }
     }
 }

@@ -152,7 +152,7 @@ async fn an_anthropic_call_that_never_closes_does_not_run() {
     rig.reset();
     let mut marked = events(rig.api, &call(rig.api));
     marked.iter_mut().nth_back(2).unwrap()["incomplete"] = json!(true);
-    rig.run_on([Response::events(&marked)]).await.into_text().unwrap();
+    assert!(matches!(rig.run_on([Response::events(&marked)]).await.end, End::Stopped(_)));
     assert_eq!(
         (rig.sums.take(), &rig.sent_back().await[0]["content"]),
         (vec![], &json!([{ "type": "text", "text": "Adding." }]))

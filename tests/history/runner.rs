@@ -99,3 +99,21 @@ async fn a_long_run_keeps_all_that_the_user_wrote_and_one_marker() {
         assert_eq!(counts, [1; 4], "{api}");
     }
 }
+
+#[tokio::test]
+async fn old_questions_leave_room_for_the_work_on_the_latest() {
+    // It takes three steps for each question, and takes again any that it can no longer see.
+    let model = ScriptedModel::new(Api::Anthropic).otherwise(|request| {
+        let messages = request["messages"].to_string();
+        let steps = messages.rsplit("question").next().unwrap().matches("tool_result").count();
+        if steps < 3 { Reply::new().call("step", json!({})) } else { Reply::new().text("Done.") }
+    });
+    for limit in [20, 40] {
+        let runner = Runner::new(model.clone(), tools![step]).max_turns(8).trim(Budget::messages(limit));
+        let mut conversation = runner.conversation();
+        for _ in 0..45 {
+            conversation.user("question").unwrap();
+            assert_eq!(runner.run(&mut conversation).await.into_text().unwrap(), "Done.");
+        }
+    }
+}

@@ -47,6 +47,15 @@ fn system_messages_a_compaction_and_the_first_and_latest_user_text_stay() {
 }
 
 #[test]
+fn the_turn_after_a_signed_summary_can_go() {
+    let summary =
+        json!({ "role": "assistant", "content": [{ "type": "compaction", "content": "x", "signature": "s" }] });
+    let turns = messages(Api::Anthropic, "A[use:a] U[res:a] A[use:b] U[res:b]");
+    let mut history = History::detect(&json!([vec![summary], turns].concat()).to_string()).unwrap();
+    assert_eq!(history.trim(&Budget::messages(4)).unwrap().removed.len(), 2);
+}
+
+#[test]
 fn thinking_after_the_cut_is_removed_and_thinking_before_it_stays() {
     let mut history =
         history(Api::Anthropic, "U[go] A[think:1,use:a] U[res:a,also] A[think:2,use:b] U[res:b] A[think:3,done]");

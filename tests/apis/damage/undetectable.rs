@@ -14,7 +14,12 @@ pub fn reason(api: Api, original: &[Value], damaged: &[Value]) -> Option<&'stati
     let (before, after) = (calls(api, original)?, calls(api, damaged)?);
     let names = |calls: &[(String, Value)]| calls.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>();
     let changed = before.iter().zip(&after).any(|(old, new)| old != new && new.1.is_object());
-    if after.len() < before.len() && after.iter().all(|call| before.contains(call)) {
+    let announces_calls = |event: &Value| {
+        event["delta"]["stop_reason"] == "tool_use" || event["choices"][0]["finish_reason"] == "tool_calls"
+    };
+    if after.is_empty() && damaged.iter().any(announces_calls) {
+        None
+    } else if after.len() < before.len() && after.iter().all(|call| before.contains(call)) {
         Some("left out: a call without a trace")
     } else {
         (names(&before) == names(&after) && changed).then_some("left out: other valid arguments")

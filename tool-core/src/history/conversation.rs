@@ -236,7 +236,7 @@ impl Conversation {
     }
 
     /// Removes old rounds until at most `target` of the budget's units are left, or only what has to stay.
-    /// What the user wrote goes only if more than `limit` would be left with it.
+    /// What the user wrote goes only if it is over `target`, or more than `limit` would be left with it.
     pub(crate) fn shrink(&mut self, budget: &Budget, target: usize, limit: usize) -> Vec<String> {
         let meter = budget.meter(self.api, Framing::COMPACT);
         let cut = trim::trim(&self.messages().collect::<Vec<_>>(), &meter, target, limit);

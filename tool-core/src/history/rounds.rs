@@ -31,7 +31,9 @@ pub(super) fn starts(rules: &Rules, messages: &[Message]) -> Vec<usize> {
 
     let (mut starts, mut held) = (Vec::new(), None);
     for (index, message) in messages.iter().enumerate() {
-        let goes_on = index > 0 && message.role == Role::Assistant && messages[index - 1].role == Role::Assistant;
+        // A summary has to stay, and must not hold on to the turn after it.
+        let is_open = |last: &Message| last.role == Role::Assistant && !last.replaces_history();
+        let goes_on = index > 0 && message.role == Role::Assistant && is_open(&messages[index - 1]);
         if held < Some(index) && !goes_on && (index == 0 || message.role != Role::Tool) {
             starts.push(index);
         }

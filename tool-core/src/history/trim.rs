@@ -46,7 +46,8 @@ pub(super) fn to_fit(api: Api, messages: &[&str], budget: &Budget, framing: Fram
 
 /// Removes the oldest rounds of a valid history until `target` is met, or only what has to stay is left.
 ///
-/// The rounds in which the user wrote go last, and only if the history is over `limit` without all the others.
+/// The rounds in which the user wrote go last. They go if the history is over `limit` without all the others, or if
+/// they alone are over `target`, which would leave too little room for new work before the next cut.
 pub(super) fn trim(history: &[&str], meter: &Meter, target: usize, limit: usize) -> Result<Option<Cut>, Error> {
     if meter.size(history) <= target {
         return Ok(None);
@@ -60,7 +61,8 @@ pub(super) fn trim(history: &[&str], meter: &Meter, target: usize, limit: usize)
 
     let mut draft = Draft::new(&messages, meter, others.first());
     draft.remove(&others, target.saturating_sub(marker_cost));
-    if draft.size > limit {
+    let written = users.iter().flat_map(Range::clone).map(|index| draft.costs[index]).fold(0, usize::saturating_add);
+    if draft.size > limit || written > target {
         // The cut may now start earlier, which makes more thinking invalid.
         let first = others.iter().chain(&users).min_by_key(|round| round.start);
         draft = Draft::new(&messages, meter, first);

@@ -11,7 +11,7 @@ use tokio::time::{Instant, Sleep};
 use tracing::Instrument;
 use tracing::field::Empty;
 
-use super::machine::{Changes, Machine, Replied, Step};
+use super::machine::{Machine, Replied, Step};
 use super::options::{BoxFuture, Options};
 use super::recorder::{Happened, Recorder};
 use super::turn::{NOT_STARTED, Stage};
@@ -117,6 +117,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         let request =
             Request { body, api, is_stream: settings.stream, is_long: settings.allows_long_reply(), listener: &emit };
         let Some(reply) = self.unless_stopped(model.send(request).instrument(span.clone())).await else { return };
+        if reply.is_ok() {
+            self.record_edit();
+        }
         let before = self.machine.conversation().len();
         match self.machine.replied(reply) {
             Replied::Read(usage, length) => {
@@ -147,11 +150,17 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     /// Tells the journal and the listener what was changed to get a request accepted.
     fn announce_changes(&mut self) {
-        let Changes { is_edited, events } = std::mem::take(&mut self.machine.changes);
-        if is_edited {
+        // A guess is not recorded until it has proved right, or a crash would make it final.
+        if !self.machine.is_guessing() {
+            self.record_edit();
+        }
+        self.machine.changes.events.drain(..).for_each(|event| self.options.listener.emit(|| event));
+    }
+
+    fn record_edit(&mut self) {
+        if std::mem::take(&mut self.machine.changes.is_edited) {
             self.record(Happened::Edit);
         }
-        events.into_iter().for_each(|event| self.options.listener.emit(|| event));
     }
 
     /// A task is polled as soon as it is made, so a call that the machine holds to be running has begun.

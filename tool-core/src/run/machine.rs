@@ -16,7 +16,8 @@ use crate::tool::job::Writes;
 use crate::wire::Settings;
 use crate::{Budget, Conversation, Outcome, Toolset, Usage};
 
-pub(crate) use remedies::{Changes, Learned};
+use remedies::Changes;
+pub(crate) use remedies::Learned;
 
 /// All that a run is told before it starts.
 #[derive(Clone, Debug)]

@@ -27,7 +27,7 @@ static TABLE: [Row; 8] = [
     Row {
         signs: &["^404"],
         unless: None,
-        remedy: |machine, _| machine.progress.partial.is_none() && machine.progress.carried.take().is_some(),
+        remedy: |machine, _| machine.progress.carried.take().is_some(),
         tries: 1,
         retry: Retry::ContainerExpired,
     },
@@ -65,7 +65,9 @@ static TABLE: [Row; 8] = [
             "range of input length",
             "inputs.? tokens .{0,30}must be <",
         ],
-        unless: Some("rate limit|per (min|hour|day)|quota|(output|completion) token limit"),
+        unless: Some(
+            "rate limit|per (min|hour|day)|quota|(output|completion) (token )?limit|max [a-z ]*tokens.? must be",
+        ),
         remedy: |machine, _| machine.halve(),
         tries: 1,
         retry: Retry::TooLong,
@@ -154,8 +156,14 @@ impl Machine<'_> {
         let code = error.code.as_deref().unwrap_or_default();
         let words = format!("{} {code} {}", error.status, error.message).to_lowercase().replace('_', " ");
         let says = |pattern: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&words));
-        let is_refusal = matches!(error.status, 200 | 400 | 404 | 413 | 415 | 422);
-        let fits = |row: &Row| is_refusal && row.signs.iter().any(|sign| says(sign)) && !row.unless.is_some_and(says);
+        let is_possible = |row: &Row| match row.retry {
+            Retry::ContainerExpired => self.progress.carried.is_some() && self.progress.partial.is_none(),
+            // An uploaded file may be gone, and a model that takes no images may be said not to exist.
+            Retry::FileRefused if matches!(error.status, 403 | 404) || says("input is not supported") => true,
+            _ => matches!(error.status, 200 | 400 | 413 | 415 | 422),
+        };
+        let fits =
+            |row: &Row| is_possible(row) && row.signs.iter().any(|sign| says(sign)) && !row.unless.is_some_and(says);
         let Some(index) = TABLE.iter().position(fits) else { return Err(End::Failed(Error::Api(error))) };
 
         let row = &TABLE[index];
@@ -169,6 +177,11 @@ impl Machine<'_> {
             return Ok(());
         }
         Err(if row.retry == Retry::TooLong { End::ContextFull } else { End::Failed(Error::Api(error)) })
+    }
+
+    /// Whether files are left out on a guess which no reply has confirmed.
+    pub fn is_guessing(&self) -> bool {
+        self.remedies.suspects.is_some()
     }
 
     /// Puts back the files that were left out on a guess which no reply has confirmed.

@@ -68,7 +68,7 @@ fn usage(totals: &Object) -> Usage {
 fn stop(body: &Object, has_calls: bool) -> Stop {
     let reason = body.string("stop_reason").unwrap_or("null".into());
     match &*reason {
-        "tool_use" => Stop::Finished,
+        "tool_use" if has_calls => Stop::Finished,
         "end_turn" | "stop_sequence" if !has_calls => Stop::Finished,
         "pause_turn" | "compaction" if !has_calls => Stop::Paused,
         "max_tokens" => Stop::MaxTokens,

@@ -53,6 +53,9 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
 
     let mut message = sent.clone().with_string("role", "assistant");
     if calls.is_empty() {
+        if reply.stop == Stop::Finished && choice.is("finish_reason", "tool_calls") {
+            reply.stop = Stop::Unknown("tool_calls".into());
+        }
         // OpenAI refuses an empty list.
         message.remove("tool_calls");
     } else {

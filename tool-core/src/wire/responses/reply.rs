@@ -85,9 +85,7 @@ pub(super) fn arguments_key(call: &Object) -> &'static str {
 }
 
 fn is_hosted(item: &Object) -> bool {
-    HOSTED.contains(&&*item.word("type"))
-        || item.is("execution", "server")
-        || item.object("environment").is("type", "container_reference")
+    HOSTED.contains(&&*item.word("type")) || item.is("execution", "server")
 }
 
 fn stop(body: &Object) -> Result<Stop, Error> {
