@@ -82,6 +82,35 @@ async fn a_chat_call_that_is_stated_again_runs_once() {
 }
 
 #[tokio::test]
+async fn a_chat_call_whose_id_comes_only_with_its_restatement_runs_once() {
+    for first in [SUM, "{}"] {
+        assert_eq!(of_pieces(&[piece(0, "", "add", first), piece(0, "a", "add", SUM)]).await, Ok(vec![5]), "{first}");
+    }
+    let why = of_pieces(&[piece(0, "", "add", SUM), piece(0, "a", "add", OTHER_SUM)]).await.unwrap_err();
+    assert!(why.contains("different arguments"), "{why}");
+}
+
+#[tokio::test]
+async fn streamed_chat_calls_that_are_not_a_list_fail_the_request() {
+    let end = json!({ "choices": [{ "delta": {}, "finish_reason": "tool_calls" }] });
+    let stream = [chat_delta(json!({ "tool_calls": piece(0, "", "add", SUM) })), end];
+    let why = of_stream(OpenAiChat, &stream).await.unwrap_err();
+    assert!(why.contains("`tool_calls` is not a list"), "{why}");
+}
+
+#[tokio::test]
+async fn a_chat_list_without_ids_may_not_be_longer_than_what_was_streamed() {
+    let listed = [piece(0, "", "add", SUM), piece(1, "", "add", OTHER_SUM)];
+    let end = |calls: &[Value]| json!({ "choices": [{ "message": { "tool_calls": calls }, "finish_reason": "stop" }] });
+    for statements in [1, 2] {
+        let streamed = chat_delta(json!({ "tool_calls": vec![piece(0, "a", "add", SUM); statements] }));
+        assert_eq!(of_stream(OpenAiChat, &[streamed.clone(), end(&listed[..1])]).await, Ok(vec![5]));
+        let why = of_stream(OpenAiChat, &[streamed, end(&listed)]).await.unwrap_err();
+        assert!(why.contains("more calls than it streamed"), "{why}");
+    }
+}
+
+#[tokio::test]
 async fn a_chat_name_may_come_in_pieces() {
     for [id, again] in [["a", ""], ["a", "a"], ["", ""]] {
         for rest in ["d", "add"] {

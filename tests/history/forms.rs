@@ -121,3 +121,21 @@ fn a_frameworks_messages_and_logs_are_named() {
     }
     assert!(History::parse(Api::OpenAiResponses, r#"{"type":"click","x":1}"#).is_err());
 }
+
+#[test]
+fn a_legacy_function_call_is_named_but_opens_where_it_was_stored() {
+    let saved = |call: Value| {
+        let user = json!({ "role": "user", "content": "hi" });
+        json!([user, { "role": "assistant", "content": "Looking.", "function_call": call }, user])
+    };
+    let legacy = saved(json!({ "name": "f", "arguments": "{}" }));
+    let error = History::detect(&legacy.to_string()).unwrap_err().to_string();
+    assert!(error.contains("a legacy `function_call`"), "{error}");
+    assert!(tool_core::Conversation::from_json(Api::OpenAiChat, &legacy.to_string()).is_err());
+
+    let stored = json!({ "api": Api::OpenAiChat, "messages": legacy }).to_string();
+    assert_eq!(serde_json::from_str::<tool_core::Conversation>(&stored).unwrap().len(), 3);
+    for blank in [Value::Null, json!({ "name": "", "arguments": "" })] {
+        assert_eq!(History::parse(Api::OpenAiChat, &saved(blank).to_string()).unwrap().check(), []);
+    }
+}

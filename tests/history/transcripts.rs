@@ -101,3 +101,22 @@ fn a_message_on_a_line_of_unknown_type_is_not_skipped() {
     let text = CLAUDE_CODE.replacen(r#""type":"assistant""#, r#""type":"Assistant""#, 1);
     assert!(History::detect(&text).unwrap_err().to_string().ends_with("line 4 is not in that form"));
 }
+
+#[test]
+fn replies_that_share_an_id_are_told_apart_by_their_results_unless_they_share_a_request() {
+    let in_turn = "U[go] A[use:a] U[res:a] A[use:b] U[res:b] A[done]";
+    let overlapping = "U[go] A[use:a] A[use:b] U[res:a] A[use:c] U[res:b] U[res:c] A[done]";
+    for (lines, request, expected) in [
+        (in_turn, None, in_turn),
+        (overlapping, None, "U[go] A[use:a,use:b,use:c] U[res:a,res:b,res:c] A[done]"),
+        ("U[go] A[use:a] U[res:a] A[use:b] U[res:b]", Some("r"), "U[go] A[use:a,use:b] U[res:a,res:b]"),
+    ] {
+        let line = |(index, mut message): (usize, Value)| {
+            message["id"] = json!("m");
+            let (uuid, parent) = ((index + 1).to_string(), index.to_string());
+            json!({ "type": message["role"], "uuid": uuid, "parentUuid": parent, "requestId": request, "message": message })
+        };
+        let history = read("", &messages(Api::Anthropic, lines).into_iter().enumerate().map(line).collect::<Vec<_>>());
+        assert_eq!(values(&history)[1..], messages(Api::Anthropic, expected)[1..], "{lines}");
+    }
+}

@@ -53,6 +53,7 @@ async fn a_reply_is_found_among_stray_prints() {
 #[tokio::test]
 async fn a_sloppy_envelope_is_read() {
     let pretty = "{\n  \"jsonrpc\": \"2.0\",\n  \"id\": ID,\n  \"result\": {\n    \"content\": \"ok\"\n  }\n}";
+    assert_gives(&format!("Working...{pretty}"), Outcome::success("ok")).await;
     for message in [pretty, &OK.replace(r#""jsonrpc":"2.0","#, ""), &OK.replace("ID", r#""ID","error":null"#)] {
         assert_gives(message, Outcome::success("ok")).await;
     }
@@ -71,6 +72,7 @@ async fn a_reply_beyond_repair_is_an_error() {
         &deep,
         r#"{"result":{"content":[{"type":"text","text":"say "hi"}]},"jsonrpc":"2.0","id":ID}"#,
         r#"{"result":{"content":[{"type":"te"#,
+        r#"{"jsonrpc":"2.0","id":ID,"result":{"#,
         r#"{"jsonrpc":"2.0","id":ID}"#,
         r#"{"jsonrpc":"2.0","id":null,"error":{"code":-32700,"message":"Parse error"}}"#,
         r#"{"jsonrpc":"2.0","id":ID,"result":{"a":oops,"b":{"jsonrpc":"2.0","id":ID,"result":{"content":[]}}}}"#,
@@ -103,6 +105,34 @@ async fn a_broken_reply_costs_no_other_call() {
 async fn a_shortened_log_of_the_reply_is_not_taken_for_it() {
     let on_call = r#"echo 'sending {"jsonrpc":"2.0","id":'$id',"result":{"con...'; say ok"#;
     assert_eq!(act(&tools_of(script(on_call, "refuse")).await).await.text(), "ok");
+}
+
+#[tokio::test]
+async fn a_printed_python_dict_is_an_error_only_if_it_is_a_reply() {
+    let reply = r#"echo "{'jsonrpc': '2.0', 'id': $id, 'result': {'content': [], 'isError': False}}""#;
+    let outcome = act(&tools_of(script(reply, "refuse")).await).await;
+    assert!(outcome.text().ends_with("outcome is unknown: its reply cannot be read"), "{outcome:?}");
+
+    let request = "{'jsonrpc': '2.0', 'id': $id, 'method': 'tools/call', 'params': {'jsonrpc': '2.0', 'result': None}}";
+    let on_call = format!(r#"echo "{request}"; echo "got {request}"; echo 'starting {{'; sleep 2; say ok"#);
+    assert_eq!(act(&tools_of(script(&on_call, "refuse")).await).await.text(), "ok");
+}
+
+#[tokio::test]
+async fn an_error_without_an_id_fails_a_call_that_follows_a_cancellation() {
+    let on_call = r#"if [ "$seen" ]; then id=null; send '"error":{"code":-32603,"message":"No."}'; fi; seen=1"#;
+    let tools = tools_of(script(on_call, "refuse")).await;
+    let pause = std::time::Duration::from_millis(300);
+    tokio::time::timeout(pause, act(&tools)).await.unwrap_err();
+    tokio::time::sleep(pause).await;
+    assert_eq!(act(&tools).await.text(), "The tool's server failed, and the call's outcome is unknown: No.");
+}
+
+#[tokio::test]
+async fn an_answer_to_the_initialized_notification_does_not_fail_a_slow_listing() {
+    let mut command = script("say ok", "refuse");
+    command.env("ON_INITIALIZED", "sleep 1; id=null; refuse; sleep 2");
+    assert_eq!(act(&tools_of(command).await).await.text(), "ok");
 }
 
 #[tokio::test]

@@ -67,9 +67,22 @@ fn a_transcript_that_ends_inside_a_character_is_read() {
 }
 
 #[test]
+fn a_line_that_is_cut_inside_a_character_costs_no_other_line() {
+    let (first, last) =
+        (format!(r#"{{"type":"user","message":{USER}}}"#), format!(r#"{{"type":"assistant","message":{DONE}}}"#));
+    for (rest, expected) in [("", 1), (&*last, 2)] {
+        let input = [first.as_bytes(), b"\n{\"type\":\"\xc3\n", rest.as_bytes()].concat();
+        let (code, output, changes) = run(&["repair", "-"], input);
+        assert!(code == 0 && changes.starts_with("mended line 2: the line is cut short"), "{changes}");
+        assert_eq!(serde_json::from_str::<Vec<Value>>(&output).unwrap().len(), expected);
+    }
+}
+
+#[test]
 fn unusable_input_exits_with_two_and_writes_nothing() {
     let blank = format!(r#"[{USER},{{"role":"assistant","content":""}}]"#);
-    let cases: [(&str, &[u8], &str); 4] = [
+    let cases: [(&str, &[u8], &str); 5] = [
+        ("-", b"{\"role\":\"user\",\"content\":\"caf\xe9\"}", "not UTF-8 at line 1 column 30"),
         ("-", b"[\n{", "line 2 column 1"),
         ("-", b"\xff\xfe[\0]\0", "not UTF-8 at line 1 column 1"),
         ("-", blank.as_bytes(), "name one with --api"),

@@ -122,21 +122,25 @@ impl Input {
             ),
         };
         read.map_err(|error| format!("{name}: {error}"))?;
-        // A transcript's last line can be cut short in the middle of a character.
-        if let Some(error) = std::str::from_utf8(&bytes).err().filter(|error| error.error_len().is_none()) {
-            bytes.truncate(error.valid_up_to());
-        }
-        let text = std::str::from_utf8(&bytes).map_err(|error| {
-            let mut lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
-            let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1);
-            format!("{name}: not UTF-8 at line {line} column {column}; save it as UTF-8")
-        })?;
-        match self.api.map_or_else(|| History::detect(text), |api| History::parse(api, text)) {
-            Ok(history) => Ok(history),
-            Err(Error::Setting(reason)) => Err(format!("{name}: {reason}; name one with --api").into()),
-            Err(error) => Err(format!("{name}: {error}").into()),
-        }
+        // JSON allows a NUL nowhere. So a transcript loses only the line with such bytes, and any other file fails.
+        let chunks = bytes.utf8_chunks();
+        let text: String =
+            chunks.flat_map(|chunk| [chunk.valid(), if chunk.invalid().is_empty() { "" } else { "\0" }]).collect();
+        let history = self.api.map_or_else(|| History::detect(&text), |api| History::parse(api, &text));
+        history.map_err(|error| match (not_utf8(&bytes), error) {
+            (Some(reason), _) => format!("{name}: {reason}; save it as UTF-8").into(),
+            (None, Error::Setting(reason)) => format!("{name}: {reason}; name one with --api").into(),
+            (None, error) => format!("{name}: {error}").into(),
+        })
     }
+}
+
+/// Says where the bytes stop being UTF-8, unless they only end in the middle of a character.
+fn not_utf8(bytes: &[u8]) -> Option<String> {
+    let error = std::str::from_utf8(bytes).err().filter(|error| error.error_len().is_some())?;
+    let mut lines = bytes[..error.valid_up_to()].split(|byte| *byte == b'\n');
+    let (line, column) = (lines.clone().count(), lines.next_back().map_or(0, <[u8]>::len) + 1);
+    Some(format!("not UTF-8 at line {line} column {column}"))
 }
 
 /// A reader that stops early, as `head` does, is no failure.

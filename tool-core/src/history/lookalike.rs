@@ -85,6 +85,11 @@ pub(super) fn by_calls(api: Api, fields: &Object, read: Option<&Message>) -> Opt
     };
     // Vercel names a part after its tool, as in `tool-weather`.
     let has_tool_part = blocks.iter().any(|block| block.word("type").starts_with("tool-"));
+    // Some servers send a blank `function_call`, or one that repeats the first of the `tool_calls`.
+    let is_legacy = !fields.object("function_call").word("name").is_empty() && !has(fields, &["tool_calls"]);
+    if is_legacy {
+        return Some("a legacy `function_call`, which `tool_calls` replaced");
+    }
     has_tool_part.then_some(VERCEL).or_else(|| others(api).find(fits).map(|format| format.name))
 }
 

@@ -34,7 +34,16 @@ pub(super) fn from_server(bytes: &[u8], request: Option<&RequestId>) -> Vec<Stri
         let is_logged = found.has("id") && !text.trim_start().starts_with('{');
         found.json.filter(|json| !is_logged && parses(json))
     };
-    scan::objects(&text).into_iter().filter_map(read).collect()
+    let messages: Vec<_> = scan::objects(&text).into_iter().filter_map(read).collect();
+    if messages.is_empty() { single_quoted_reply(&text, request.as_deref()).into_iter().collect() } else { messages }
+}
+
+/// The error that stands in for a reply in single quotes, which is how Python prints a `dict`.
+fn single_quoted_reply(text: &str, request: Option<&str>) -> Option<String> {
+    let text = text.contains("'jsonrpc'").then(|| text.replace('\'', "\""))?;
+    let found = scan::objects(&text).into_iter().next()?;
+    let is_reply = found.has("jsonrpc") && (found.has("result") || found.has("error")) && !found.has("method");
+    is_reply.then(|| unreadable_reply(found.id().filter(|id| is_valid_id(id)).or(request)))
 }
 
 /// What to do with the text that a client wrote.

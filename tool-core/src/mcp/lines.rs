@@ -67,8 +67,8 @@ async fn relay_input(
         if read_line(&mut input, &mut line).await? == 0 {
             return Ok(());
         }
-        // Pretty-printed JSON: a brace alone, indented lines, and the closing brace.
-        let mut is_open = line.trim_ascii() == b"{";
+        // Pretty-printed JSON: a line that ends at its first brace, indented lines, and the closing brace.
+        let mut is_open = line.trim_ascii_end().strip_suffix(b"{").is_some_and(|before| !before.contains(&b'{'));
         while is_open && let Some(&first @ (b' ' | b'\t' | b'}')) = input.fill_buf().await?.first() {
             is_open = read_line(&mut input, &mut line).await? > 0 && first != b'}';
         }

@@ -16,16 +16,22 @@ const GRACE: Duration = Duration::from_secs(1);
 pub(super) struct Pending {
     /// Each request, with when and why it fails if its reply seems lost.
     requests: HashMap<RequestId, Option<(Instant, ErrorData)>>,
-    /// Whether a notification has gone out since the last reply. Some servers answer one, with no id.
+    /// Whether an error without an id would be the answer to a notification, which some servers send.
     has_notified: bool,
+    /// Whether the last notification was `initialized`. A request follows that one before any answer can come.
+    is_starting: bool,
 }
 
 impl Pending {
     pub fn on_send(&mut self, message: &ClientJsonRpcMessage) {
         match message {
-            JsonRpcMessage::Request(request) => drop(self.requests.insert(request.id.clone(), None)),
+            JsonRpcMessage::Request(request) => {
+                self.has_notified &= self.is_starting;
+                self.requests.insert(request.id.clone(), None);
+            }
             JsonRpcMessage::Notification(sent) => {
                 self.has_notified = true;
+                self.is_starting = matches!(sent.notification, ClientNotification::InitializedNotification(_));
                 if let ClientNotification::CancelledNotification(cancelled) = &sent.notification {
                     self.requests.retain(|id, _| Some(id) != cancelled.params.request_id.as_ref());
                 }

@@ -79,6 +79,12 @@ impl<'a> Node<'a> {
         Ok(Self { record, kind, message, blocks, answers })
     }
 
+    /// The id of each of its calls.
+    fn calls(&self) -> impl Iterator<Item = Cow<'_, str>> {
+        let blocks = self.blocks.iter().map(|block| json::object(block));
+        blocks.filter(|block| block.is("type", "tool_use")).map(|call| call.word("id"))
+    }
+
     fn is_sent(&self) -> bool {
         !matches!(self.kind, Kind::Boundary | Kind::Unsent)
     }
@@ -114,21 +120,37 @@ impl<'a> Tree<'a> {
 
     /// For each node, the first line of the reply that it is part of or follows, unless a prompt came since.
     fn replies(&self) -> Vec<Option<usize>> {
-        let (mut replies, mut prompts) = (Vec::new(), Vec::new());
+        let (mut replies, mut prompts, mut after_result) = (Vec::new(), Vec::new(), Vec::new());
         let mut first_lines = HashMap::new();
+        let mut unanswered: HashMap<Option<usize>, HashSet<Cow<str>>> = HashMap::new();
         for (index, node) in self.nodes.iter().enumerate() {
             let parent = self.parents[index].filter(|parent| *parent < index && node.kind != Kind::Prompt);
             prompts.push(parent.map_or(index, |parent| prompts[parent]));
+            let follows_result = parent.is_some_and(|parent| after_result[parent]);
+            after_result.push(node.kind == Kind::Results || (follows_result && node.kind != Kind::Reply));
             let reply = match (node.kind, node.message.get("id")) {
-                // Some gateways give every reply the same id.
                 (Kind::Reply, Some(id)) => {
-                    Some(*first_lines.entry((prompts[index], id, node.record.fields.get("requestId"))).or_insert(index))
+                    let request = node.record.fields.get("requestId");
+                    let first = first_lines.entry((prompts[index], id, request)).or_insert(index);
+                    // Some gateways give every reply the same id, and no request id. Then its last result ends a reply.
+                    if request.is_none()
+                        && follows_result
+                        && unanswered.get(&Some(*first)).is_none_or(HashSet::is_empty)
+                    {
+                        *first = index;
+                    }
+                    Some(*first)
                 }
                 (Kind::Reply, None) => parent
                     .filter(|parent| self.nodes[*parent].kind == Kind::Reply)
                     .map_or(Some(index), |at| replies[at]),
                 _ => parent.and_then(|parent| replies[parent]),
             };
+            let calls = unanswered.entry(reply).or_default();
+            calls.extend(node.calls());
+            for id in &node.answers {
+                calls.remove(&**id);
+            }
             replies.push(reply);
         }
         replies

@@ -63,7 +63,10 @@ impl Calls {
         };
         let place = match known.map(|place| (place, self.calls[place].relation(&id, &name, &arguments))) {
             Some((place, Relation::Continues)) => place,
-            Some((place, Relation::Restates)) => self.add(self.calls[place].restated())?,
+            Some((place, Relation::Restates)) => {
+                let again = self.calls[place].restate(&id);
+                self.add(again)?
+            }
             Some((_, Relation::Follows)) | None => self.add(Call::default())?,
         };
         // More arguments for a call that was whole before a later one began are likely to be the later one's.
@@ -105,7 +108,7 @@ impl Call {
             if is_whole || begins_anew { Relation::Follows } else { Relation::Continues }
         } else if !is_whole {
             Relation::Continues
-        } else if self.json.label("id").is_empty() {
+        } else if id.is_empty() && self.json.label("id").is_empty() {
             if opens && !name.is_empty() { Relation::Follows } else { Relation::Continues }
         } else {
             let is_announced_again = !name.is_empty() && arguments.is_empty();
@@ -115,8 +118,11 @@ impl Call {
         }
     }
 
-    /// A call with the same id and name, and no arguments yet.
-    fn restated(&self) -> Self {
+    /// A call with the same id and name, and no arguments yet. If this one has no id, both get `id`.
+    fn restate(&mut self, id: &str) -> Self {
+        if self.json.label("id").is_empty() {
+            self.json.set("id", &json::quote(id));
+        }
         let mut call = Self { name: self.name.clone(), ..Self::default() };
         call.json.set("id", &format!("\"{}\"", self.json.label("id")));
         call

@@ -1,11 +1,13 @@
 //! Assembling a Chat Completions stream, with the habits of compatible servers.
 
+use std::collections::HashSet;
+
 use super::pieces::Calls;
 use super::reply::{FINISHED, failure, rival_choices};
 use crate::Error;
 use crate::json::{self, Object};
 use crate::wire::delta::Growing;
-use crate::wire::reply::bounded;
+use crate::wire::reply::{bounded, unreadable};
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
@@ -57,8 +59,12 @@ impl Assemble for Assembler {
         // The reader joins the statements of one call by their id. Without an id, a second one would run twice.
         let is_alone = calls.is_empty();
         let has_ids = calls.iter().all(|call| self.listed.is_some() && has_id(call));
-        let listed = json::items(bounded(self.listed.as_deref().unwrap_or("[]"))?).into_iter();
-        calls.extend(listed.filter(|call| is_alone || (has_ids && has_id(call))).map(String::from));
+        let listed = json::items(bounded(self.listed.as_deref().unwrap_or("[]"))?);
+        let is_kept = |call: &&str| is_alone || (has_ids && has_id(call));
+        if !listed.iter().all(is_kept) && listed.len() > count_distinct(&calls) {
+            return Err(Error::Reply("it lists more calls than it streamed, and no ids tell which are new".into()));
+        }
+        calls.extend(listed.into_iter().filter(is_kept).map(String::from));
         self.message.set("tool_calls", &json::array(&calls));
         let choice = Object::new().with("message", self.message.finish()).with_string("finish_reason", reason);
         let usage = self.usage.as_deref().unwrap_or("null");
@@ -85,8 +91,11 @@ impl Assembler {
     }
 
     fn take_calls(&mut self, choice: u64, delta: &Object, message: &Object) -> Result<(), Error> {
-        let pieces = delta.get("tool_calls").map_or(Ok(Vec::new()), objects)?;
-        let listed = message.get("tool_calls").filter(|calls| calls.contains('{'));
+        let (pieces, listed) = (delta.get("tool_calls"), message.get("tool_calls").filter(|calls| calls.contains('{')));
+        if let Some(calls) = pieces.into_iter().chain(listed).find(|calls| !calls.starts_with('[')) {
+            return Err(unreadable("`tool_calls` is not a list:", calls));
+        }
+        let pieces = pieces.map_or(Ok(Vec::new()), objects)?;
         if pieces.is_empty() && listed.is_none() {
             return Ok(());
         }
@@ -106,6 +115,12 @@ impl Assembler {
 
 fn has_id(call: &str) -> bool {
     !json::object(call).word("id").trim().is_empty()
+}
+
+/// How many calls there are, when those with one id count once.
+fn count_distinct(calls: &[String]) -> usize {
+    let mut ids = HashSet::new();
+    calls.iter().filter(|call| !has_id(call) || ids.insert(json::object(call).word("id").into_owned())).count()
 }
 
 /// The objects in a list, read in one pass unless it holds something else too.
