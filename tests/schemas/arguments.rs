@@ -220,3 +220,19 @@ fn an_unknown_name_gets_the_nearest_real_ones_and_runs_nothing() {
     let text = call(&tools, "multi_tool_use.parallel", "{}").unwrap_err();
     assert!(text.starts_with("Unknown tool `multi_tool_use.parallel`. The nearest are `"), "{text}");
 }
+
+#[test]
+fn short_plain_numbers_are_held_to_their_bounds_like_any_other() {
+    for (min, max) in [(-1.0, 100.0), (0.0, 99.5), (0.0, 0.5), (0.5, 1000.0), (-5.0, 0.0)] {
+        let schema =
+            json!({ "type": "object", "properties": { "n": { "type": "number", "minimum": min, "maximum": max } } });
+        let tools = tool_core::Toolset::new().with(crate::support::echo("t", schema)).unwrap();
+        for text in
+            ["0", "0.25", "0.75", "9", "99", "99.75", "100", "100.5", "999", "1e3", "9.5E2", "-3", "01", "1.", "1.2.3"]
+        {
+            let is_valid = serde_json::from_str(text).is_ok_and(|number: f64| (min..=max).contains(&number));
+            let result = crate::support::call(&tools, "t", &format!(r#"{{"n":{text}}}"#));
+            assert_eq!(result.is_ok(), is_valid, "{text} in {min} to {max}");
+        }
+    }
+}

@@ -117,7 +117,8 @@ impl<'a> Cursor<'a> {
     /// Moves past the number, `true`, `false` or `null` that starts here.
     #[inline]
     pub fn word(&mut self) -> Result<(), Halt> {
-        let in_word = |byte: &&u8| !matches!(byte, 0..=b' ' | b',' | b']' | b'}');
+        // Digits are the most common, and take one comparison.
+        let in_word = |byte: &&u8| byte.is_ascii_digit() || !matches!(byte, 0..=b' ' | b',' | b']' | b'}');
         let length = self.rest().iter().take_while(in_word).count();
         self.at += length;
         if length > 0 { Ok(()) } else { Err(Halt::Syntax) }
@@ -159,9 +160,18 @@ impl<'a> Cursor<'a> {
 /// Where the first `"` or `\` is.
 #[inline]
 fn quote_or_escape(bytes: &[u8]) -> Option<usize> {
-    // Most strings end sooner than a vectorised search pays off.
-    let near = bytes.first_chunk::<16>().and_then(|near| near.iter().position(|byte| matches!(byte, b'"' | b'\\')));
-    near.or_else(|| memchr::memchr2(b'"', b'\\', bytes))
+    // Most strings end sooner than a vectorised search pays off, so the first 16 bytes are compared as one number.
+    const ONES: u128 = u128::MAX / 0xFF;
+    let near = bytes.first_chunk().map_or(0, |near| u128::from_le_bytes(*near));
+    // The lowest bit that this sets is in the first byte that equals `byte`.
+    let find = |byte: u8| {
+        let differences = near ^ (ONES * u128::from(byte));
+        differences.wrapping_sub(ONES) & !differences & (ONES << 7)
+    };
+    match find(b'"') | find(b'\\') {
+        0 => memchr::memchr2(b'"', b'\\', bytes),
+        found => Some(found.trailing_zeros() as usize / 8),
+    }
 }
 
 /// Extends `path` to the key or value that starts at `offset`, as in `rows[0].qty`.

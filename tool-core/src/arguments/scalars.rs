@@ -23,10 +23,12 @@ impl<'s> Walk<'s, '_> {
     #[inline(never)]
     pub(super) fn eat_number(&mut self, number: &Number) -> bool {
         let rest = self.cursor.rest();
-        let Some((value, length)) = Decimal::read(rest) else { return false };
-        let is_valid = number.admits(&value) && !(number.integer && is_float(&rest[..length]));
-        self.cursor.at += if is_valid { length } else { 0 };
-        is_valid
+        let length = number.plain_length(rest).or_else(|| {
+            let (value, length) = Decimal::read(rest)?;
+            (number.admits(&value) && !(number.integer && is_float(&rest[..length]))).then_some(length)
+        });
+        self.cursor.at += length.unwrap_or(0);
+        length.is_some()
     }
 
     /// Moves past the string that starts here, if it is one of the first choices to the letter.

@@ -12,7 +12,7 @@ pub(crate) struct Decimal {
     digits: u128,
     exponent: i64,
     /// The power of ten of the first digit.
-    order: i64,
+    pub(super) order: i64,
     /// How many digits were dropped, up to the last that is not zero.
     dropped: i64,
 }
@@ -141,7 +141,8 @@ fn shift(digits: u128, places: i64) -> Option<u128> {
 }
 
 /// Splits off a run of one or more digits.
-fn digits(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
+#[inline]
+pub(super) fn digits(bytes: &[u8]) -> Option<(&[u8], &[u8])> {
     let count = bytes.iter().take_while(|byte| byte.is_ascii_digit()).count();
     (count > 0).then(|| bytes.split_at(count))
 }

@@ -126,7 +126,8 @@ pub(super) fn number(parts: &Parts, integer: bool, infer: bool) -> Result<Number
     add("minimum", min, false)?;
     add("maximum", max, false)?;
     let has_open_end = bounds.iter().any(|bound| bound.keyword.starts_with("exclusive"));
-    Ok(Number { integer, bounds, machine, has_open_end })
+    let free_digits = bounds.iter().map(Bound::free_digits).fold(super::scalar::FEW_DIGITS, usize::min);
+    Ok(Number { integer, bounds, machine, has_open_end, free_digits })
 }
 
 /// The range of the machine type that a numeric `format` names.

@@ -1,6 +1,10 @@
 //! The constraints on numbers, strings and sizes, and whether a value meets them.
 
+use super::decimal::digits;
 use super::{Decimal, Pattern};
+
+/// With this many digits on each side of its point, a number is neither too large nor too small for any float.
+pub(super) const FEW_DIGITS: usize = 15;
 
 /// A numeric keyword and its value.
 #[derive(Clone, Debug)]
@@ -19,6 +23,8 @@ pub(crate) struct Number {
     pub machine: Machine,
     /// Whether a bound is itself left out.
     pub has_open_end: bool,
+    /// Every number without a sign that has at most this many digits before its point is within the bounds.
+    pub free_digits: usize,
 }
 
 /// The Rust type that holds a number.
@@ -56,6 +62,15 @@ impl Machine {
 }
 
 impl Bound {
+    /// What this bound allows for [`Number::free_digits`].
+    pub fn free_digits(&self) -> usize {
+        match (self.keyword, self.value > Decimal::default()) {
+            ("minimum", false) => FEW_DIGITS,
+            ("maximum", true) => self.value.order.try_into().unwrap_or(0),
+            _ => 0,
+        }
+    }
+
     /// The words for what it asks, if `value` breaks it.
     #[inline(always)]
     pub fn broken_by(&self, value: &Decimal) -> Option<&'static str> {
@@ -71,6 +86,18 @@ impl Bound {
 }
 
 impl Number {
+    /// The length of the number that `bytes` start with, if it is so short and plain that it needs no comparing.
+    #[inline]
+    pub fn plain_length(&self, bytes: &[u8]) -> Option<usize> {
+        let (whole, rest) = digits(bytes).filter(|(whole, _)| whole.len() <= self.free_digits)?;
+        let rest = match rest {
+            [b'.', rest @ ..] if !self.integer => digits(rest).filter(|(part, _)| part.len() <= FEW_DIGITS)?.1,
+            _ => rest,
+        };
+        let is_plain = !matches!(whole, [b'0', _, ..]) && !matches!(rest, [b'.' | b'e' | b'E', ..]);
+        is_plain.then_some(bytes.len() - rest.len())
+    }
+
     #[inline]
     pub fn admits(&self, value: &Decimal) -> bool {
         let may_round = || self.has_open_end || value.is_tiny();
@@ -108,7 +135,7 @@ pub(crate) struct Size {
 
 impl Size {
     /// What was expected, if `count` is not it.
-    #[inline]
+    #[inline(always)]
     pub fn fault(self, count: usize, unit: &str) -> Option<String> {
         let (words, limit) = match self.max {
             Some(max) if max == self.min && count != max => ("exactly", max),
