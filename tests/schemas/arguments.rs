@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
-use tool_core::{tool, tools};
+use tool_core::{Toolset, tool, tools};
 
 use crate::support::*;
 use crate::types::*;
@@ -226,12 +226,12 @@ fn short_plain_numbers_are_held_to_their_bounds_like_any_other() {
     for (min, max) in [(-1.0, 100.0), (0.0, 99.5), (0.0, 0.5), (0.5, 1000.0), (-5.0, 0.0)] {
         let schema =
             json!({ "type": "object", "properties": { "n": { "type": "number", "minimum": min, "maximum": max } } });
-        let tools = tool_core::Toolset::new().with(crate::support::echo("t", schema)).unwrap();
+        let tools = Toolset::new().with(echo("t", schema)).unwrap();
         for text in
             ["0", "0.25", "0.75", "9", "99", "99.75", "100", "100.5", "999", "1e3", "9.5E2", "-3", "01", "1.", "1.2.3"]
         {
             let is_valid = serde_json::from_str(text).is_ok_and(|number: f64| (min..=max).contains(&number));
-            let result = crate::support::call(&tools, "t", &format!(r#"{{"n":{text}}}"#));
+            let result = call(&tools, "t", &format!(r#"{{"n":{text}}}"#));
             assert_eq!(result.is_ok(), is_valid, "{text} in {min} to {max}");
         }
     }

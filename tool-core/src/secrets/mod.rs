@@ -4,8 +4,10 @@
 mod known;
 mod urls;
 
+#[cfg(feature = "mcp")]
+pub(crate) use known::KEY_BYTES;
 #[cfg(any(feature = "http", feature = "mcp"))]
-pub(crate) use known::{KEY_BYTES, Secrets};
+pub(crate) use known::Secrets;
 pub(crate) use urls::hide_in_urls;
 
 use std::ops::Range;
