@@ -105,6 +105,17 @@ async fn a_refused_file_is_replaced_under_any_status_that_servers_use() {
 }
 
 #[tokio::test]
+async fn the_older_images_go_when_a_server_takes_fewer() {
+    let model = (0..4).fold(ScriptedModel::new(Api::OpenAiChat), |model, _| model.then(one_image()));
+    let model = model.otherwise(|body| match body.to_string().matches("base64").count() {
+        2 => Reply::new().text("Two."),
+        _ => Reply::error(400, "At most 2 image(s) may be provided in one request."),
+    });
+    let report = Runner::new(model, tools![shoot]).run(&mut question(Api::OpenAiChat)).await;
+    assert_eq!(report.into_text().unwrap(), "Two.");
+}
+
+#[tokio::test]
 async fn a_guess_at_a_refused_file_is_journalled_only_once_it_has_proved_right() {
     let path = format!("{}/guess-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
     let (model, file) = (ScriptedModel::new(Api::Anthropic), path.clone());
