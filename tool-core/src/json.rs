@@ -184,11 +184,6 @@ pub(crate) fn items(json: &str) -> Vec<&str> {
     items.into_iter().map(RawValue::get).collect()
 }
 
-/// Where a slice of `text` starts.
-pub(crate) fn offset(text: &str, slice: &str) -> usize {
-    slice.as_ptr().addr() - text.as_ptr().addr()
-}
-
 pub(crate) fn array<S: std::borrow::Borrow<str>>(items: &[S]) -> String {
     format!("[{}]", items.join(","))
 }

@@ -85,15 +85,13 @@ impl<'s> Comparison<'s> {
 
     fn takes_object(&mut self, ours: &'s Object, theirs: &'s Object) -> Option<Loss> {
         let mut required = ours.properties.iter().filter(|field| field.required);
-        if ours.is_map()
-            || !required.all(|field| theirs.find(&field.name).is_some_and(|at| theirs.properties[at].required))
-        {
+        if ours.is_map() || !required.all(|field| theirs.property(&field.name).is_some_and(|own| own.required)) {
             return None;
         }
         let mut loss = None;
         for field in &theirs.properties {
-            let own = match ours.find(&field.name) {
-                Some(index) => self.takes(&ours.properties[index].node, &field.node)?,
+            let own = match ours.property(&field.name) {
+                Some(property) => self.takes(&property.node, &field.node)?,
                 None if ours.is_closed() => return None,
                 None => Some(format!("drop `{}`", field.name)),
             };

@@ -3,7 +3,8 @@
 use serde_json::value::RawValue;
 
 use super::budget::Framing;
-use crate::json::{self, Object, offset};
+use crate::json::{self, Object};
+use crate::text::offset;
 use crate::{Api, Error};
 
 /// The most bytes between two messages. The separator is written once for each, so a longer one is not kept.

@@ -80,7 +80,7 @@ impl History {
         }
         Self::of_document(api, text, &document).map_err(|(index, reason)| {
             let cause = format!("not a message for {api}, as {reason},");
-            document::unusable(text, json::offset(text, document.messages[index]), &cause)
+            document::unusable(text, crate::text::offset(text, document.messages[index]), &cause)
         })
     }
 

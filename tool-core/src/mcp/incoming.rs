@@ -42,7 +42,7 @@ pub(super) fn from_server(bytes: &[u8], request: Option<&RequestId>) -> Vec<Stri
 fn single_quoted_reply(text: &str, request: Option<&str>) -> Option<String> {
     let text = text.contains("'jsonrpc'").then(|| text.replace('\'', "\""))?;
     let found = scan::objects(&text).into_iter().next()?;
-    let is_reply = found.has("jsonrpc") && (found.has("result") || found.has("error")) && !found.has("method");
+    let is_reply = found.has("jsonrpc") && found.has_outcome() && !found.has("method");
     is_reply.then(|| unreadable_reply(found.id().filter(|id| is_valid_id(id)).or(request)))
 }
 
@@ -58,7 +58,7 @@ pub(super) fn from_client(bytes: &[u8]) -> Vec<Route> {
     let is_json = serde_json::from_slice::<serde_json::Value>(bytes).is_ok();
     let code = if is_json { ErrorCode::INVALID_REQUEST } else { ErrorCode::PARSE_ERROR };
     let route = |found: Found| match found.id()? {
-        id if is_reply(&found) && (found.has("result") || found.has("error")) => {
+        id if is_reply(&found) && found.has_outcome() => {
             is_valid_id(id).then(|| Route::Forward(unreadable_reply(Some(id))))
         }
         id => Some(Route::Answer(error(Some(id), code, &reason))),
@@ -76,7 +76,7 @@ fn check(json: &str) -> Result<(), String> {
 
 /// Whether an object is meant as a reply, and is not a request or a line of a JSON log.
 fn is_reply(found: &Found) -> bool {
-    let has_outcome = found.has("result") || found.has("error");
+    let has_outcome = found.has_outcome();
     let has_no_other_key = found.keys().all(|key| ["id", "result", "error"].contains(&key));
     let lacks_only_version = has_outcome && has_no_other_key && (found.has("id") || found.json.is_none());
     let may_be_request = found.has("method") || found.has("params");

@@ -22,6 +22,11 @@ impl<'a> Found<'a> {
         self.members.iter().any(|(name, value)| *name == key && *value != "null")
     }
 
+    /// Whether it has a result or an error, as a reply does.
+    pub fn has_outcome(&self) -> bool {
+        self.has("result") || self.has("error")
+    }
+
     /// The JSON text of its `id`, if that is a string or a number.
     pub fn id(&self) -> Option<&'a str> {
         let (_, id) = self.members.iter().rfind(|(key, _)| *key == "id")?;

@@ -29,7 +29,7 @@ pub(crate) fn with_files_as_tokens(api: Api, message: &str) -> Cow<'_, str> {
         let start = text.strip_prefix("data:").and_then(|_| text.find(',')).map_or(0, |comma| comma + 1);
         let Some(tokens) = file_tokens(api, &text[start..]).map(|tokens| tokens.min(left)) else { return };
         let filler = TOKEN.repeat(tokens.saturating_sub(HEAD / TOKEN.len()));
-        let offset = json::offset(message, source);
+        let offset = crate::text::offset(message, source);
         written.push_str(&message[copied..offset]);
         written.push_str(&json::quote(&format!("{}{filler}", crate::text::prefix(&text, start + HEAD))));
         (copied, left) = (offset + source.len(), left - tokens);

@@ -37,7 +37,7 @@ pub(super) fn read(text: &str, values: Option<&[&str]>) -> Result<Option<Transcr
     let (mut records, mut broken_lines) = (Vec::new(), Vec::new());
     let (mut line, mut counted) = (1, 0);
     for value in values {
-        let start = json::offset(text, value);
+        let start = crate::text::offset(text, value);
         line += text[counted..start].matches('\n').count();
         counted = start;
         match Object::parse(value) {

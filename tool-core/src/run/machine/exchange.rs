@@ -166,12 +166,11 @@ impl Machine<'_> {
     }
 
     fn recover(&mut self, error: Error) -> Replied {
-        let Err(end) = (match error {
+        let remedied = match error {
             Error::Api(refusal) => self.remedy(refusal),
             error => Err(End::Failed(error)),
-        }) else {
-            return Replied::Again;
         };
+        let Err(end) = remedied else { return Replied::Again };
         self.stop(end);
         Replied::Failed
     }
