@@ -216,6 +216,18 @@ impl Conversation {
         read_stored(self.api, self.messages()).map(drop)
     }
 
+    /// Adds an assistant's turn with one outcome for each of its calls. With `goes_on`, the model is to continue it.
+    pub(crate) fn add_turn(&mut self, turn: &wire::Turn, outcomes: &[crate::Outcome], goes_on: bool) {
+        let wire = self.api.wire();
+        let messages: Vec<_> = turn.messages().iter().filter_map(|json| wire.parse(json).ok()).collect();
+        let calls = messages.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
+        let mut after = Vec::new();
+        let results =
+            calls.zip(outcomes).map(|(call, outcome)| wire.result(&json::object(&call.json), outcome, &mut after));
+        let results = results.collect();
+        self.add_round(&messages, &wire.answer(results, after), goes_on);
+    }
+
     /// Adds an assistant's turn with the messages that answer it.
     pub(crate) fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
         turn.iter().for_each(|message| self.push(message));

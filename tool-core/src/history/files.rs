@@ -61,11 +61,6 @@ impl Conversation {
     /// Old files go until half of a limit is free, so that the prompt cache is seldom lost.
     pub(crate) fn fit_files(&mut self, bytes: usize) -> usize {
         let (limits, totals) = (&self.api().wire().rules().limits, self.file_totals());
-        let side = if totals.images > limits.many_images { limits.side_of_many } else { limits.side };
-        if totals.files == 0 || (totals.longest_side <= side && totals.images <= limits.images && bytes <= limits.bytes)
-        {
-            return 0;
-        }
         let files = self.files();
         let longer_than = |side: usize| -> Chosen {
             let long = files.iter().enumerate().filter(|(_, stored)| stored.file.side > side);
@@ -89,6 +84,13 @@ impl Conversation {
         fit(&mut chosen, Excess::Images, totals.images, limits.images);
         fit(&mut chosen, Excess::Bytes, bytes, limits.bytes);
         self.replace_files(&chosen)
+    }
+
+    /// Whether its files put a request of this many bytes over one of the API's limits.
+    pub(crate) fn exceeds_file_limits(&self, bytes: usize) -> bool {
+        let (limits, totals) = (&self.api().wire().rules().limits, self.file_totals());
+        let side = if totals.images > limits.many_images { limits.side_of_many } else { limits.side };
+        totals.files > 0 && (totals.longest_side > side || totals.images > limits.images || bytes > limits.bytes)
     }
 
     /// Replaces the oldest files, to halve a request whose limit is not known. Returns how many.

@@ -81,7 +81,7 @@ pub(super) fn of_call(call: usize, slot: &Slot, error_bytes: usize) -> Option<Re
 fn of_reply(machine: &Machine, before: usize) -> Reply {
     let conversation = machine.conversation();
     let messages = match &machine.turn {
-        Some(turn) => turn.messages.iter().map(|json| raw(json)).collect(),
+        Some(turn) => turn.messages.messages().iter().map(|json| raw(json)).collect(),
         None => conversation.messages().rev().take(conversation.len() - before).rev().map(raw).collect(),
     };
     let Progress { text, usage, carried, partial, continues, .. } = machine.progress.clone();

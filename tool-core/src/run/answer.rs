@@ -51,7 +51,11 @@ impl Toolset {
             );
             machine.replied(Ok(body));
             // A turn that cannot be handed back is refused before any of its calls runs.
-            machine.turn.iter().flat_map(|turn| &turn.messages).try_for_each(|json| to_value(json).map(drop))?;
+            machine
+                .turn
+                .iter()
+                .flat_map(|turn| turn.messages.messages())
+                .try_for_each(|json| to_value(json).map(drop))?;
             options
                 .approver
                 .get_or_insert(Box::new(|_| Box::pin(async { Decision::Deny("Nobody could be asked.".into()) })));

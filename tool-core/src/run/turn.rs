@@ -3,8 +3,8 @@
 use std::collections::VecDeque;
 
 use crate::tool::job::Writes;
-use crate::wire::Kind;
-use crate::{Api, Call, Conversation, Decision, Error, Limits, Outcome, Toolset, json, text};
+use crate::wire;
+use crate::{Api, Call, Conversation, Decision, Error, Limits, Outcome, Toolset, text};
 
 pub(crate) const NOT_STARTED: &str = "Not started: the run ended before this call's turn came.";
 pub(crate) const INTERRUPTED: &str = "Interrupted: the run ended while this call was running. Its outcome is unknown.";
@@ -14,7 +14,7 @@ const WRITE_RUNNING: &str = "Not started: an earlier call that makes changes tim
 #[derive(Clone, Debug)]
 pub(crate) struct Turn {
     /// The assistant's messages.
-    pub messages: Vec<String>,
+    pub messages: wire::Turn,
     pub slots: Vec<Slot>,
     /// The calls whose answers the application has yet to be told of.
     pub unannounced: VecDeque<usize>,
@@ -121,16 +121,14 @@ impl Slot {
 }
 
 impl Turn {
-    pub fn new(messages: Vec<String>, slots: Vec<Slot>) -> Self {
+    pub fn new(messages: wire::Turn, slots: Vec<Slot>) -> Self {
         Self { messages, slots, unannounced: VecDeque::new(), first: 0, denial: None, is_held_back: false }
     }
 
     /// A turn that was stored, if its calls are those of its messages.
     pub fn restore(api: Api, messages: Vec<String>, slots: Vec<Slot>) -> Result<Self, &'static str> {
-        let read = messages.iter().map(|json| api.wire().parse(json)).collect::<Result<Vec<_>, _>>()?;
-        let calls = read.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
-        let is_whole = calls.map(|call| &*call.id).eq(slots.iter().map(|slot| &*slot.call.id));
-        if slots.is_empty() || !is_whole || !read.iter().all(|message| message.is_reply()) {
+        let messages = wire::Turn::new(messages);
+        if slots.is_empty() || !messages.call_ids(api.wire())?.iter().eq(slots.iter().map(|slot| &slot.call.id)) {
             return Err("its calls are not those of its turn");
         }
         Ok(Self::new(messages, slots))
@@ -269,14 +267,7 @@ impl Turn {
         let mut outcomes: Vec<_> = self.slots.into_iter().map(answer).collect();
         share(&mut outcomes, turn_bytes);
 
-        let wire = conversation.api().wire();
-        let messages: Vec<_> = self.messages.iter().filter_map(|json| wire.parse(json).ok()).collect();
-        let calls = messages.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
-        let mut after = Vec::new();
-        let results =
-            calls.zip(&outcomes).map(|(call, outcome)| wire.result(&json::object(&call.json), outcome, &mut after));
-        let results = results.collect();
-        conversation.add_round(&messages, &wire.answer(results, after), true);
+        conversation.add_turn(&self.messages, &outcomes, true);
     }
 }
 

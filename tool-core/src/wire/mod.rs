@@ -19,6 +19,7 @@ mod restated;
 mod rules;
 mod signs;
 mod tokens;
+mod turn;
 
 use std::fmt;
 use std::str::FromStr;
@@ -40,6 +41,7 @@ pub use request::ToolChoice;
 pub(crate) use request::{Settings, Spec, body};
 pub(crate) use rules::{Placement, Rules};
 pub(crate) use tokens::with_files_as_tokens;
+pub(crate) use turn::Turn;
 
 /// A provider's API. It decides the shape of requests, replies and stored messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -156,6 +156,11 @@ pub(super) enum Arguments {
 }
 
 impl Reply {
+    /// Moves the assistant's turn out of the reply.
+    pub fn take_turn(&mut self) -> super::Turn {
+        super::Turn::new(std::mem::take(&mut self.messages))
+    }
+
     /// Takes the calls among `blocks` as those to be answered, and leaves one block for each.
     pub(super) fn account(&mut self, blocks: &mut Vec<Object>, is_call: impl Fn(&Object) -> bool) -> Result<(), Error> {
         blocks.iter().filter(|block| is_call(block)).for_each(|call| self.account_for(call));

@@ -3,7 +3,7 @@
 use super::remedies::Remedies;
 use super::{Machine, Plan, Replied};
 use crate::run::turn::{Slot, Turn};
-use crate::wire::{self, CallIds, Kind, Reply, Spec, Stop};
+use crate::wire::{self, CallIds, Reply, Spec, Stop};
 use crate::{ApiError, Call, Conversation, End, Error, Event, Model, Note, ToolChoice};
 
 impl Machine<'_> {
@@ -21,6 +21,9 @@ impl Machine<'_> {
     /// The body, after notes have replaced the files that the API is known to refuse in it.
     fn request_within_limits(&mut self, model: &str) -> Result<String, Error> {
         let (body, mut count) = (self.request(model)?, 0);
+        if !self.conversation.exceeds_file_limits(body.len()) {
+            return Ok(body);
+        }
         self.edit(|conversation| {
             count = conversation.fit_files(body.len());
             count > 0
@@ -90,15 +93,14 @@ impl Machine<'_> {
         Some(std::mem::replace(self.conversation, rest).messages().take(earlier).map(String::from).collect())
     }
 
-    fn take(&mut self, reply: Reply, body: String) -> Replied {
-        let Reply { messages, calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
+    fn take(&mut self, mut reply: Reply, body: String) -> Replied {
+        let turn = reply.take_turn();
+        let Reply { calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
         let wire = self.conversation.api().wire();
-        let read = match messages.iter().map(|json| wire.parse(json)).collect::<Result<Vec<_>, _>>() {
-            Ok(read) if read.iter().all(|message| message.is_reply()) => read,
-            _ => return self.recover(Error::Reply("it holds something that is not an assistant's turn".into())),
+        let ids = match turn.call_ids(wire) {
+            Ok(ids) => ids,
+            Err(reason) => return self.recover(Error::Reply(reason.into())),
         };
-        let ids = read.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
-        let ids: Vec<_> = ids.map(|call| call.id.to_string()).collect();
         if ids.len() != calls.len() {
             return self.recover(Error::Reply("its calls cannot be told apart".into()));
         }
@@ -121,7 +123,7 @@ impl Machine<'_> {
 
         let is_stored = stop != Stop::Partial && !stop.is_discarded();
         if is_stored && calls.is_empty() {
-            self.conversation.add_round(&read, &[], self.progress.continues);
+            self.conversation.add_turn(&turn, &[], self.progress.continues);
         } else if is_stored {
             let slots = ids.into_iter().zip(calls).enumerate().map(|(index, (id, (name, arguments)))| {
                 // A pause that is tried again can lead to another call in the same place.
@@ -131,7 +133,7 @@ impl Machine<'_> {
                 let read_only = tool.is_some_and(|tool| tool.is_read_only());
                 Slot::new(Call { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only })
             });
-            self.turn = Some(Turn::new(messages, slots.collect()));
+            self.turn = Some(Turn::new(turn, slots.collect()));
         }
         let cut = "Not run: the reply was cut off, so this call may be incomplete.";
         match stop {

@@ -66,7 +66,7 @@ impl Serialize for Pause {
         let Paused { api, conversation, progress, turn, turn_bytes, error_bytes } = &*self.0;
         let Progress { key, turns, usage, text, carried, .. } = progress.clone();
         let (api, conversation, turn_bytes, error_bytes) = (*api, conversation.clone(), *turn_bytes, *error_bytes);
-        let (messages, calls) = (turn.messages.clone(), turn.slots.iter().map(StoredCall::from).collect());
+        let (messages, calls) = (turn.messages.messages().to_vec(), turn.slots.iter().map(StoredCall::from).collect());
         Stored {
             version: VERSION,
             api,
