@@ -4,7 +4,7 @@ use super::record::{Record, Reply, Stop};
 use crate::run::fingerprint;
 use crate::run::machine::Progress;
 use crate::run::turn::{Slot, Stage, Turn};
-use crate::tool::job::Writes;
+use crate::tool::BackgroundWrites;
 use crate::{Conversation, End, Error, Outcome, json};
 
 pub(super) struct State {
@@ -18,7 +18,7 @@ pub(super) struct State {
     /// The last run, if it has finished and no record says that its caller knows.
     pub unacknowledged: Option<RunState>,
     /// Shared by all runs, since a write can outlive the one that started it.
-    writes: Writes,
+    writes: BackgroundWrites,
 }
 
 pub(super) struct RunState {
@@ -38,7 +38,14 @@ impl State {
         let Record::Start { api, messages } = first else { return Err("it does not begin with a conversation".into()) };
         let conversation = Conversation::from_stored(*api, messages.get()).map_err(|error| error.to_string())?;
         let start = fingerprint(&conversation);
-        Ok(Self { start, conversation, finished_runs: 0, run: None, unacknowledged: None, writes: Writes::default() })
+        Ok(Self {
+            start,
+            conversation,
+            finished_runs: 0,
+            run: None,
+            unacknowledged: None,
+            writes: BackgroundWrites::default(),
+        })
     }
 
     /// Checks the conversation as a whole, with its open turn. A record is checked only by itself.

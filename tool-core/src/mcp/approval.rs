@@ -60,8 +60,13 @@ impl Questions {
         InputRequiredResult::new(Some([(INPUT.to_owned(), ask)].into()), Some(token))
     }
 
-    /// Closes the question that was asked of this very call, and gives it back if the answer is yes.
-    pub fn close(&self, token: &str, sent: &Sent, answers: Option<&InputResponses>) -> Result<Question, Outcome> {
+    /// Removes the open question about this exact call, and returns it if the answer is yes.
+    pub fn take_approved(
+        &self,
+        token: &str,
+        sent: &Sent,
+        answers: Option<&InputResponses>,
+    ) -> Result<Question, Outcome> {
         let mut open = self.unexpired();
         let place = open.iter().position(|(ours, _, question)| ours == token && question.sent == *sent);
         let (.., question) = place.and_then(|place| open.remove(place)).ok_or_else(|| Outcome::error(STALE))?;

@@ -1,4 +1,4 @@
-//! One served call, from its request through the toolset's door to its reply.
+//! One served call, from its request to its reply.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -11,7 +11,7 @@ use tokio::sync::mpsc;
 
 use super::approval::{self, Question, Sent};
 use super::{Server, TIME_TO_NOTIFY, rounding, verbatim};
-use crate::tool::job::Writes;
+use crate::tool::BackgroundWrites;
 use crate::{Context, Outcome, Tool};
 
 const BUSY: &str = "Not started: the server is busy with other calls.";
@@ -26,12 +26,12 @@ const PROGRESS_BACKLOG: usize = 256;
 type Request = RequestContext<RoleServer>;
 
 /// Why a call ends without the tool's own result.
-enum Stop {
+enum NotRun {
     Refused(Outcome),
-    Asks(InputRequiredResult),
+    NeedsApproval(InputRequiredResult),
 }
 
-impl From<Outcome> for Stop {
+impl From<Outcome> for NotRun {
     fn from(refusal: Outcome) -> Self {
         Self::Refused(refusal)
     }
@@ -48,27 +48,27 @@ impl Server {
         };
         let (progress, messages) = mpsc::channel(PROGRESS_BACKLOG);
         let work = async {
-            let ended = self.pass(tool, call, request, progress.clone()).await;
+            let ended = self.dispatch(tool, call, request, progress.clone()).await;
             // A tool may keep its context, so the channel does not close by itself.
             drop(progress.send(None).await);
             ended
         };
         let revision = request.protocol_version().unwrap_or_default();
         Ok(match tokio::join!(work, report(messages, request)).0 {
-            Ok(outcome) | Err(Stop::Refused(outcome)) => {
+            Ok(outcome) | Err(NotRun::Refused(outcome)) => {
                 self.listing.result(tool, &outcome, &revision, self.is_verbatim).into()
             }
-            Err(Stop::Asks(question)) => question.into(),
+            Err(NotRun::NeedsApproval(question)) => question.into(),
         })
     }
 
-    async fn pass(
+    async fn dispatch(
         &self,
         tool: &Tool,
         call: CallToolRequestParams,
         request: &Request,
         progress: mpsc::Sender<Option<String>>,
-    ) -> Result<Outcome, Stop> {
+    ) -> Result<Outcome, NotRun> {
         let caller = self.find_caller.map(|find| find(&request.extensions).ok_or_else(|| Outcome::error(NO_CALLER)));
         let parsed = call.arguments.unwrap_or_default();
         let written = verbatim::text(&parsed);
@@ -76,7 +76,7 @@ impl Server {
         let arguments = written.unwrap_or_else(|| Value::Object(parsed).to_string());
         let sent = Sent { name: tool.name().into(), arguments, caller: caller.transpose()? };
         let answered =
-            call.request_state.map(|token| self.questions.close(&token, &sent, call.input_responses.as_ref()));
+            call.request_state.map(|token| self.questions.take_approved(&token, &sent, call.input_responses.as_ref()));
         let (key, approved) = answered.transpose()?.map(|question| (question.key, question.checked)).unzip();
 
         let values = self.values.iter().chain(sent.caller.as_ref().map(|caller| &caller.value)).cloned().collect();
@@ -84,41 +84,46 @@ impl Server {
             .on_progress(move |message| drop(progress.try_send(Some(message))));
 
         let ready = async {
-            let admitted = self.tools.admit(&sent.name, &sent.arguments, context.clone(), approved.as_deref()).await?;
-            if !is_as_written && rounding::affects_arguments(&sent.arguments, &admitted.arguments) {
+            let prepared =
+                self.tools.prepare(&sent.name, &sent.arguments, context.clone(), approved.as_deref()).await?;
+            if !is_as_written && rounding::affects_arguments(&sent.arguments, &prepared.arguments) {
                 return Err(Outcome::error(ROUNDED).into());
             }
-            if admitted.needs_approval && approved.is_none() {
-                self.approve(&sent, &admitted.arguments, context.key(), request).await?;
+            if prepared.needs_approval && approved.is_none() {
+                self.approve(&sent, &prepared.arguments, context.key(), request).await?;
             }
-            let place = Arc::clone(&self.places).acquire_owned();
-            let place = tokio::time::timeout(self.tools.current_limits().timeout, place).await;
-            Ok::<_, Stop>((admitted, place.ok().and_then(Result::ok).ok_or_else(|| Outcome::error(BUSY))?))
+            let permit = Arc::clone(&self.permits).acquire_owned();
+            let permit = tokio::time::timeout(self.tools.current_limits().timeout, permit).await;
+            Ok::<_, NotRun>((prepared, permit.ok().and_then(Result::ok).ok_or_else(|| Outcome::error(BUSY))?))
         };
-        let (mut admitted, place) = until_cancelled(ready, request, &context).await??;
+        let (mut prepared, permit) = until_cancelled(ready, request, &context).await??;
 
-        let writes = Writes::holding(place);
-        let mut running = pin!(self.tools.execute(&mut admitted, Some(&writes)));
+        let writes = BackgroundWrites::holding(permit);
+        let mut running = pin!(self.tools.execute(&mut prepared, Some(&writes)));
         Ok(match until_cancelled(&mut running, request, &context).await {
             Err(_) if !tool.is_read_only() => running.await,
             Ok(outcome) | Err(outcome) => outcome,
         })
     }
 
-    async fn approve(&self, sent: &Sent, checked: &str, key: &str, request: &Request) -> Result<(), Stop> {
+    async fn approve(&self, sent: &Sent, checked: &str, key: &str, request: &Request) -> Result<(), NotRun> {
         if !approval::can_ask(request) {
             return if self.host_confirms { Ok(()) } else { Err(Outcome::error(CANNOT_ASK).into()) };
         }
         if request.protocol_version().is_none_or(|revision| revision.has_initialize()) {
             return Ok(approval::ask_now(request, &sent.name, checked).await?);
         }
-        Err(Stop::Asks(self.questions.open(Question { sent: sent.clone(), key: key.into(), checked: checked.into() })))
+        Err(NotRun::NeedsApproval(self.questions.open(Question {
+            sent: sent.clone(),
+            key: key.into(),
+            checked: checked.into(),
+        })))
     }
 }
 
 async fn until_cancelled<T>(work: impl Future<Output = T>, request: &Request, context: &Context) -> Result<T, Outcome> {
     tokio::select! {
-        // First, so that a call which is cancelled just as it gets its place does not start.
+        // First, so that a call which is cancelled just as it gets its permit does not start.
         biased;
         () = request.ct.cancelled() => context.cancel(),
         done = work => return Ok(done),

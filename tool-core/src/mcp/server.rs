@@ -35,7 +35,7 @@ const TIME_TO_FLUSH: Duration = Duration::from_secs(5);
 pub struct Server {
     pub(super) tools: Toolset,
     pub(super) listing: Arc<Listing>,
-    pub(super) places: Arc<Semaphore>,
+    pub(super) permits: Arc<Semaphore>,
     pub(super) questions: Arc<Questions>,
     pub(super) values: Values,
     pub(super) find_caller: Option<FindCaller>,
@@ -53,7 +53,7 @@ impl Server {
         let body_bytes = tools.current_limits().argument_bytes.saturating_add(ENVELOPE_BYTES);
         Self {
             listing: Arc::new(Listing::new(&tools)),
-            places: Arc::new(Semaphore::new(places(&tools).into())),
+            permits: Arc::new(Semaphore::new(permits(&tools).into())),
             questions: Arc::default(),
             values: Values::new(),
             find_caller: None,
@@ -125,7 +125,7 @@ impl Server {
     /// [`Error::Transport`] if the client does not open as the protocol requires, or if a write still runs five
     /// minutes after the longest timeout of any tool has passed since the input closed.
     pub async fn stdio(self) -> Result<(), Error> {
-        let (places, all) = (Arc::clone(&self.places), places(&self.tools));
+        let (permits, all) = (Arc::clone(&self.permits), permits(&self.tools));
         let timeouts = self.tools.iter().filter_map(|tool| tool.timeout);
         let patience = timeouts.fold(self.tools.current_limits().timeout, Duration::max).saturating_add(TIME_TO_FINISH);
         let (transport, mut relays) = lines::open(tokio::io::stdin(), tokio::io::stdout(), incoming::from_client);
@@ -136,7 +136,7 @@ impl Server {
         };
         drop(tokio::time::timeout(TIME_TO_FLUSH, relays.flush()).await);
         // The caller is likely to exit now, which would cut a write off.
-        if tokio::time::timeout(patience, places.acquire_many(all.into())).await.is_err() {
+        if tokio::time::timeout(patience, permits.acquire_many(all.into())).await.is_err() {
             return Err(Error::Transport(format!("a write still runs {patience:?} after the input closed").into()));
         }
         ended
@@ -149,7 +149,7 @@ impl Server {
     }
 }
 
-fn places(tools: &Toolset) -> u16 {
+fn permits(tools: &Toolset) -> u16 {
     tools.current_limits().calls_at_once.try_into().unwrap_or(u16::MAX)
 }
 

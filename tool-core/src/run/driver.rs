@@ -17,11 +17,11 @@ use super::recorder::{Happened, Recorder};
 use super::turn::{NOT_STARTED, Stage};
 use super::{Decision, End, Event, Model, Report, Request};
 use crate::tool::job::Job;
-use crate::tool::{Admitted, Queued};
+use crate::tool::{PreparedCall, Queued};
 use crate::{Context, Outcome};
 
 enum Ended<'a> {
-    Admission(Result<Box<Admitted<'a, 'static>>, Outcome>),
+    Admission(Result<Box<PreparedCall<'a, 'static>>, Outcome>),
     Question(Decision),
     Call(Outcome),
 }
@@ -35,7 +35,7 @@ struct Task<'a> {
 pub(super) struct Driver<'a, 'o> {
     // Dropped before the machine, which then stores the turn.
     tasks: Vec<Task<'a>>,
-    admitted: HashMap<usize, Box<Admitted<'a, 'static>>>,
+    admitted: HashMap<usize, Box<PreparedCall<'a, 'static>>>,
     contexts: HashMap<usize, Context>,
     /// The running calls to sync tools, which may still be waiting for a thread.
     queued: HashMap<usize, Queued>,
@@ -184,7 +184,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         }
         self.contexts.insert(index, context.clone());
         Some(Box::pin(async move {
-            let admitted = tools.admit(&call.name, &call.arguments, context, approved.as_deref()).await;
+            let admitted = tools.prepare(&call.name, &call.arguments, context, approved.as_deref()).await;
             Ended::Admission(admitted.map(|admitted| Box::new(admitted.into_owned())))
         }))
     }

@@ -12,7 +12,7 @@ mod trimming;
 
 use super::turn::{Action, Policy, Slot, Stage, Turn};
 use super::{Decision, End, Pause, Report};
-use crate::tool::job::Writes;
+use crate::tool::BackgroundWrites;
 use crate::wire::Settings;
 use crate::{Budget, Conversation, Outcome, Toolset, Usage};
 
@@ -48,7 +48,7 @@ pub(crate) struct Progress {
     pub partial: Option<String>,
     /// Whether the last reply was stored to be continued, so that the next one's text joins its own.
     pub continues: bool,
-    pub writes: Writes,
+    pub writes: BackgroundWrites,
 }
 
 pub(crate) enum Step {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use crate::tool::job::Writes;
+use crate::tool::BackgroundWrites;
 use crate::wire;
 use crate::{Api, Call, Conversation, Decision, Error, Limits, Outcome, Toolset, text};
 
@@ -75,7 +75,7 @@ pub(crate) enum Action {
 pub(crate) struct Policy<'a> {
     pub limits: &'a Limits,
     pub has_approver: bool,
-    pub writes: &'a Writes,
+    pub writes: &'a BackgroundWrites,
 }
 
 impl Slot {
@@ -215,7 +215,7 @@ impl Turn {
     }
 
     /// Answers the writes after the one that failed. All are answered at once, so that none is left waiting for a yes.
-    pub fn hold_back(&mut self, failed: usize, writes: &Writes) {
+    pub fn hold_back(&mut self, failed: usize, writes: &BackgroundWrites) {
         // An unknown tool's name is whatever the model wrote.
         let name = text::to_name(&self.slots[failed].call.name, 64);
         let cause = format!("`{name}`, call {} of this turn, ended in an error.", failed + 1);

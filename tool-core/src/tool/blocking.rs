@@ -9,7 +9,7 @@ use tokio::runtime::Handle;
 use tokio::task::unconstrained;
 use tracing::Span;
 
-use super::job::{PANICKED, guard};
+use super::panics::{PANICKED, catch_panic};
 use super::{Context, Outcome};
 
 const CANCELLED: &str = "Not started: the call was cancelled while it waited for a thread.";
@@ -20,7 +20,7 @@ pub(super) struct Blocking {
     pub queued: Queued,
 }
 
-/// Settles whether a call that waits for a thread starts or is withdrawn. Whichever is asked for first stands.
+/// Decides the race between a queued call getting a thread and being withdrawn. The first to happen wins.
 #[derive(Clone, Default)]
 pub(crate) struct Queued(Arc<OnceLock<bool>>);
 
@@ -73,6 +73,6 @@ impl Blocking {
         if !self.queued.start() {
             return Outcome::error(CANCELLED);
         }
-        guard(PANICKED, self.function).unwrap_or_else(|panic| panic)
+        catch_panic(PANICKED, self.function).unwrap_or_else(|panic| panic)
     }
 }

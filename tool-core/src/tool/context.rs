@@ -3,9 +3,8 @@
 use std::any::{Any, type_name};
 use std::fmt;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
-use tokio::sync::Notify;
+use tokio::sync::SetOnce;
 
 use super::Fatal;
 
@@ -25,7 +24,7 @@ struct Inner {
     key: String,
     values: Values,
     progress: Option<Arc<dyn Fn(String) + Send + Sync>>,
-    cancellation: Arc<(AtomicBool, Notify)>,
+    cancellation: Arc<SetOnce<()>>,
 }
 
 impl Context {
@@ -86,7 +85,7 @@ impl Context {
     ///
     /// # Errors
     ///
-    /// [`Fatal`], naming the type, since a value that the application left out is nothing the model can mend.
+    /// [`Fatal`], naming the type, since a value that the application left out is nothing the model can fix.
     pub fn require<T: 'static>(&self) -> Result<&T, Fatal> {
         self.get()
             .ok_or_else(|| Fatal::new(format!("The application attached no `{}` to this call.", type_name::<T>())))
@@ -101,21 +100,18 @@ impl Context {
 
     /// Asks the tool to stop. A sync tool that has no thread yet does not start.
     pub fn cancel(&self) {
-        self.0.cancellation.0.store(true, Ordering::SeqCst);
-        self.0.cancellation.1.notify_waiters();
+        // It fails if the call is already cancelled.
+        let _ = self.0.cancellation.set(());
     }
 
     /// Whether the call has timed out or been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancellation.0.load(Ordering::SeqCst)
+        self.0.cancellation.initialized()
     }
 
     /// Waits until the call times out or is cancelled.
     pub async fn cancelled(&self) {
-        let notified = self.0.cancellation.1.notified();
-        if !self.is_cancelled() {
-            notified.await;
-        }
+        self.0.cancellation.wait().await;
     }
 }
 

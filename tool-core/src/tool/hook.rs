@@ -1,10 +1,10 @@
-//! The application's say in each call.
+//! Hooks: the application's code that runs before and after each call.
 
 use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Context, Outcome};
+use super::{Context, Outcome, Tool};
 use crate::json;
 
 /// One call to a tool, as hooks, approvers and events see it.
@@ -19,6 +19,11 @@ pub struct Call {
 }
 
 impl Call {
+    pub(super) fn new(tool: &Tool, arguments: &str, context: &Context) -> Self {
+        let (id, key) = (context.id().into(), context.key().into());
+        Self { id, key, name: tool.name.clone(), arguments: arguments.into(), read_only: tool.read_only }
+    }
+
     /// The provider's id for the call.
     pub fn id(&self) -> &str {
         &self.id

@@ -1,10 +1,8 @@
 //! Doing a task, in whichever process it reaches.
 
-use std::time::Duration;
-
 use super::task::{Done, Failure, Finished, Task, Ticket, Work, unknown};
-use crate::tool::Admitted;
-use crate::tool::job::{Job, Writes};
+use crate::tool::job::Job;
+use crate::tool::{BackgroundWrites, PreparedCall};
 use crate::{Context, Outcome, Request, Runner};
 
 impl Runner {
@@ -17,7 +15,7 @@ impl Runner {
         Finished(match &task.0 {
             Work::Send { number, body } => Done::Replied { number: *number, reply: self.send_body(body).await },
             Work::Admit(ticket) => match self.admit_ticket(ticket, context).await {
-                Ok(Admitted { arguments, needs_approval, .. }) => {
+                Ok(PreparedCall { arguments, needs_approval, .. }) => {
                     Done::Admitted { key: ticket.call.key.clone(), arguments: arguments.into(), needs_approval }
                 }
                 Err(refusal) => ticket.refused(&refusal),
@@ -41,15 +39,15 @@ impl Runner {
         reply.inspect_err(|error| tracing::warn!(%error, "a request failed")).map_err(Failure::from)
     }
 
-    async fn admit_ticket<'a>(&'a self, ticket: &'a Ticket, context: Context) -> Result<Admitted<'a, 'a>, Outcome> {
+    async fn admit_ticket<'a>(&'a self, ticket: &'a Ticket, context: Context) -> Result<PreparedCall<'a, 'a>, Outcome> {
         let Ticket { call, checked, .. } = ticket;
         let context = context.with_id(&call.id).with_key(&call.key);
-        self.plan.tools.admit(&call.name, &call.arguments, context, checked.as_deref()).await
+        self.plan.tools.prepare(&call.name, &call.arguments, context, checked.as_deref()).await
     }
 
     /// A decoded call cannot cross between processes, so it passes the door again here.
     async fn run_ticket(&self, ticket: &Ticket, context: Context) -> Outcome {
-        let (tools, writes) = (&self.plan.tools, Writes::default());
+        let (tools, writes) = (&self.plan.tools, BackgroundWrites::default());
         let earlier = || unknown("an earlier attempt was lost, and the call was not run again");
         if ticket.was_started && !ticket.may_repeat {
             return earlier();
@@ -64,9 +62,7 @@ impl Runner {
             Ok(call) => tools.unapproved(&call),
             Err(refusal) => refusal,
         };
-        while writes.any_running() {
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
+        writes.wait().await;
         outcome
     }
 }
