@@ -61,7 +61,7 @@ fn show(event: Event, speaking: &mut bool) {
             let _ = std::io::stdout().flush();
         }
         Event::Usage(_) if replace(speaking, false) => println!(),
-        Event::CallFinished { call, outcome } => {
+        Event::CallFinished { call, outcome, .. } => {
             println!("call: {}({})", plain(call.name()), plain(call.arguments()));
             println!("{}: {}", if outcome.is_error() { "error result" } else { "result" }, plain(outcome.text()));
         }

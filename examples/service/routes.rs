@@ -172,7 +172,7 @@ fn public(event: Event) -> Option<Value> {
     Some(match event {
         Event::Text(text) => json!({ "type": "text", "text": text }),
         Event::CallStarted(call) => json!({ "type": "call", "call": call }),
-        Event::CallFinished { call, outcome } => {
+        Event::CallFinished { call, outcome, .. } => {
             json!({ "type": "result", "key": call.key(), "text": outcome.text(), "is_error": outcome.is_error() })
         }
         _ => return None,

@@ -66,7 +66,8 @@ async fn verdict(
     if matches!(end, End::Failed(_) | End::Stopped(_)) && ran.is_empty() {
         return Ok("failed");
     }
-    let answer = |event| if let Event::CallFinished { call, outcome } = event { Some((call, outcome)) } else { None };
+    let answer =
+        |event| if let Event::CallFinished { call, outcome, .. } = event { Some((call, outcome)) } else { None };
     let answers: Vec<_> = events.take().into_iter().filter_map(answer).collect();
     let mut broken: Vec<_> = answers.iter().filter(|(_, outcome)| outcome.is_error()).collect();
     let (report, mut verdict) = (format!("{end:?}, ran {ran:?}, answered {answers:?}"), "same calls");

@@ -76,7 +76,7 @@ async fn an_image_with_too_long_a_side_becomes_a_note() {
         .user_blocks([json!({ "type": "image", "source": { "data": "iVBORw0KGgoAAAANSUhEUgAAAAgAACMoAAAAAAAA" } })])
         .unwrap();
     assert_eq!(widths_after(&mut rig, &[]).await, [0; 0]);
-    assert_eq!(rig.events.take()[0], Event::FilesRemoved(1));
+    assert!(matches!(rig.events.take()[0], Event::FilesRemoved { count: 1, .. }));
 }
 
 #[tokio::test]

@@ -68,7 +68,7 @@ async fn replay(rig: &mut Rig, record: &Value, seed: u64) {
     for event in rig.events.take() {
         match event {
             Event::Text(text) => shown += &text,
-            Event::CallFinished { call, outcome } => {
+            Event::CallFinished { call, outcome, .. } => {
                 assert_eq!(outcome.text().starts_with("Not run"), expected.is_cut, "{case}");
                 calls.push((call.name().to_owned(), judge::arguments(call.arguments())));
             }

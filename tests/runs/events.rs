@@ -23,7 +23,7 @@ fn listener(log: &Log) -> impl Fn(Event) + use<> {
             Event::Usage(_) => "usage".into(),
             Event::ApprovalNeeded(call) => format!("ask:{}", call.name()),
             Event::CallStarted(call) => format!("start:{}", call.name()),
-            Event::Progress { key, message } => format!("{message}:{key}"),
+            Event::Progress { key, message, .. } => format!("{message}:{key}"),
             Event::CallFinished { call, .. } => format!("end:{}", call.name()),
             event => format!("{event:?}"),
         });

@@ -1,6 +1,10 @@
 //! The library's one error type.
 
+mod journal;
+
 use std::fmt;
+
+pub use journal::JournalError;
 
 pub(crate) type BoxError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -23,9 +27,9 @@ pub enum Error {
     /// The reply is not what this API sends, ended early, or is too large.
     Reply(String),
     /// A journal cannot be opened or written, or was given input that it cannot take now.
-    Journal(String),
-    /// A run ended before the model had finished.
-    Unfinished(String),
+    Journal(JournalError),
+    /// A run ended before the model had finished, for this reason. A pause in it can still be resumed.
+    Unfinished(Box<crate::End>),
 }
 
 /// An error from a provider.
@@ -45,11 +49,9 @@ pub struct ApiError {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Tool(message)
-            | Self::Journal(message)
-            | Self::Conversation(message)
-            | Self::Setting(message)
-            | Self::Unfinished(message) => formatter.write_str(message),
+            Self::Tool(message) | Self::Conversation(message) | Self::Setting(message) => formatter.write_str(message),
+            Self::Journal(error) => error.fmt(formatter),
+            Self::Unfinished(end) => write!(formatter, "{end}{}", end.advice()),
             Self::Api(ApiError { status, message, request_id, .. }) => {
                 write!(formatter, "the provider answered {status}: {}", crate::text::printable(message))?;
                 request_id.iter().try_for_each(|id| write!(formatter, " (request {})", id.escape_debug()))

@@ -48,7 +48,7 @@
 //!     conversation.user("Where is my order 10231?")?;
 //!
 //!     let run = runner.run(&mut conversation).on_event(|event| {
-//!         if let Event::CallFinished { call, outcome } = event {
+//!         if let Event::CallFinished { call, outcome, .. } = event {
 //!             // An error's causes are for you alone. The model reads only its message.
 //!             eprintln!("{:?}: {:?} {:?}", call.name(), outcome.text(), outcome.causes());
 //!         }
@@ -109,7 +109,7 @@ pub use async_trait::async_trait;
 pub use {schemars, serde, serde_json};
 
 pub use definitions::{Definitions, Dialect, Note, StrictBudget};
-pub use error::{ApiError, Error};
+pub use error::{ApiError, Error, JournalError};
 pub use history::{Budget, Conversation, Fault, History, Trimmed};
 #[cfg(feature = "journal")]
 pub use journal::Journal;

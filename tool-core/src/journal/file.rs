@@ -5,11 +5,11 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-use super::record::{Record, VERSION};
+use super::record::VERSION;
 use crate::json::Object;
-use crate::{Error, text};
+use crate::{Error, JournalError, text};
 
 /// How far a line has to get before it counts.
 #[derive(PartialEq)]
@@ -20,8 +20,8 @@ pub(super) enum Durability {
     Synced,
 }
 
-pub(super) struct Log {
-    path: PathBuf,
+pub(super) struct JournalFile {
+    pub path: PathBuf,
     file: Arc<File>,
     /// Where the last whole line ends, and whether the file is known to end there too.
     length: u64,
@@ -32,17 +32,17 @@ pub(super) struct Log {
     unwritten: String,
 }
 
-impl Log {
-    /// Locks the file and hands each record to `apply`. It changes nothing in a file that exists.
-    pub fn open(path: &Path, mut apply: impl FnMut(Record) -> Result<(), String>) -> Result<Self, Error> {
+impl JournalFile {
+    /// Locks the file and hands the JSON of each record to `apply`. It changes nothing in a file that exists.
+    pub fn open(path: &Path, mut apply: impl FnMut(&str) -> Result<(), String>) -> Result<Self, Error> {
         let mut options = OpenOptions::new();
         #[cfg(unix)]
         std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
         let file = options.read(true).write(true).create(true).truncate(false).open(path);
-        let file = Arc::new(file.map_err(|error| failure(path, &error))?);
+        let file = Arc::new(file.map_err(|error| io_error(path, error))?);
         file.try_lock().map_err(|error| match error {
-            TryLockError::WouldBlock => failure(path, &"it is open in another process, or in another `Journal`"),
-            TryLockError::Error(error) => failure(path, &error),
+            TryLockError::WouldBlock => JournalError::Locked { path: path.into() }.into(),
+            TryLockError::Error(error) => io_error(path, error),
         })?;
         let mut log = Self {
             path: path.into(),
@@ -53,22 +53,20 @@ impl Log {
             unwritten: String::new(),
         };
         if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
-            return Err(failure(path, &"it is not a regular file"));
+            return Err(io_error(path, io::Error::other("it is not a regular file")));
         }
 
         let (mut reader, mut line) = (BufReader::new(&*file), Vec::new());
         for number in 1.. {
             line.clear();
-            if reader.read_until(b'\n', &mut line).map_err(|error| failure(path, &error))? == 0 {
+            if reader.read_until(b'\n', &mut line).map_err(|error| io_error(path, error))? == 0 {
                 break;
             }
             let is_ended = line.ends_with(b"\n");
-            match log.read(&line) {
-                Ok(record) => record
-                    .map_or(Ok(()), &mut apply)
-                    .map_err(|cause| failure(path, &format!("line {number} is damaged: {cause}")))?,
+            match log.read(&line, number) {
+                Ok(record) => record.map_or(Ok(()), &mut apply).map_err(|reason| log.damaged(Some(number), reason))?,
                 Err(_) if !is_ended && is_torn(&line, log.sum.is_empty()) => break,
-                Err(cause) => return Err(failure(path, &format!("line {number} {cause}"))),
+                Err(error) => return Err(error),
             }
             log.length += line.len() as u64;
             log.unwritten = if is_ended { "" } else { "\n" }.into();
@@ -77,32 +75,36 @@ impl Log {
     }
 
     /// The record on a line, or none on a blank one.
-    fn read(&mut self, line: &[u8]) -> Result<Option<Record>, String> {
-        let damaged = |cause: &dyn std::fmt::Display| format!("is damaged, or is not a journal's: {cause}");
-        let line = std::str::from_utf8(line).map_err(|error| damaged(&error))?.trim_start_matches('\u{feff}').trim();
+    fn read<'a>(&mut self, line: &'a [u8], number: usize) -> Result<Option<&'a str>, Error> {
+        let line = std::str::from_utf8(line).map_err(|error| self.damaged(Some(number), error))?;
+        let line = line.trim_start_matches('\u{feff}').trim();
         if line.is_empty() {
             return Ok(None);
         }
-        let fields = Object::parse(line).map_err(|_| damaged(&"it is not a JSON object"))?;
-        let record = fields.get("record").unwrap_or_default();
+        let fields = Object::parse(line).map_err(|_| self.damaged(Some(number), "it is not a JSON object"))?;
+        let (record, version) = (fields.source("record").unwrap_or_default(), fields.count("version"));
         let sum = self.next_sum(record);
-        match fields.count("version") {
-            version if version > VERSION.into() => {
-                Err(format!("has format version {version}, and this release reads versions 1 to {VERSION}"))
-            }
-            version if version == 0 || !fields.is("sum", &sum) => {
-                Err(damaged(&"its checksum is wrong, so it was changed or a line before it is missing"))
-            }
-            _ => serde_json::from_str(record).inspect(|_| self.sum = sum).map(Some).map_err(|error| damaged(&error)),
+        if version > VERSION.into() {
+            return Err(
+                JournalError::NewerFormat { path: self.path.clone(), line: number, version, newest: VERSION }.into()
+            );
+        } else if version == 0 || !fields.is("sum", &sum) {
+            return Err(
+                self.damaged(Some(number), "its checksum is wrong, so it was changed or a line before it is missing")
+            );
         }
+        self.sum = sum;
+        Ok(Some(record))
     }
 
     fn next_sum(&self, record: &str) -> String {
         format!("{:016x}", text::hash(&format!("{}{record}", self.sum)))
     }
 
-    pub fn encode(&self, record: &Record) -> Result<String, Error> {
-        serde_json::to_string(record).map_err(|error| self.failure(&error))
+    /// A record's JSON, on one line.
+    pub fn encode(&self, record: &impl Serialize) -> Result<String, Error> {
+        let json = serde_json::to_string(record).map_err(|error| io_error(&self.path, error.into()))?;
+        Ok(json.replace(['\n', '\r'], " "))
     }
 
     /// Adds a line. One that cannot be written is kept for the next try, and [`sync`](Self::sync) reports it.
@@ -124,7 +126,7 @@ impl Log {
             self.is_clean = false;
             // What did reach the file is taken back, since a line that lacks only its line break counts.
             let _ = self.write();
-            self.failure(&error)
+            io_error(&self.path, error)
         })
     }
 
@@ -150,22 +152,22 @@ impl Log {
     /// Writes what is left, and returns the blocking work that puts it on the disk.
     pub fn sync(&mut self) -> impl FnOnce() -> Result<(), Error> + Send + 'static {
         let (written, file, path) = (self.write(), Arc::clone(&self.file), self.path.clone());
-        move || written.and_then(|()| file.sync_data()).map_err(|error| failure(&path, &error))
+        move || written.and_then(|()| file.sync_data()).map_err(|error| io_error(&path, error))
     }
 
     /// Puts a new file's name on the disk.
     pub fn sync_folder(&self) -> Result<(), Error> {
         let folder = self.path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let synced = if cfg!(unix) { File::open(folder).and_then(|folder| folder.sync_all()) } else { Ok(()) };
-        synced.map_err(|error| self.failure(&error))
+        synced.map_err(|error| io_error(&self.path, error))
     }
 
-    pub fn failure(&self, cause: &dyn std::fmt::Display) -> Error {
-        failure(&self.path, cause)
+    pub fn damaged(&self, line: Option<usize>, reason: impl ToString) -> Error {
+        JournalError::Damaged { path: self.path.clone(), line, reason: reason.to_string() }.into()
     }
 }
 
-impl Drop for Log {
+impl Drop for JournalFile {
     fn drop(&mut self) {
         // Closing is not enough: a sync under way shares the lock, and so does a process that another thread is starting.
         let _ = self.file.unlock();
@@ -185,6 +187,6 @@ fn line_start(version: u32) -> String {
     format!(r#"{{"version":{version},"sum":""#)
 }
 
-fn failure(path: &Path, cause: &dyn std::fmt::Display) -> Error {
-    Error::Journal(text::printable(&format!("journal {}: {cause}", path.display())))
+pub(super) fn io_error(path: &Path, source: io::Error) -> Error {
+    JournalError::Io { path: path.into(), source }.into()
 }

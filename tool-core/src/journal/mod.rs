@@ -1,20 +1,22 @@
 //! Runs that survive a crash, on one machine.
 
 mod file;
+mod log;
 mod record;
-mod recording;
-mod state;
+mod runs;
 mod unblock;
 
 use std::fmt;
 use std::path::Path;
 
-use crate::run::fingerprint;
-use crate::run::turn::Stage;
-use crate::{Call, Content, Conversation, Decision, Error, Run, Runner, text};
-use file::{Durability, Log};
-use record::{Record, raw};
-use state::{RunState, State};
+use serde_json::value::RawValue;
+
+use crate::run::state::Transition;
+use crate::tool::BackgroundWrites;
+use crate::{Call, Content, Conversation, Decision, Error, JournalError, Run, Runner, text};
+use file::{Durability, JournalFile};
+use record::Record;
+use runs::Runs;
 
 /// A conversation kept in a file, whose runs go on from where a crash stopped them. Needs the feature `journal`.
 ///
@@ -36,10 +38,12 @@ use state::{RunState, State};
 /// }
 /// ```
 pub struct Journal {
-    log: Log,
-    state: State,
-    /// Why a record was left out. Nothing follows it until the run has stopped, as it does for a full disk.
-    refused: Option<Error>,
+    file: JournalFile,
+    runs: Runs,
+    /// Shared by all runs, since a write can outlive the one that started it.
+    writes: BackgroundWrites,
+    /// Why a transition was left out. Nothing is appended after it, and the next sync fails with it.
+    failure: Option<Error>,
     /// How many runs had finished when this journal last handed over a report.
     reported_runs: usize,
 }
@@ -52,26 +56,29 @@ impl Journal {
     /// [`Error::Journal`] if the file is damaged, of a newer format, already open, or began with another
     /// conversation. The file is not changed then.
     pub fn open(path: impl AsRef<Path>, start: Conversation) -> Result<Self, Error> {
-        let mut state: Option<State> = None;
-        let mut log = Log::open(path.as_ref(), |record| match &mut state {
-            Some(state) => state.apply(record),
-            None => State::new(&record).map(|new| state = Some(new)),
+        let mut runs: Option<Runs> = None;
+        let mut file = JournalFile::open(path.as_ref(), |record| match &mut runs {
+            Some(runs) => runs.read(record),
+            None => Runs::new(record).map(|new| runs = Some(new)),
         })?;
-        let Some(state) = state else {
-            let first = Record::Start { api: start.api(), messages: raw(&start.to_json()) };
-            let state = State::new(&first).map_err(|cause| log.failure(&cause))?;
-            log.append(&log.encode(&first)?);
-            log.sync()().and_then(|()| log.sync_folder())?;
-            return Ok(Self { log, state, refused: None, reported_runs: 0 });
-        };
-        state.check().map_err(|error| log.failure(&format!("it is damaged, as {error}")))?;
-        match state.conversation.api() {
-            api if api != start.api() => Err(log.failure(&format!("it is for {api}, and not for {}", start.api()))),
-            _ if !start.is_empty() && state.start != fingerprint(&start) => {
-                Err(log.failure(&"it began with another conversation"))
+        let runs = match runs {
+            Some(runs) => runs,
+            None => {
+                let first = file.encode(&Record::Start { api: start.api(), messages: raw(&start.to_json()) })?;
+                let runs = Runs::new(&first).map_err(|reason| file.damaged(Some(1), reason))?;
+                file.append(&first);
+                file.sync()().and_then(|()| file.sync_folder())?;
+                runs
             }
-            _ => Ok(Self { log, state, refused: None, reported_runs: 0 }),
+        };
+        runs.last.check().map_err(|error| file.damaged(None, error))?;
+        let (path, found, expected) = (file.path.clone(), runs.last.conversation.api(), start.api());
+        if found != expected {
+            return Err(JournalError::OtherApi { path, found, expected }.into());
+        } else if !start.is_empty() && runs.start != start.fingerprint() {
+            return Err(JournalError::OtherConversation { path }.into());
         }
+        Ok(Self { file, runs, writes: BackgroundWrites::default(), failure: None, reported_runs: 0 })
     }
 
     /// Adds `input` as a user's message and runs the conversation, or resumes the unfinished run that has this input.
@@ -92,46 +99,46 @@ impl Journal {
             "{:016x}",
             text::hash(&serde_json::to_string(&(&content.text, &content.media)).unwrap_or_default())
         );
-        if !self.is_unfinished() && self.resumable().is_none_or(|run| run.input != input) {
-            let opened = self.state.conversation.opened_to_user()?;
-            let mut conversation = opened.as_ref().unwrap_or(&self.state.conversation).clone();
-            conversation.user(content)?;
-            opened.map_or(Ok(()), |opened| self.add(Record::Edit { messages: raw(&opened.to_json()) }))?;
-            let message = raw(conversation.messages().next_back().unwrap_or_default());
-            self.add(Record::User { key: crate::random::key(), input: input.clone(), message })?;
+        if self.is_resumable() && self.runs.input == input {
+            return Ok(self.run_last(runner));
+        } else if self.is_unfinished() {
+            return Err(JournalError::UnfinishedRun { path: self.file.path.clone() }.into());
         }
-        let unfinished = self.log.failure(&"its last run is unfinished and has other input; resume or abandon it");
-        let is_same = self.resumable().is_some_and(|run| run.input == input);
-        self.resume(runner).filter(|_| is_same).ok_or(unfinished)
+        let repaired = self.conversation().opened_to_user()?;
+        let mut conversation = repaired.as_ref().unwrap_or(self.conversation()).clone();
+        conversation.user(content)?;
+        if let Some(repaired) = repaired {
+            self.add(&Transition::edited(&repaired))?;
+        }
+        let message = raw(conversation.messages().next_back().unwrap_or_default());
+        self.add(&Record::User { key: crate::random::key(), input, message })?;
+        Ok(self.run_last(runner))
     }
 
     /// Goes on with the last run, if it is unfinished. If it finished and its caller may not have learned of it,
     /// this gives its report, as [`run`](Self::run) does.
     pub fn resume<'a>(&'a mut self, runner: &'a Runner) -> Option<Run<'a>> {
-        let (run, conversation) = (self.resumable()?, self.state.conversation.clone());
-        let (progress, turn, end) = (run.progress.clone(), run.turn.clone(), run.end());
-        self.refused = None;
-        Some(runner.run_recorded(conversation, progress, turn, end, self))
+        self.is_resumable().then(|| self.run_last(runner))
     }
 
     /// The conversation so far, without a turn whose calls are not all answered.
     pub fn conversation(&self) -> &Conversation {
-        &self.state.conversation
+        &self.runs.last.conversation
     }
 
     /// How many runs have finished.
     pub fn finished_runs(&self) -> usize {
-        self.state.finished_runs
+        self.runs.finished
     }
 
     /// Whether the last run is unfinished.
     pub fn is_unfinished(&self) -> bool {
-        self.state.run.is_some()
+        !self.runs.last.is_finished
     }
 
     /// The calls that wait for a decision, with the arguments that their tools will get.
     pub fn waiting(&self) -> Vec<Call> {
-        self.state.run.iter().flat_map(|run| &run.turn).flat_map(|turn| turn.waiting()).collect()
+        self.runs.last.waiting()
     }
 
     /// Records a decision for the waiting call with this [key](Call::key), for [`resume`](Self::resume).
@@ -141,12 +148,7 @@ impl Journal {
     /// [`Error::Conversation`] if no such call is waiting, and [`Error::Journal`] if the file cannot be written or
     /// synced. The call then still waits.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
-        let turn = self.state.run.as_ref().and_then(|run| Some((run.turn.clone()?, run.error_bytes)));
-        let (mut turn, error_bytes) = turn.ok_or_else(|| Error::Conversation("no call is waiting".into()))?;
-        let index = turn.find_waiting(key)?;
-        turn.decide(index, decision, Stage::Ready, error_bytes);
-        let record = recording::of_call(index, &turn.slots[index], error_bytes);
-        record.map_or(Ok(()), |record| self.commit(record, Durability::Synced))
+        self.commit(&self.runs.last.decision(key, decision)?, Durability::Synced)
     }
 
     /// Finishes an unfinished run where it stands. Its results are kept, and its other calls are answered as
@@ -158,48 +160,52 @@ impl Journal {
     /// [`Error::Journal`] if the file cannot be written or synced. The run then stays as it was.
     pub fn abandon(&mut self) -> Result<(), Error> {
         if self.is_unfinished() {
-            self.commit(Record::End { reason: "the run was abandoned".into(), stop: None }, Durability::Synced)
-        } else if self.state.unacknowledged.is_some() {
-            self.commit(Record::Acknowledged {}, Durability::Synced)
+            self.commit(&Transition::Ended { reason: "the run was abandoned".into(), ending: None }, Durability::Synced)
+        } else if self.runs.is_unacknowledged {
+            self.commit(&Record::Acknowledged {}, Durability::Synced)
         } else {
-            self.log.sync()()
+            self.file.sync()()
         }
     }
 
-    /// The last run, unless it has finished and its caller knows.
-    fn resumable(&self) -> Option<&RunState> {
-        self.state.run.as_ref().or(self.state.unacknowledged.as_ref().filter(|_| !self.is_reported()))
+    /// Whether the last run is unfinished, or has finished without its caller knowing.
+    fn is_resumable(&self) -> bool {
+        self.is_unfinished() || (self.runs.is_unacknowledged && !self.is_reported())
     }
 
     /// Whether this journal has handed over the report of the last run that finished.
     fn is_reported(&self) -> bool {
-        self.reported_runs == self.state.finished_runs
+        self.reported_runs == self.runs.finished
     }
 
-    /// Only what can be read back is written.
-    fn add(&mut self, record: Record) -> Result<(), Error> {
-        let json = self.log.encode(&record)?;
-        self.apply(record).map(|()| self.log.append(&json))
+    /// Adds a record that can wait for the next sync. It is read back first, so that the file always opens.
+    fn add(&mut self, record: &impl serde::Serialize) -> Result<(), Error> {
+        let json = self.file.encode(record)?;
+        self.runs.read(&json).map_err(|reason| self.file.damaged(None, reason))?;
+        self.file.append(&json);
+        Ok(())
     }
 
-    /// Adds a decision or an end. After an error it does not count, so that the caller can try again.
-    fn commit(&mut self, record: Record, durability: Durability) -> Result<(), Error> {
-        self.log.try_append(&self.log.encode(&record)?, durability)?;
-        self.apply(record)
+    /// Adds a record now or not at all, so that the caller can try again after an error.
+    fn commit(&mut self, record: &impl serde::Serialize, durability: Durability) -> Result<(), Error> {
+        let json = self.file.encode(record)?;
+        self.file.try_append(&json, durability)?;
+        self.runs.read(&json).map_err(|reason| self.file.damaged(None, reason))
     }
+}
 
-    fn apply(&mut self, record: Record) -> Result<(), Error> {
-        self.state.apply(record).map_err(|cause| self.log.failure(&format!("a record was refused: {cause}")))
-    }
+/// JSON that a conversation holds.
+fn raw(json: &str) -> &RawValue {
+    serde_json::from_str(json).unwrap_or(RawValue::NULL)
 }
 
 impl Drop for Journal {
     fn drop(&mut self) {
         // A program that panics may have lost the report, as one that is killed may.
-        if self.state.unacknowledged.is_some()
+        if self.runs.is_unacknowledged
             && self.is_reported()
             && !std::thread::panicking()
-            && let Err(error) = self.commit(Record::Acknowledged {}, Durability::Written)
+            && let Err(error) = self.commit(&Record::Acknowledged {}, Durability::Written)
         {
             tracing::warn!(%error, "the journal cannot note that the last run was reported");
         }

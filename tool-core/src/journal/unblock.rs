@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use tokio::sync::oneshot;
 
-/// Does `work` on tokio's blocking pool, or on a spare thread if the pool has not begun it within `patience`.
+/// Does `work` on tokio's blocking pool, or on a spare thread if the pool has not begun it within `pool_wait`.
 ///
 /// The pool comes first, since a paused clock waits only for the pool. Returns `None` if the work was lost.
 pub(super) async fn unblock<T: Send + 'static>(
     work: impl FnOnce() -> T + Send + 'static,
-    patience: Duration,
+    pool_wait: Duration,
 ) -> Option<T> {
     let Ok(runtime) = tokio::runtime::Handle::try_current() else { return Some(work()) };
     let (sender, result) = oneshot::channel();
@@ -28,7 +28,7 @@ pub(super) async fn unblock<T: Send + 'static>(
     });
     // If no thread can be had, the pool still does the work.
     let _ = std::thread::Builder::new().spawn(move || {
-        if pool_done.recv_timeout(patience).is_err() {
+        if pool_done.recv_timeout(pool_wait).is_err() {
             run_on_spare();
         }
     });

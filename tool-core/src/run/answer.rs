@@ -4,7 +4,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::driver::Driver;
-use super::machine::{Machine, Plan, Progress};
+use super::machine::Machine;
+use super::plan::Plan;
+use super::state::State;
 use super::{Decision, End, Run};
 use crate::wire::Role;
 use crate::{Api, Conversation, Error, Toolset, json};
@@ -33,8 +35,7 @@ impl Toolset {
     /// [`Error::Reply`] if it is not a reply of this API or no `Value` can hold it, and then nothing runs.
     /// [`Error::Api`] if it is an error.
     pub fn answer<'a>(&self, api: Api, reply: &(impl Serialize + ?Sized)) -> Run<'a, Result<Answer, Error>> {
-        let (plan, json) =
-            (Plan { max_turns: 1, random_ids: true, ..Plan::new(self.clone()) }, serde_json::to_string(reply));
+        let (plan, json) = (Plan { max_turns: 1, ..Plan::new(None, self.clone()) }, serde_json::to_string(reply));
         Run::new(move |mut options| async move {
             let json = json.map_err(|error| Error::Reply(error.to_string()))?;
             let json = json::unquote(&json).unwrap_or((&json).into());
@@ -42,24 +43,18 @@ impl Toolset {
             let is_error = json::object(&json).is("type", "error");
             let body = api.wire().envelop(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
 
-            let mut conversation = Conversation::new(api);
-            let mut machine = Machine::new(
-                &plan,
-                &mut conversation,
-                Progress { key: crate::random::key(), ..Progress::default() },
-                None,
-            );
-            machine.replied(Ok(body));
+            let mut machine = Machine::new(plan, State::new(Conversation::new(api), crate::random::key()));
+            machine.handle_reply(Ok(body), true);
             // A turn that cannot be handed back is refused before any of its calls runs.
-            machine
-                .turn
-                .iter()
-                .flat_map(|turn| turn.messages.messages())
-                .try_for_each(|json| to_value(json).map(drop))?;
+            for json in machine.state().messages.messages() {
+                to_value(json)?;
+            }
             options
                 .approver
                 .get_or_insert(Box::new(|_| Box::pin(async { Decision::Deny("Nobody could be asked.".into()) })));
-            let end = match Driver::new(machine, options, None).drive(None).await.end {
+            let report = Driver::new(&mut machine, options, Default::default(), None).drive().await;
+            let conversation = machine.take_conversation();
+            let end = match report.end {
                 End::Failed(error) => return Err(error),
                 // A reply that the provider has yet to complete.
                 End::TurnLimit if conversation.is_empty() => Some(End::MaxTokens),

@@ -1,262 +1,185 @@
-//! Does what the state machine says, on the caller's task.
+//! Does what the machine says, on the caller's task.
 
 use std::collections::HashMap;
 use std::future::poll_fn;
-use std::pin::{Pin, pin};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::pin::Pin;
 use std::task::{self, Poll, Waker};
-use std::time::Duration;
 
 use tokio::time::{Instant, Sleep};
 use tracing::Instrument;
-use tracing::field::Empty;
 
-use super::machine::{Machine, Replied, Step};
-use super::options::{BoxFuture, Options};
-use super::recorder::{Happened, Recorder};
-use super::turn::{NOT_STARTED, Stage};
-use super::{Decision, End, Event, Model, Report, Request};
+use super::exchange::Exchange;
+use super::machine::{Action, Conditions, Machine};
+use super::options::Options;
+use super::runner::Learned;
+use super::state::{INTERRUPTED, NOT_STARTED, Transition};
+use super::{BoxFuture, Decision, End, Event, Report};
 use crate::tool::job::Job;
-use crate::tool::{PreparedCall, Queued};
-use crate::{Context, Outcome};
+use crate::tool::{BackgroundWrites, PreparedCall, Queued};
+use crate::{Context, Error, Outcome};
 
-enum Ended<'a> {
-    Admission(Result<Box<PreparedCall<'a, 'static>>, Outcome>),
-    Question(Decision),
-    Call(Outcome),
+/// Where a run's transitions are kept.
+pub(crate) trait Log: Send {
+    fn append(&mut self, transition: &Transition);
+
+    /// Completes once all that was appended would outlast a loss of power.
+    fn sync(&mut self) -> BoxFuture<'static, Result<(), Error>>;
+
+    /// The writes that runs on this log have left running.
+    fn background_writes(&self) -> BackgroundWrites;
 }
 
-/// Something under way for one call.
-struct Task<'a> {
-    index: usize,
-    future: BoxFuture<'a, Ended<'a>>,
+/// What a piece of work comes to. A number is a call's place in the open turn.
+enum Completed {
+    Sent(Exchange),
+    Checked(usize, Result<Box<PreparedCall<'static>>, Outcome>),
+    Decided(usize, Decision),
+    Ran(usize, Outcome),
+}
+
+/// Work that is under way: a request, or something for one call.
+struct Work<'a> {
+    call: Option<usize>,
+    future: BoxFuture<'a, Completed>,
+}
+
+/// What the driver holds for a call, from its check to its answer.
+struct Held {
+    context: Context,
+    /// The decoded call, until it runs.
+    prepared: Option<Box<PreparedCall<'static>>>,
+    is_running: bool,
+    /// For a running sync tool, which may still be waiting for a thread.
+    queued: Option<Queued>,
 }
 
 pub(super) struct Driver<'a, 'o> {
-    // Dropped before the machine, which then stores the turn.
-    tasks: Vec<Task<'a>>,
-    admitted: HashMap<usize, Box<PreparedCall<'a, 'static>>>,
-    contexts: HashMap<usize, Context>,
-    /// The running calls to sync tools, which may still be waiting for a thread.
-    queued: HashMap<usize, Queued>,
-    machine: Machine<'a>,
+    work: Vec<Work<'a>>,
+    calls: HashMap<usize, Held>,
+    machine: &'a mut Machine,
     options: Options<'o>,
     deadline: Option<Pin<Box<Sleep>>>,
-    pub recorder: Option<&'a mut dyn Recorder>,
+    learned: Learned,
+    writes: BackgroundWrites,
+    log: Option<&'a mut dyn Log>,
 }
 
 impl<'a, 'o: 'a> Driver<'a, 'o> {
-    pub fn new(machine: Machine<'a>, options: Options<'o>, time_budget: Option<Duration>) -> Self {
-        let deadline = time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)));
-        Self {
-            tasks: Vec::new(),
-            admitted: HashMap::new(),
-            contexts: HashMap::new(),
-            queued: HashMap::new(),
-            machine,
-            options,
-            deadline,
-            recorder: None,
-        }
+    pub fn new(machine: &'a mut Machine, options: Options<'o>, learned: Learned, log: Option<&'a mut dyn Log>) -> Self {
+        let deadline = machine.plan.time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)));
+        let writes = log.as_ref().map(|log| log.background_writes()).unwrap_or_default();
+        Self { work: Vec::new(), calls: HashMap::new(), machine, options, deadline, learned, writes, log }
     }
 
     /// Runs to the end. With no model, that is the end of the open turn.
-    pub async fn drive(mut self, model: Option<&dyn Model>) -> Report {
+    pub async fn drive(mut self) -> Report {
         let span = tracing::info_span!(
             "invoke_agent",
             gen_ai.operation.name = "invoke_agent",
-            gen_ai.provider.name = self.machine.conversation().api().wire().rules().provider,
-            gen_ai.request.model = model.map(Model::name),
+            gen_ai.provider.name = self.machine.state().conversation.api().wire().rules().provider,
+            gen_ai.request.model = self.machine.plan.model.as_ref().map(|model| model.name()),
         );
-        let steps = async {
+        let actions = async {
             loop {
                 poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
-                match self.machine.next(self.options.approver.is_some()) {
-                    Step::Send => match model {
-                        Some(model) => self.send(model).await,
-                        None => self.machine.stop(End::Done),
-                    },
-                    Step::Trimmed(removed) => {
-                        self.record(Happened::Edit);
-                        self.options.listener.emit(|| Event::Trimmed(removed));
+                let has_approver = self.options.approver.is_some();
+                let conditions = Conditions { has_approver, has_background_write: self.writes.any_running() };
+                let (call, future) = match self.machine.poll_action(conditions) {
+                    Action::Send => (None, self.send()),
+                    Action::Check(index) => (Some(index), self.check(index)),
+                    Action::Ask(index) => (Some(index), self.ask(index)),
+                    Action::Run(index) => (Some(index), self.run(index).await),
+                    Action::Record(transition) => (None, self.record(&transition)),
+                    Action::Emit(event) => {
+                        self.options.listener.emit(|| event);
+                        continue;
                     }
-                    Step::Admit(index) => self.start(index, Self::admit).await,
-                    Step::Ask(index) => self.start(index, Self::ask).await,
-                    Step::Run(index) => self.begin(index).await,
-                    Step::Answered(index) => self.forget(index),
-                    Step::Wait => poll_fn(|cx| self.poll_any(cx)).await,
-                    Step::Stop(report) => return self.record_end(report).await,
+                    Action::Wait => {
+                        poll_fn(|cx| self.poll_any(cx)).await;
+                        continue;
+                    }
+                    Action::Stop(report) => return report,
+                };
+                // Work is polled as soon as it is made, so a call that counts as running has begun.
+                if let Some(future) = future {
+                    self.work.push(Work { call, future });
+                    poll_fn(|cx| Poll::Ready(self.poll_work(cx, self.work.len() - 1))).await;
                 }
             }
         };
-        steps.instrument(span).await
+        actions.instrument(span).await
     }
 
-    async fn send(&mut self, model: &dyn Model) {
-        let api = self.machine.conversation().api();
-        let body = self.machine.request_for(model);
-        self.announce_changes();
-        let Some(body) = body else { return };
-        let span = tracing::info_span!(
-            "chat",
-            otel.name = format!("chat {}", model.name()),
-            otel.kind = "client",
-            gen_ai.operation.name = "chat",
-            gen_ai.provider.name = api.wire().rules().provider,
-            gen_ai.request.model = model.name(),
-            gen_ai.usage.input_tokens = Empty,
-            gen_ai.usage.output_tokens = Empty,
-            "error.type" = Empty,
-        );
-        let (listener, shown) = (self.options.listener.clone(), AtomicBool::new(false));
-        let emit = |event| {
-            shown.fetch_or(matches!(event, Event::Text(_)), Ordering::Relaxed);
-            listener.emit(|| event);
+    fn send(&mut self) -> Option<BoxFuture<'a, Completed>> {
+        let Some(model) = self.machine.plan.model.clone().filter(|_| !self.machine.is_stopping()) else {
+            self.machine.stop(End::Done);
+            return None;
         };
-        let settings = &self.machine.plan.settings;
-        let request =
-            Request { body, api, is_stream: settings.stream, is_long: settings.allows_long_reply(), listener: &emit };
-        let Some(reply) = self.unless_stopped(model.send(request).instrument(span.clone())).await else { return };
-        if reply.is_ok() {
-            self.record_edit();
-        }
-        let before = self.machine.conversation().len();
-        match self.machine.replied(reply) {
-            Replied::Read(usage, length) => {
-                self.record(Happened::Reply(before));
-                span.record("gen_ai.usage.input_tokens", usage.input_tokens)
-                    .record("gen_ai.usage.output_tokens", usage.output_tokens);
-                if length > 0 && !shown.load(Ordering::Relaxed) {
-                    let text = &self.machine.progress.text;
-                    listener.emit(|| Event::Text(text.get(text.len() - length..).unwrap_or(text).into()));
-                }
-                listener.emit(|| Event::Usage(usage));
-            }
-            Replied::Again => {}
-            Replied::Failed => drop(span.record("error.type", "_OTHER")),
-        }
-        self.announce_changes();
+        self.learned.share_with(&mut self.machine.plan);
+        let body = self.machine.request(&*model)?;
+        let exchange = Exchange::send(model, body, &self.machine.plan.settings, self.options.listener.clone());
+        Some(Box::pin(async { Completed::Sent(exchange.await) }))
     }
 
-    /// Waits for something, and gives it up if a signal comes or the run's time is up.
-    async fn unless_stopped<T>(&mut self, future: impl Future<Output = T>) -> Option<T> {
-        let mut future = pin!(future);
-        poll_fn(|cx| match future.as_mut().poll(cx) {
-            Poll::Pending if self.poll_signals(cx) => Poll::Ready(None),
-            poll => poll.map(Some),
-        })
-        .await
-    }
-
-    /// Tells the journal and the listener what was changed to get a request accepted.
-    fn announce_changes(&mut self) {
-        // A guess is not recorded until it has proved right, or a crash would make it final.
-        if !self.machine.is_guessing() {
-            self.record_edit();
-        }
-        self.machine.changes.events.drain(..).for_each(|event| self.options.listener.emit(|| event));
-    }
-
-    fn record_edit(&mut self) {
-        if std::mem::take(&mut self.machine.changes.is_edited) {
-            self.record(Happened::Edit);
-        }
-    }
-
-    /// A task is polled as soon as it is made, so a call that the machine holds to be running has begun.
-    async fn start(&mut self, index: usize, make: fn(&mut Self, usize) -> Option<BoxFuture<'a, Ended<'a>>>) {
-        let first = self.tasks.len();
-        match make(self, index) {
-            Some(future) => self.tasks.push(Task { index, future }),
-            None => self.machine.answered(index, Outcome::error(NOT_STARTED)),
-        }
-        poll_fn(|cx| Poll::Ready(self.poll_tasks(cx, first))).await;
-    }
-
-    fn admit(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
-        let (tools, slot) = (&self.machine.plan.tools, self.machine.slot(index)?);
-        // A yes is for the arguments that were shown under this key, so they no longer change.
-        let (call, approved) =
-            (slot.call.clone(), slot.checked.clone().filter(|_| slot.approved || slot.needs_approval));
+    fn check(&mut self, index: usize) -> Option<BoxFuture<'a, Completed>> {
+        let (tools, call) = (self.machine.plan.tools.clone(), self.machine.open_call(index)?.clone());
         let mut context = Context::of_call(call.id, call.key, self.options.values.clone());
         if let Some(listener) = self.options.listener.progress(context.key()) {
             context = context.on_progress(listener);
         }
-        self.contexts.insert(index, context.clone());
+        self.calls.insert(index, Held { context: context.clone(), prepared: None, is_running: false, queued: None });
         Some(Box::pin(async move {
-            let admitted = tools.prepare(&call.name, &call.arguments, context, approved.as_deref()).await;
-            Ended::Admission(admitted.map(|admitted| Box::new(admitted.into_owned())))
+            let prepared = tools.prepare(&call.name, &call.arguments, context, call.checked.as_deref()).await;
+            Completed::Checked(index, prepared.map(|prepared| Box::new(prepared.into_owned())))
         }))
     }
 
-    fn ask(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
-        let decision = self.options.approver.as_mut()?(self.machine.slot(index)?.shown());
-        Some(Box::pin(async { Ended::Question(decision.await) }))
+    fn ask(&mut self, index: usize) -> Option<BoxFuture<'a, Completed>> {
+        let decision = self.options.approver.as_mut()?(self.machine.open_call(index)?.to_call(None));
+        Some(Box::pin(async move { Completed::Decided(index, decision.await) }))
     }
 
-    fn run(&mut self, index: usize) -> Option<BoxFuture<'a, Ended<'a>>> {
-        let (tools, slot, mut admitted) =
-            (&self.machine.plan.tools, self.machine.slot(index)?, self.admitted.remove(&index)?);
-        let writes = (!slot.call.read_only).then(|| self.machine.progress.writes.clone());
-        if let Some(queued) = admitted.job.as_ref().and_then(Job::queued) {
-            self.queued.insert(index, queued);
-        }
-        self.options.listener.emit(|| Event::CallStarted(slot.shown()));
-        Some(Box::pin(async move { Ended::Call(tools.execute(&mut admitted, writes.as_ref()).await) }))
-    }
-
-    /// A write starts only once it is on record that it does, and if the run has not been stopped meanwhile.
-    async fn begin(&mut self, index: usize) {
-        self.record(Happened::Call(index));
-        let is_write = self.machine.slot(index).is_some_and(|slot| !slot.call.read_only);
-        if let Some(recorder) = self.recorder.as_mut().filter(|_| is_write) {
-            let sync = recorder.sync(false);
-            if let Some(Err(error)) = self.unless_stopped(sync).await {
+    /// A write begins only once the log says that it has started, and if the run has not been stopped meanwhile.
+    async fn run(&mut self, index: usize) -> Option<BoxFuture<'a, Completed>> {
+        let call = self.machine.call(index)?;
+        if let Some(log) = self.log.as_mut().filter(|_| !call.read_only) {
+            let mut sync = log.sync();
+            let synced = poll_fn(|cx| if self.poll_signals(cx) { Poll::Ready(Ok(())) } else { sync.as_mut().poll(cx) });
+            if let Err(error) = synced.await {
                 self.machine.stop(End::Failed(error));
             }
-            poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
         }
-        if self.machine.started(index) {
-            self.start(index, Self::run).await;
-        }
+        let held = self.calls.get_mut(&index).filter(|_| !self.machine.is_stopping());
+        let Some((mut prepared, held)) = held.and_then(|held| Some((held.prepared.take()?, held))) else {
+            self.machine.skip(index, Outcome::error(NOT_STARTED));
+            return None;
+        };
+        (held.is_running, held.queued) = (true, prepared.job.as_ref().and_then(Job::queued));
+        let (tools, writes) = (self.machine.plan.tools.clone(), self.writes.clone());
+        self.options.listener.emit(|| Event::CallStarted(call));
+        Some(Box::pin(async move { Completed::Ran(index, tools.execute(&mut prepared, Some(&writes)).await) }))
     }
 
-    async fn record_end(&mut self, mut report: Report) -> Report {
-        self.announce_changes();
-        self.record(Happened::End(&report.end));
-        let Some(recorder) = &mut self.recorder else { return report };
-        if let End::Paused(pause) = &mut report.end {
-            pause.leave_to_journal();
+    /// Logs a transition, and drops what is held for a call that it answers. It starts no work.
+    fn record(&mut self, transition: &Transition) -> Option<BoxFuture<'a, Completed>> {
+        if let Some(log) = &mut self.log {
+            log.append(transition);
         }
-        if let Err(error) = recorder.sync(matches!(report.end, End::Cancelled | End::TimeBudget)).await {
-            return Report { end: End::Failed(error), ..report };
-        }
-        self.record(Happened::Reported);
-        report
+        let (index, _) = transition.answer()?;
+        self.work.retain(|work| work.call != Some(index));
+        self.calls.remove(&index);
+        None
     }
 
-    fn forget(&mut self, index: usize) {
-        self.record(Happened::Call(index));
-        self.tasks.retain(|task| task.index != index);
-        self.admitted.remove(&index);
-        self.contexts.remove(&index);
-        self.queued.remove(&index);
-        if let Some(slot) = self.machine.slot(index)
-            && let Stage::Answered(outcome) = &slot.stage
-        {
-            self.options.listener.emit(|| Event::CallFinished { call: slot.shown(), outcome: outcome.clone() });
-        }
-    }
-
-    /// Ready once a signal has come or a task has ended.
+    /// Ready once a signal has come or some work has completed.
     fn poll_any(&mut self, cx: &mut task::Context<'_>) -> Poll<()> {
         // Signals come first, so that a cancelled approver does not take an answer that nobody will use.
-        if self.poll_signals(cx) || self.poll_tasks(cx, 0) {
+        if self.poll_signals(cx) || self.poll_work(cx, 0) {
             return Poll::Ready(());
         }
-        // The tasks share one budget of tokio's. They take turns to go first, since a busy one spends it all.
-        if !self.tasks.is_empty() {
-            self.tasks.rotate_left(1);
+        // All work shares one budget of tokio's. It takes turns to go first, since a busy tool spends it all.
+        if !self.work.is_empty() {
+            self.work.rotate_left(1);
         }
         Poll::Pending
     }
@@ -264,100 +187,114 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
     /// Passes on progress, and stops the run if a signal has come or its time is up. Returns whether it did so now.
     fn poll_signals(&mut self, cx: &mut task::Context<'_>) -> bool {
         self.options.listener.deliver(cx.waker());
-        let cancelled = self.options.signals.iter_mut().any(|signal| signal.as_mut().poll(cx).is_ready());
-        if cancelled {
+        let is_cancelled = self.options.signals.iter_mut().any(|signal| signal.as_mut().poll(cx).is_ready());
+        if is_cancelled {
             self.options.signals.clear();
         }
         // The clock is read too, since a timer fires only when the runtime gets a turn.
         let has_passed =
             |timer: &mut Pin<Box<Sleep>>| timer.deadline() <= Instant::now() || timer.as_mut().poll(cx).is_ready();
         let is_late = self.deadline.take_if(has_passed).is_some();
-        if !cancelled && !is_late {
-            return false;
+        if is_cancelled || is_late {
+            self.stop(if is_cancelled { End::Cancelled } else { End::TimeBudget }, cx);
         }
-        self.withdraw_queued();
-        self.machine.stop(if cancelled { End::Cancelled } else { End::TimeBudget });
-        self.collect_finished(cx);
+        is_cancelled || is_late
+    }
+
+    /// Gives up all work but running writes, which are told to stop and are waited for.
+    fn stop(&mut self, end: End, cx: &mut task::Context<'_>) {
+        let withdrawn = self.withdraw_queued();
+        self.machine.stop(end);
+        for index in withdrawn {
+            self.machine.skip(index, Outcome::error(NOT_STARTED));
+        }
+        self.collect_results(cx);
         self.options.listener.deliver(cx.waker());
-        self.contexts.values().for_each(Context::cancel);
-        for Task { index, .. } in &self.tasks {
-            if let Some(slot) = self.machine.slot(*index).filter(|slot| slot.call.read_only) {
-                self.machine.answered(*index, Outcome::error(slot.last_word()));
+        for held in self.calls.values() {
+            held.context.cancel();
+        }
+        for index in self.work.iter().filter_map(|work| work.call) {
+            if self.machine.open_call(index).is_some_and(|call| call.read_only) {
+                self.machine.handle_outcome(index, Outcome::error(INTERRUPTED));
             }
         }
-        true
     }
 }
 
 impl Driver<'_, '_> {
-    fn record(&mut self, happened: Happened) {
-        if let Some(recorder) = &mut self.recorder {
-            recorder.record(&self.machine, happened);
-        }
-    }
-
-    /// Polls the tasks from number `first` on, and reports those that end. Returns whether any did.
-    fn poll_tasks(&mut self, cx: &mut task::Context<'_>, first: usize) -> bool {
-        let (count, mut position) = (self.tasks.len(), first);
-        while let Some(task) = self.tasks.get_mut(position) {
-            let Poll::Ready(ended) = task.future.as_mut().poll(cx) else {
-                position += 1;
-                continue;
-            };
-            let index = self.tasks.remove(position).index;
-            match ended {
-                Ended::Admission(Ok(admitted)) => {
-                    let is_undecided = self.machine.admitted(index, Ok((&admitted.arguments, admitted.needs_approval)));
-                    self.admitted.insert(index, admitted);
-                    if let Some(slot) = self.machine.slot(index).filter(|_| is_undecided) {
-                        self.options.listener.emit(|| Event::ApprovalNeeded(slot.shown()));
-                        self.record(Happened::Call(index));
-                    }
-                }
-                Ended::Admission(Err(refusal)) => drop(self.machine.admitted(index, Err(refusal))),
-                Ended::Question(decision) => {
-                    self.machine.decided(index, decision);
-                    self.record(Happened::Call(index));
-                }
-                Ended::Call(outcome) => {
-                    if self.queued.remove(&index).is_some_and(|queued| queued.withdraw()) {
-                        self.machine.withdrawn(index);
-                    }
-                    self.machine.answered(index, outcome);
+    /// Polls the work from number `first` on, and reports what completes. Returns whether any did.
+    fn poll_work(&mut self, cx: &mut task::Context<'_>, first: usize) -> bool {
+        let (count, mut position) = (self.work.len(), first);
+        while let Some(work) = self.work.get_mut(position) {
+            match work.future.as_mut().poll(cx) {
+                Poll::Pending => position += 1,
+                Poll::Ready(completed) => {
+                    self.work.remove(position);
+                    self.report(completed);
                 }
             }
         }
-        self.tasks.len() < count
+        self.work.len() < count
     }
 
-    /// Keeps the calls that still wait for a thread from ever starting, and returns their places.
+    fn report(&mut self, completed: Completed) {
+        match completed {
+            Completed::Sent(exchange) => exchange.report_to(self.machine),
+            Completed::Checked(index, Ok(prepared)) => {
+                self.machine.handle_checked(index, Ok((prepared.arguments.to_string(), prepared.needs_approval)));
+                if let Some(held) = self.calls.get_mut(&index) {
+                    held.prepared = Some(prepared);
+                }
+            }
+            Completed::Checked(index, Err(refusal)) => self.machine.handle_checked(index, Err(refusal)),
+            Completed::Decided(index, decision) => self.machine.handle_decision(index, decision),
+            Completed::Ran(index, outcome) => match self.calls.get_mut(&index).is_some_and(Held::withdraw) {
+                true => self.machine.skip(index, outcome),
+                false => self.machine.handle_outcome(index, outcome),
+            },
+        }
+    }
+
+    /// Keeps the calls that still wait for a thread from ever starting, and returns their places in order.
     fn withdraw_queued(&mut self) -> Vec<usize> {
-        let withdrawn: Vec<_> =
-            self.queued.drain().filter(|(_, queued)| queued.withdraw()).map(|(index, _)| index).collect();
-        withdrawn.iter().for_each(|index| self.machine.withdrawn(*index));
+        let withdrawn = self.calls.iter_mut().filter_map(|(index, held)| held.withdraw().then_some(*index));
+        let mut withdrawn: Vec<_> = withdrawn.collect();
+        withdrawn.sort_unstable();
         withdrawn
     }
 
-    /// Gives up all but running calls, and takes the results of those that have ended unnoticed.
-    fn collect_finished(&mut self, cx: &mut task::Context<'_>) {
-        self.tasks.retain(|task| self.machine.slot(task.index).is_some_and(|slot| slot.stage == Stage::Running));
-        self.poll_tasks(cx, 0);
+    /// Drops all work but running calls, and takes the results of those that have ended unnoticed.
+    fn collect_results(&mut self, cx: &mut task::Context<'_>) {
+        let is_running = |index| self.calls.get(&index).is_some_and(|held| held.is_running);
+        self.work.retain(|work| work.call.is_some_and(is_running));
+        self.poll_work(cx, 0);
+    }
+}
+
+impl Held {
+    /// Returns true for a sync call that has no thread yet. It then never starts.
+    fn withdraw(&mut self) -> bool {
+        let is_withdrawn = self.queued.take().is_some_and(|queued| queued.withdraw());
+        self.is_running &= !is_withdrawn;
+        is_withdrawn
     }
 }
 
 impl Drop for Driver<'_, '_> {
     fn drop(&mut self) {
         for index in self.withdraw_queued() {
-            // A journal has it as started. One that may repeat is left so, and runs on resuming.
-            if self.machine.slot(index).is_some_and(|slot| !slot.may_repeat(&self.machine.plan.tools)) {
-                self.machine.answered(index, Outcome::error(NOT_STARTED));
+            // In a log, a call that may repeat is left as started, so that it runs when the run is resumed.
+            if self.log.is_none() || self.machine.open_call(index).is_some_and(|call| !self.machine.may_repeat(call)) {
+                self.machine.skip(index, Outcome::error(NOT_STARTED));
             }
         }
-        if !self.tasks.is_empty() && !std::thread::panicking() && tokio::runtime::Handle::try_current().is_ok() {
-            self.collect_finished(&mut task::Context::from_waker(Waker::noop()));
+        if !self.work.is_empty() && !std::thread::panicking() && tokio::runtime::Handle::try_current().is_ok() {
+            self.collect_results(&mut task::Context::from_waker(Waker::noop()));
         }
-        while let Some(index) = self.machine.turn.as_mut().and_then(|turn| turn.unannounced.pop_front()) {
-            self.record(Happened::Call(index));
+        if let Some(log) = &mut self.log {
+            for transition in self.machine.drain_transitions() {
+                log.append(&transition);
+            }
         }
     }
 }

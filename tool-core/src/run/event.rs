@@ -5,6 +5,8 @@ use std::time::Duration;
 use crate::{Call, Outcome, Usage};
 
 /// Something that happened in a run. Listen with [`Run::on_event`](crate::Run::on_event).
+///
+/// Variants and their named fields can be added in any release, so match with `..` and `_`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Event {
@@ -18,13 +20,18 @@ pub enum Event {
     Retry(Retry),
     /// These messages have been [trimmed](crate::Runner::trim) from the conversation, or replaced by a summary.
     Trimmed(Vec<String>),
-    /// This many images or documents have become notes for good, to keep a request within the API's limits.
-    FilesRemoved(usize),
+    /// Images or documents have become notes for good, to keep a request within the API's limits.
+    #[non_exhaustive]
+    FilesRemoved {
+        /// How many.
+        count: usize,
+    },
     /// A call is waiting for a decision.
     ApprovalNeeded(Call),
     /// A tool has started.
     CallStarted(Call),
     /// A tool has reported [progress](crate::Context::progress).
+    #[non_exhaustive]
     Progress {
         /// The call's [key](Call::key).
         key: String,
@@ -33,6 +40,7 @@ pub enum Event {
     },
     /// A call has its answer. It comes once for every call, also one that never started, unless the
     /// run is dropped or abandoned.
+    #[non_exhaustive]
     CallFinished {
         /// The call.
         call: Call,

@@ -1,13 +1,13 @@
 //! Structured output: a value in place of an action.
 
-use std::fmt;
-
 use schemars::{JsonSchema, SchemaGenerator};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use super::driver::Driver;
-use super::machine::{Machine, Plan, Progress};
+use super::machine::Machine;
+use super::plan::Plan;
+use super::state::State;
 use super::{End, Report, Run, Runner};
 use crate::arguments::{self, Faults};
 use crate::decode::Decoder;
@@ -18,15 +18,17 @@ use crate::{Conversation, Error, ToolChoice, Toolset, definitions, text};
 pub(super) const NOT_UNICODE: &str = "- the reply is not valid Unicode";
 
 /// Why [`Runner::extract`] has no value.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ExtractError {
     /// The reply was cut off, at `max_tokens` or at the end of the context window.
+    #[error("the reply was cut off")]
     Truncated {
         /// The reply's text.
         text: String,
     },
     /// The model or a filter refused.
+    #[error("the model refused: {}", text::printable(.reason))]
     Refused {
         /// The reply's text.
         text: String,
@@ -34,6 +36,7 @@ pub enum ExtractError {
         reason: String,
     },
     /// The reply does not fit the schema.
+    #[error("the reply does not fit the schema:\n{}", .faults.lines().map(text::printable).collect::<Vec<_>>().join("\n"))]
     Invalid {
         /// The reply's text.
         text: String,
@@ -41,6 +44,7 @@ pub enum ExtractError {
         faults: String,
     },
     /// There was no reply.
+    #[error(transparent)]
     Failed(Error),
 }
 
@@ -67,10 +71,8 @@ impl Runner {
                 plan.settings.fields.remove(field);
             }
 
-            let mut conversation = conversation.clone();
-            let machine = Machine::new(&plan, &mut conversation, Progress::default(), None);
-            let Report { end, text, .. } =
-                Driver::new(machine, options, self.time_budget).drive(Some(&*self.model)).await;
+            let mut machine = Machine::new(plan, State::new(conversation.clone(), String::new()));
+            let Report { end, text, .. } = Driver::new(&mut machine, options, self.learned.clone(), None).drive().await;
             let depth = self.plan.tools.current_limits().argument_depth;
             match end {
                 End::Done => decode(&schema, is_wrapped, &decoder, &text, depth)
@@ -82,7 +84,7 @@ impl Runner {
                     Err(ExtractError::Invalid { text, faults: format!("- the provider stopped the reply: {reason}") })
                 }
                 End::Failed(error) => Err(ExtractError::Failed(error)),
-                end => Err(ExtractError::Failed(Error::Unfinished(end.to_string()))),
+                end => Err(ExtractError::Failed(Error::Unfinished(Box::new(end)))),
             }
         })
     }
@@ -120,19 +122,3 @@ fn decode<T: DeserializeOwned>(
     let mut faults = Faults::default();
     decoder.decode(&checked.text[range], &checked.text, &mut faults).ok_or(faults)
 }
-
-impl fmt::Display for ExtractError {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Truncated { .. } => formatter.write_str("the reply was cut off"),
-            Self::Refused { reason, .. } => write!(formatter, "the model refused: {}", text::printable(reason)),
-            Self::Invalid { faults, .. } => {
-                formatter.write_str("the reply does not fit the schema:")?;
-                faults.lines().try_for_each(|fault| write!(formatter, "\n{}", text::printable(fault)))
-            }
-            Self::Failed(error) => error.fmt(formatter),
-        }
-    }
-}
-
-impl std::error::Error for ExtractError {}

@@ -40,7 +40,7 @@ impl<'a> Listener<'a> {
         }
     }
 
-    /// What takes the progress of the call with this key, for as long as the run lives.
+    /// A function that queues the progress of the call with this key. It does nothing once the run has ended.
     pub fn progress(&self, key: &str) -> Option<impl Fn(String) + Send + Sync + use<>> {
         let (inbox, key) = (Arc::downgrade(&self.0.as_ref()?.inbox), key.to_owned());
         Some(move |message| {
@@ -52,7 +52,9 @@ impl<'a> Listener<'a> {
                 inbox.events.push_back(Event::Progress { key: key.clone(), message });
                 inbox.waker.take()
             });
-            waker.into_iter().for_each(Waker::wake);
+            if let Some(waker) = waker {
+                waker.wake();
+            }
         })
     }
 
@@ -61,7 +63,9 @@ impl<'a> Listener<'a> {
         let Some(shared) = &self.0 else { return };
         let next = Inbox { events: VecDeque::new(), waker: Some(waker.clone()) };
         let Inbox { events, .. } = std::mem::replace(&mut *lock(&shared.inbox), next);
-        events.into_iter().for_each(|event| shared.emit(event));
+        for event in events {
+            shared.emit(event);
+        }
     }
 }
 
@@ -69,7 +73,9 @@ impl Shared<'_> {
     fn emit(&self, event: Event) {
         let mut callbacks = lock(&self.callbacks);
         let copies = std::iter::repeat_n(event, callbacks.len());
-        callbacks.iter_mut().zip(copies).for_each(|(callback, event)| callback(event));
+        for (callback, event) in callbacks.iter_mut().zip(copies) {
+            callback(event);
+        }
     }
 }
 

@@ -1,31 +1,29 @@
-//! The loop: a state machine without I/O, and the async driver around it.
+//! The loop: a run's state, the machine that decides what happens next, and the async driver that does it.
 
 mod answer;
-mod driver;
+pub(crate) mod driver;
 mod event;
+mod exchange;
 mod extract;
 mod listener;
-pub(crate) mod machine;
+mod machine;
 mod model;
 mod options;
 mod pause;
-pub(crate) mod recorder;
+mod plan;
 mod report;
 mod runner;
+pub(crate) mod state;
 #[cfg(feature = "steps")]
 pub mod steps;
-pub(crate) mod stored;
-pub(crate) mod turn;
 
 pub use answer::Answer;
 pub use event::{Event, Retry};
 pub use extract::ExtractError;
 pub use model::{Model, Request, Stream};
-#[cfg(feature = "journal")]
-pub(crate) use options::BoxFuture;
 pub use options::{Decision, Run};
-#[cfg(feature = "journal")]
-pub(crate) use pause::fingerprint;
 pub use pause::{Pause, StalePause};
 pub use report::{End, Report};
 pub use runner::Runner;
+
+pub(crate) type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -48,7 +48,8 @@ macro_rules! behind {
 }
 behind!(Arc, Box);
 
-/// One request, ready to be sent.
+/// One request, ready to be sent. A model that may send it twice, as to a second server, clones it.
+#[derive(Clone)]
 pub struct Request<'a> {
     /// The whole JSON body.
     pub body: String,

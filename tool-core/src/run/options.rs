@@ -5,11 +5,9 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use super::listener::Listener;
-use super::{Event, Report};
+use super::{BoxFuture, Event, Report};
 use crate::Call;
 use crate::tool::Values;
-
-pub(crate) type BoxFuture<'a, T> = Pin<Box<dyn Future<Output = T> + Send + 'a>>;
 
 /// An answer to a call that needs an approval.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,16 +29,17 @@ pub struct Run<'a, T = Report> {
     start: Box<dyn FnOnce(Options<'a>) -> BoxFuture<'a, T> + Send + 'a>,
 }
 
+/// What the application has set on one run.
 #[derive(Default)]
-pub(super) struct Options<'a> {
+pub(crate) struct Options<'a> {
     pub values: Values,
-    pub listener: Listener<'a>,
+    pub(super) listener: Listener<'a>,
     pub approver: Option<Box<dyn FnMut(Call) -> BoxFuture<'a, Decision> + Send + 'a>>,
     pub signals: Vec<BoxFuture<'a, ()>>,
 }
 
 impl<'a, T> Run<'a, T> {
-    pub(super) fn new<F: Future<Output = T> + Send + 'a>(start: impl FnOnce(Options<'a>) -> F + Send + 'a) -> Self {
+    pub(crate) fn new<F: Future<Output = T> + Send + 'a>(start: impl FnOnce(Options<'a>) -> F + Send + 'a) -> Self {
         Self { options: Options::default(), start: Box::new(|options| Box::pin(start(options))) }
     }
 

@@ -4,12 +4,9 @@ mod format;
 
 use std::fmt;
 
-use super::Decision;
-use super::machine::Progress;
-use super::turn::{Stage, Turn};
-use crate::{Api, Call, Conversation, Error, Limits, Toolset, json, text};
-
-const OF_A_JOURNAL: &str = "this run is kept in a journal; use `Journal::decide` and `Journal::resume`";
+use super::state::State;
+use super::{Decision, Event};
+use crate::{Call, Conversation, Error, JournalError};
 
 /// A run that waits for approvals.
 ///
@@ -18,17 +15,16 @@ const OF_A_JOURNAL: &str = "this run is kept in a journal; use `Journal::decide`
 /// [abandon](Self::abandon) it. It can be stored with any serde format and resumed in another process.
 #[derive(Debug)]
 #[must_use = "a pause holds results that the conversation does not; resume, abandon or store it"]
-pub struct Pause(Box<Paused>);
+pub struct Pause(Box<Snapshot>);
 
 #[derive(Debug)]
-struct Paused {
-    api: Api,
-    /// The [`fingerprint`] of the conversation that it belongs to. Empty for a journal's, which fits none.
-    conversation: String,
-    progress: Progress,
-    turn: Turn,
-    turn_bytes: usize,
-    error_bytes: usize,
+struct Snapshot {
+    /// The run's state, with an empty conversation in place of its own.
+    state: State,
+    /// The fingerprint of the conversation that it belongs to. It is empty if the pause cannot be resumed.
+    fingerprint: String,
+    /// The calls that have been denied since the run paused. Their events come when it is resumed.
+    denied: Vec<usize>,
 }
 
 /// A pause was used with a conversation that is not, or no longer, the one that was paused.
@@ -36,26 +32,19 @@ struct Paused {
 pub struct StalePause(pub Pause);
 
 impl Pause {
-    pub(super) fn new(conversation: &Conversation, progress: Progress, mut turn: Turn, limits: &Limits) -> Self {
-        turn.slots.iter_mut().filter(|slot| slot.stage == Stage::Ready).for_each(|slot| slot.stage = Stage::Waiting);
-        Self(Box::new(Paused {
-            api: conversation.api(),
-            conversation: fingerprint(conversation),
-            progress,
-            turn,
-            turn_bytes: limits.turn_bytes,
-            error_bytes: limits.error_bytes,
-        }))
+    pub(super) fn new(conversation: &Conversation, state: State) -> Self {
+        Self(Box::new(Snapshot { state, fingerprint: conversation.fingerprint(), denied: Vec::new() }))
     }
 
-    /// Leaves it good only for showing what waits. A journal would never learn of a call that ran from it.
-    pub(super) fn leave_to_journal(&mut self) {
-        self.0.conversation.clear();
+    /// Leaves it good only for showing what waits, because the run is kept somewhere else.
+    #[cfg(feature = "journal")]
+    pub(crate) fn make_read_only(&mut self) {
+        self.0.fingerprint.clear();
     }
 
     /// The calls that have no decision yet, with the arguments that their tools will get.
     pub fn waiting(&self) -> Vec<Call> {
-        self.0.turn.waiting()
+        self.0.state.waiting()
     }
 
     /// Decides the call with this [key](Call::key).
@@ -64,12 +53,12 @@ impl Pause {
     ///
     /// [`Error::Conversation`] if no call with this key is waiting, and [`Error::Journal`] for a journal's pause.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
-        if self.0.conversation.is_empty() {
-            return Err(Error::Journal(OF_A_JOURNAL.into()));
+        if self.0.fingerprint.is_empty() {
+            return Err(JournalError::ReadOnlyPause.into());
         }
-        let index = self.0.turn.find_waiting(key)?;
-        // Hooks see an approved call again, in the process and with the values that resume it.
-        self.0.turn.decide(index, decision, Stage::Waiting, self.0.error_bytes);
+        let transition = self.0.state.decision(key, decision)?;
+        self.0.state.apply_to_call(&transition).map_err(|reason| Error::Reply(reason.into()))?;
+        self.0.denied.extend(transition.answer().map(|(index, _)| index));
         Ok(())
     }
 
@@ -79,35 +68,43 @@ impl Pause {
     ///
     /// If the conversation is not the one that was paused. The error hands the pause back.
     pub fn abandon(self, conversation: &mut Conversation) -> Result<(), StalePause> {
-        let paused = self.of(conversation)?;
-        paused.turn.close(conversation, paused.turn_bytes);
+        let (mut state, _) = self.open(conversation)?;
+        std::mem::swap(&mut state.conversation, conversation);
+        *conversation = state.into_conversation();
         Ok(())
     }
 
-    pub(super) fn reopen(self, conversation: &Conversation, tools: &Toolset) -> Result<(Progress, Turn), StalePause> {
-        let Paused { progress, mut turn, .. } = self.of(conversation)?;
-        turn.reopen(tools);
-        Ok((progress, turn))
-    }
-
-    fn of(self, conversation: &Conversation) -> Result<Paused, StalePause> {
-        let is_same = self.0.api == conversation.api() && self.0.conversation == fingerprint(conversation);
-        if is_same { Ok(*self.0) } else { Err(StalePause(self)) }
+    /// The state and the events that are still to come, if `conversation` is the one that was paused.
+    pub(super) fn open(self, conversation: &Conversation) -> Result<(State, Vec<Event>), StalePause> {
+        if self.0.state.conversation.api() != conversation.api() || self.0.fingerprint != conversation.fingerprint() {
+            return Err(StalePause(self));
+        }
+        let Snapshot { state, denied, .. } = *self.0;
+        let calls = denied.iter().filter_map(|index| state.calls.get(*index));
+        let events = calls
+            .filter_map(|call| Some(Event::CallFinished { call: call.to_call(None), outcome: call.result.clone()?.0 }));
+        let events = events.collect();
+        Ok((state, events))
     }
 }
 
-/// The same for conversations that differ only in layout and the order of keys, which stores change.
-pub(crate) fn fingerprint(conversation: &Conversation) -> String {
-    let hash =
-        |json: &str| text::hash(&serde_json::from_str(json).map_or_else(|_| json.into(), |value| json::sorted(&value)));
-    let hashes: Vec<_> = conversation.messages().map(|json| hash(json).to_string()).collect();
-    format!("{:016x}", text::hash(&hashes.join(",")))
+impl Conversation {
+    /// A hash that is the same for conversations that differ only in layout and the order of keys, which stores change.
+    pub(crate) fn fingerprint(&self) -> String {
+        use crate::{json, text};
+
+        let sorted = |json: &str| serde_json::from_str(json).map_or_else(|_| json.into(), |value| json::sorted(&value));
+        let hashes: Vec<_> = self.messages().map(|json| text::hash(&sorted(json)).to_string()).collect();
+        format!("{:016x}", text::hash(&hashes.join(",")))
+    }
 }
 
 impl fmt::Display for StalePause {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let changed = "the conversation has changed since the run was paused";
-        formatter.write_str(if self.0.0.conversation.is_empty() { OF_A_JOURNAL } else { changed })
+        match self.0.0.fingerprint.is_empty() {
+            true => JournalError::ReadOnlyPause.fmt(formatter),
+            false => formatter.write_str("the conversation has changed since the run was paused"),
+        }
     }
 }
 

@@ -56,16 +56,22 @@ impl Report {
     ///
     /// # Errors
     ///
-    /// The error of [`End::Failed`], or [`Error::Unfinished`] for any other end. That drops a pause,
-    /// with the results in it, so match on `end` where tools need approval.
+    /// The error of [`End::Failed`], or [`Error::Unfinished`] with any other end in it.
     pub fn into_text(self) -> Result<String, Error> {
         match self.end {
             End::Done => Ok(self.text),
             End::Failed(error) => Err(error),
-            end @ End::Paused(_) => Err(Error::Unfinished(format!(
-                "{end}; give it an `approver`, or match on `End::Paused` and decide its calls"
-            ))),
-            end => Err(Error::Unfinished(end.to_string())),
+            end => Err(Error::Unfinished(Box::new(end))),
+        }
+    }
+}
+
+impl End {
+    /// What to do about this end, for an application that took it as an error.
+    pub(crate) fn advice(&self) -> &'static str {
+        match self {
+            Self::Paused(_) => "; give it an `approver`, or match on `End::Paused` and decide its calls",
+            _ => "",
         }
     }
 }

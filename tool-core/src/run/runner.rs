@@ -1,13 +1,16 @@
 //! A model, its tools and the settings of its requests.
 
+use std::collections::HashSet;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use serde_json::Value;
 
 use super::driver::Driver;
-use super::machine::{Machine, Plan, Progress};
+use super::machine::Lent;
+use super::plan::Plan;
+use super::state::State;
 use super::{Model, Pause, Run, StalePause};
 use crate::{Budget, Conversation, ToolChoice, Toolset, json};
 
@@ -16,13 +19,27 @@ use crate::{Budget, Conversation, ToolChoice, Toolset, json};
 pub struct Runner {
     pub(super) model: Arc<dyn Model>,
     pub(super) plan: Plan,
-    pub(super) time_budget: Option<Duration>,
+    pub(super) learned: Learned,
+}
+
+/// What a runner and its clones have learned from refusals: every run's [`Plan::too_complex`].
+#[derive(Clone, Default)]
+pub(super) struct Learned(Arc<Mutex<HashSet<u64>>>);
+
+impl Learned {
+    /// Learns what a run's plan knows, and tells it the rest.
+    pub fn share_with(&self, plan: &mut Plan) {
+        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        known.extend(&plan.too_complex);
+        plan.too_complex.extend(&*known);
+    }
 }
 
 impl Runner {
     /// A runner with the default settings.
     pub fn new(model: impl Model + 'static, tools: Toolset) -> Self {
-        Self { model: Arc::new(model), plan: Plan::new(tools), time_budget: None }
+        let model: Arc<dyn Model> = Arc::new(model);
+        Self { plan: Plan::new(Some(Arc::clone(&model)), tools), model, learned: Learned::default() }
     }
 
     /// Puts other tools in place of its own. Clones share the model, so one can be made for each role or request.
@@ -96,7 +113,7 @@ impl Runner {
     /// Cancels a run after this long. A resumed run has the whole of it again.
     #[must_use]
     pub fn time_budget(mut self, time: Duration) -> Self {
-        self.time_budget = Some(time);
+        self.plan.time_budget = Some(time);
         self
     }
 
@@ -117,12 +134,9 @@ impl Runner {
 
     /// Sends the conversation, answers the model's calls, and goes on until the run [ends](crate::End).
     pub fn run<'a>(&'a self, conversation: &'a mut Conversation) -> Run<'a> {
-        self.drive(Machine::new(
-            &self.plan,
-            conversation,
-            Progress { key: crate::random::key(), ..Progress::default() },
-            None,
-        ))
+        self.drive(Lent::new(self.plan.clone(), conversation, |conversation| {
+            State::new(conversation, crate::random::key())
+        }))
     }
 
     /// Goes on from a pause. Calls that are still undecided pause it again, or go to the run's approver.
@@ -131,32 +145,30 @@ impl Runner {
     ///
     /// If the conversation is not the one that was paused. The error hands the pause back.
     pub fn resume<'a>(&'a self, conversation: &'a mut Conversation, pause: Pause) -> Result<Run<'a>, StalePause> {
-        let (progress, turn) = pause.reopen(conversation, &self.plan.tools)?;
-        Ok(self.drive(Machine::new(&self.plan, conversation, progress, Some(turn))))
+        let (state, denials) = pause.open(conversation)?;
+        let mut run = Lent::new(self.plan.clone(), conversation, |conversation| State { conversation, ..state });
+        for event in denials {
+            run.machine.emit(event);
+        }
+        Ok(self.drive(run))
     }
 
-    /// Runs a stored state on a copy of its conversation, so that what is recorded stays the only truth.
+    /// Goes on from `state`, and appends each transition to `log`.
     #[cfg(feature = "journal")]
-    pub(crate) fn run_recorded<'a>(
-        &'a self,
-        mut conversation: Conversation,
-        progress: Progress,
-        mut turn: Option<super::turn::Turn>,
-        end: Option<crate::End>,
-        recorder: &'a mut dyn super::recorder::Recorder,
-    ) -> Run<'a> {
-        Run::new(move |options| async move {
-            turn.iter_mut().for_each(|turn| turn.reopen(&self.plan.tools));
-            let mut machine = Machine::new(&self.plan, &mut conversation, progress, turn);
-            end.into_iter().for_each(|end| machine.stop(end));
-            let mut driver = Driver::new(machine, options, self.time_budget);
-            driver.recorder = Some(recorder);
-            driver.drive(Some(&*self.model)).await
-        })
+    pub(crate) async fn run_logged(
+        &self,
+        state: State,
+        options: super::options::Options<'_>,
+        log: &mut dyn super::driver::Log,
+    ) -> super::Report {
+        let mut machine = super::machine::Machine::new(self.plan.clone(), state);
+        Driver::new(&mut machine, options, self.learned.clone(), Some(log)).drive().await
     }
 
-    fn drive<'a>(&'a self, machine: Machine<'a>) -> Run<'a> {
-        Run::new(|options| async { Driver::new(machine, options, self.time_budget).drive(Some(&*self.model)).await })
+    fn drive<'a>(&'a self, mut run: Lent<'a>) -> Run<'a> {
+        Run::new(move |options| async move {
+            Driver::new(&mut run.machine, options, self.learned.clone(), None).drive().await
+        })
     }
 }
 

@@ -33,8 +33,8 @@ impl Toolset {
 
     /// Prepares and executes a call whose approval is already decided.
     async fn dispatch(&self, name: &str, arguments: &str, context: Option<Context>, approved: bool) -> Outcome {
-        let Some(tool) = self.get(name) else { return self.unknown_tool(name, context.as_ref()) };
-        let mut call = PreparedCall::new(tool, name, arguments, context);
+        let Some((place, tool)) = self.locate(name) else { return self.unknown_tool(name, context.as_ref()) };
+        let mut call = PreparedCall::new((place, tool), name, arguments, context);
         if let Err(refusal) = self.decode_arguments(&mut call, None) {
             return self.finalize(refusal, &call.span);
         }
@@ -53,25 +53,26 @@ impl Toolset {
     }
 
     /// Runs a call, once. A write that outlives its call is added to `writes`.
-    pub(crate) async fn execute(&self, call: &mut PreparedCall<'_, '_>, writes: Option<&BackgroundWrites>) -> Outcome {
+    pub(crate) async fn execute(&self, call: &mut PreparedCall<'_>, writes: Option<&BackgroundWrites>) -> Outcome {
         let Some(mut job) = call.job.take() else { return Outcome::error(INTERNAL_ERROR) };
         if self.0.trace_content {
             call.span.record("gen_ai.tool.call.arguments", &*call.arguments);
         }
         match poll_fn(|cx| Poll::Ready(job.poll(cx, &call.span))).await {
-            Poll::Ready(outcome) if call.tool.hooks.is_empty() => self.finalize(outcome, &call.span),
+            Poll::Ready(outcome) if self.tool_of(call).hooks.is_empty() => self.finalize(outcome, &call.span),
             first_poll => Box::pin(self.wait_and_run_after_hooks(call, job, first_poll, writes)).await,
         }
     }
 
     async fn wait_and_run_after_hooks(
         &self,
-        call: &mut PreparedCall<'_, '_>,
+        call: &mut PreparedCall<'_>,
         job: Job,
         first_poll: Poll<Outcome>,
         writes: Option<&BackgroundWrites>,
     ) -> Outcome {
-        let PreparedCall { tool, context, span, arguments, .. } = call;
+        let tool = self.tool_of(call);
+        let PreparedCall { context, span, arguments, .. } = call;
         let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
         let options = JobOptions { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span };
         let mut outcome = if let Poll::Ready(outcome) = first_poll { outcome } else { job.wait(options).await };

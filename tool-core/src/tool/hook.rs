@@ -8,7 +8,6 @@ use super::{Context, Outcome, Tool};
 use crate::json;
 
 /// One call to a tool, as hooks, approvers and events see it.
-// Journals store it, so a change to its fields needs a new version of their format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Call {
     pub(crate) id: String,

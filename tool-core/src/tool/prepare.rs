@@ -16,8 +16,9 @@ use crate::{arguments, text};
 pub(super) const INTERNAL_ERROR: &str = "The tool did not run, because of an internal error.";
 
 /// A call that has passed its checks and hooks. It may be executed once it has any approval that it needs.
-pub(crate) struct PreparedCall<'t, 'a> {
-    pub(super) tool: &'t Tool,
+pub(crate) struct PreparedCall<'a> {
+    /// The tool's place in the toolset that prepared the call.
+    pub(super) place: usize,
     pub job: Option<Job>,
     pub(super) context: Option<Context>,
     pub(super) span: Span,
@@ -28,22 +29,30 @@ pub(crate) struct PreparedCall<'t, 'a> {
     filled: Option<Box<Filled>>,
 }
 
-impl<'t, 'a> PreparedCall<'t, 'a> {
+impl<'a> PreparedCall<'a> {
     #[inline(always)]
-    pub(super) fn new(tool: &'t Tool, name: &str, arguments: &'a str, context: Option<Context>) -> Self {
+    pub(super) fn new((place, tool): (usize, &Tool), name: &str, arguments: &'a str, context: Option<Context>) -> Self {
         let span = span(name, context.as_ref());
-        Self { tool, job: None, context, span, arguments: arguments.into(), needs_approval: tool.confirm, filled: None }
+        Self {
+            place,
+            job: None,
+            context,
+            span,
+            arguments: arguments.into(),
+            needs_approval: tool.confirm,
+            filled: None,
+        }
     }
 
-    pub fn into_owned(self) -> PreparedCall<'t, 'static> {
-        let Self { tool, job, context, span, arguments, needs_approval, filled } = self;
-        PreparedCall { tool, job, context, span, arguments: arguments.into_owned().into(), needs_approval, filled }
+    pub fn into_owned(self) -> PreparedCall<'static> {
+        let Self { place, job, context, span, arguments, needs_approval, filled } = self;
+        PreparedCall { place, job, context, span, arguments: arguments.into_owned().into(), needs_approval, filled }
     }
 
     /// Runs one `before` hook, and returns the arguments as it left them.
-    async fn run_before_hook(&mut self, hook: &dyn Hook) -> Result<String, Outcome> {
+    async fn run_before_hook(&mut self, tool: &Tool, hook: &dyn Hook) -> Result<String, Outcome> {
         let context = self.context.get_or_insert_default();
-        let mut call = Call::new(self.tool, &self.arguments, context);
+        let mut call = Call::new(tool, &self.arguments, context);
         match catch_panic_async(INTERNAL_ERROR, hook.before(&mut call, context)).instrument(self.span.clone()).await? {
             Verdict::Refuse(reason) => return Err(Outcome::error(format!("The call was refused: {reason}"))),
             Verdict::Ask => self.needs_approval = true,
@@ -54,15 +63,20 @@ impl<'t, 'a> PreparedCall<'t, 'a> {
 }
 
 impl Toolset {
+    #[inline(always)]
+    pub(super) fn tool_of(&self, call: &PreparedCall) -> &Tool {
+        &self.0.tools[call.place]
+    }
+
     /// Does all that comes before a call's approval. If it has one already, the `approved` arguments are what runs.
-    pub(crate) async fn prepare<'t, 'a>(
-        &'t self,
+    pub(crate) async fn prepare<'a>(
+        &self,
         name: &str,
         arguments: &'a str,
         context: Context,
         approved: Option<&str>,
-    ) -> Result<PreparedCall<'t, 'a>, Outcome> {
-        let tool = self.get(name).ok_or_else(|| self.unknown_tool(name, Some(&context)))?;
+    ) -> Result<PreparedCall<'a>, Outcome> {
+        let tool = self.locate(name).ok_or_else(|| self.unknown_tool(name, Some(&context)))?;
         let mut call = PreparedCall::new(tool, name, arguments, Some(context));
         self.decode_arguments(&mut call, None).map_err(|refusal| self.finalize(refusal, &call.span))?;
         self.run_before_hooks(&mut call, approved).await.map_err(|refusal| self.finalize(refusal, &call.span))?;
@@ -80,19 +94,19 @@ impl Toolset {
     /// Runs the hooks in order. Arguments that a hook or an approval puts in place of those sent are checked again.
     pub(super) async fn run_before_hooks(
         &self,
-        call: &mut PreparedCall<'_, '_>,
+        call: &mut PreparedCall<'_>,
         approved: Option<&str>,
     ) -> Result<(), Outcome> {
-        let hooks = &call.tool.hooks;
-        for hook in hooks {
-            let arguments = call.run_before_hook(&**hook).await?;
+        let tool = self.tool_of(call);
+        for hook in &tool.hooks {
+            let arguments = call.run_before_hook(tool, &**hook).await?;
             self.replace_arguments(call, arguments)?;
         }
         if let Some(approved) = approved.filter(|approved| *approved != call.arguments) {
             self.replace_arguments(call, approved.into())?;
             // The hooks have not seen these arguments. They may still refuse them, but no longer change them.
-            for hook in hooks {
-                call.run_before_hook(&**hook).await?;
+            for hook in &tool.hooks {
+                call.run_before_hook(tool, &**hook).await?;
             }
         }
         Ok(())
@@ -112,7 +126,8 @@ impl Toolset {
     /// Checks a call's arguments, and decodes them into its job. Defaults that are in `earlier` keep their values.
     #[inline(always)]
     pub(super) fn decode_arguments(&self, call: &mut PreparedCall, earlier: Option<&str>) -> Result<(), Outcome> {
-        let (limits, tool, text, mut values) = (&self.0.limits, call.tool, &*call.arguments, Default::default());
+        let (limits, tool, text, mut values) =
+            (&self.0.limits, self.tool_of(call), &*call.arguments, Default::default());
         // The shortcut: decoding scalars enforces their whole schema, so the checker runs only if that fails.
         if tool.is_flat
             && !tool.shows_defaults()
@@ -130,7 +145,8 @@ impl Toolset {
     }
 
     fn check_and_decode(&self, call: &mut PreparedCall, earlier: Option<&str>) -> Result<(), Outcome> {
-        let (Limits { argument_bytes, argument_depth, .. }, tool, text) = (self.0.limits, call.tool, &*call.arguments);
+        let (Limits { argument_bytes, argument_depth, .. }, tool, text) =
+            (self.0.limits, self.tool_of(call), &*call.arguments);
         if text.len() > argument_bytes {
             return Err(invalid(&format!("\n- {} bytes is over the limit of {argument_bytes} bytes", text.len())));
         }

@@ -20,7 +20,7 @@ pub struct Toolset(pub(super) Arc<Inner>);
 
 #[derive(Clone, Default)]
 pub(super) struct Inner {
-    tools: Vec<Tool>,
+    pub tools: Vec<Tool>,
     /// Each tool's place, by its own name and by the one that providers are sent.
     index: FxHashMap<String, usize>,
     pub server_tools: Vec<(Dialect, String)>,
@@ -159,7 +159,13 @@ impl Toolset {
     /// The tool with this name.
     #[inline]
     pub fn get(&self, name: &str) -> Option<&Tool> {
-        self.0.index.get(name).map(|place| &self.0.tools[*place])
+        self.locate(name).map(|(_, tool)| tool)
+    }
+
+    /// The tool with this name, and its place.
+    #[inline]
+    pub(super) fn locate(&self, name: &str) -> Option<(usize, &Tool)> {
+        self.0.index.get(name).map(|place| (*place, &self.0.tools[*place]))
     }
 
     /// The tools, in the order they were added.

@@ -1,6 +1,6 @@
 //! Finding the file that a provider refuses, which its error does not always name.
 //!
-//! Each guess is tried on the conversation as it first was, so a wrong one loses nothing.
+//! Each guess is tried on a copy of the conversation, so a wrong one loses nothing.
 
 use std::collections::VecDeque;
 
@@ -12,10 +12,11 @@ use crate::Conversation;
 const SINGLES: usize = 8;
 
 pub(super) struct Suspects {
-    pub original: Conversation,
+    /// The conversation with notes in place of the files that are suspected now.
+    pub guess: Option<Conversation>,
     /// The place that the error named: a message's index, then those of blocks.
     named: Vec<usize>,
-    /// Each is some files, by their place among all of the conversation's.
+    /// The guesses still to try. Each lists files by their place among all of the conversation's.
     guesses: VecDeque<Vec<usize>>,
 }
 
@@ -39,20 +40,22 @@ impl Suspects {
                 guesses.push_back(group);
             }
         }
-        Self { original: conversation.clone(), named, guesses }
+        Self { guess: None, named, guesses }
     }
 
     /// Whether this error is about the same file as the first. If it names another, the last guess was right.
-    pub fn explain(&self, error: &str) -> bool {
+    pub fn are_named_by(&self, error: &str) -> bool {
         self.named == named_place(error)
     }
 
-    /// The conversation with notes in place of the next guess.
-    pub fn next_guess(&mut self) -> Option<Conversation> {
-        let chosen = self.guesses.pop_front()?.into_iter().map(|place| (place, "the provider refused it".into()));
-        let mut conversation = self.original.clone();
-        conversation.replace_files(&chosen.collect());
-        Some(conversation)
+    /// Moves on to the next guess. Returns false if there is none.
+    pub fn guess_again(&mut self, conversation: &Conversation) -> bool {
+        self.guess = self.guesses.pop_front().map(|places| {
+            let mut guess = conversation.clone();
+            guess.replace_files(&places.into_iter().map(|place| (place, "the provider refused it".into())).collect());
+            guess
+        });
+        self.guess.is_some()
     }
 }
 

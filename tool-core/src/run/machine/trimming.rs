@@ -1,7 +1,7 @@
 //! Trimming during a run: rarely, and then by half, so that the prompt cache survives in between.
 
 use super::Machine;
-use crate::Budget;
+use crate::{Budget, Event};
 
 #[derive(Default)]
 pub(super) struct Trimming {
@@ -9,8 +9,6 @@ pub(super) struct Trimming {
     measured: (usize, usize),
     /// Whether the provider has already refused this turn's request as too long.
     pub was_refused: bool,
-    /// What was removed, until the driver is told.
-    removed: Vec<String>,
 }
 
 impl Trimming {
@@ -19,37 +17,41 @@ impl Trimming {
     }
 }
 
-impl Machine<'_> {
-    /// Trims a conversation that is over its budget. Returns what the driver has not yet been told of.
-    pub(super) fn trim(&mut self) -> Option<Vec<String>> {
+impl Machine {
+    /// Trims a conversation that is over its budget.
+    pub(super) fn trim(&mut self) {
         // A reply in parts is continued with the very same request.
-        let budget = self.plan.trim.as_ref().filter(|_| self.progress.partial.is_none())?;
-        if self.trimming.removed.is_empty() && self.size(budget) > budget.limit {
-            self.shrink(budget, budget.limit / 2, budget.limit);
+        let Some(budget) = self.plan.trim.clone().filter(|_| self.state.partial.is_none()) else { return };
+        if self.size(&budget) > budget.limit {
+            self.shrink(&budget, budget.limit / 2, budget.limit);
         }
-        Some(std::mem::take(&mut self.trimming.removed)).filter(|removed| !removed.is_empty())
     }
 
     /// Trims a conversation that the provider found too long. Returns whether sending it again is worth it.
     pub(super) fn halve(&mut self) -> bool {
-        let Some(budget) = self.plan.trim.as_ref().filter(|_| !self.trimming.was_refused) else { return false };
+        let Some(budget) = self.plan.trim.clone().filter(|_| !self.trimming.was_refused) else { return false };
         self.trimming.was_refused = true;
-        let target = self.size(budget) / 2;
-        self.shrink(budget, target, target);
-        !self.trimming.removed.is_empty()
+        let target = self.size(&budget) / 2;
+        self.shrink(&budget, target, target)
     }
 
     fn size(&mut self, budget: &Budget) -> usize {
-        let (count, size) = self.trimming.measured;
-        let api = self.conversation.api();
-        let fresh = self.conversation.messages().rev().take(self.conversation.len().saturating_sub(count));
-        self.trimming.measured =
-            (self.conversation.len(), fresh.fold(size, |size, json| size.saturating_add(budget.cost(api, json))));
-        self.trimming.measured.1
+        let (conversation, (count, size)) = (&self.state.conversation, self.trimming.measured);
+        let new = conversation.messages().rev().take(conversation.len().saturating_sub(count));
+        let size = new.fold(size, |size, json| size.saturating_add(budget.cost(conversation.api(), json)));
+        self.trimming.measured = (conversation.len(), size);
+        size
     }
 
-    fn shrink(&mut self, budget: &Budget, target: usize, limit: usize) {
-        self.trimming.removed = self.conversation.shrink(budget, target, limit);
-        self.trimming.measure_again();
+    fn shrink(&mut self, budget: &Budget, target: usize, limit: usize) -> bool {
+        let mut removed = Vec::new();
+        let is_changed = self.edit(|conversation| {
+            removed = conversation.shrink(budget, target, limit);
+            !removed.is_empty()
+        });
+        if is_changed {
+            self.emit(Event::Trimmed(removed));
+        }
+        is_changed
     }
 }

@@ -1,15 +1,15 @@
-//! The stored form of a pause. A change to these types needs a new version.
+//! The stored form of a pause. A change to it needs a new version.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use super::{Pause, Paused};
-use crate::run::machine::Progress;
-use crate::run::stored::StoredResult;
-use crate::run::turn::{Slot, Stage, Turn};
-use crate::{Api, Call, Conversation, Usage, json};
+use super::{Pause, Snapshot};
+use crate::run::state::stored::StoredUsage;
+use crate::run::state::{CallState, State, Status};
+use crate::{Api, Conversation, Usage, wire};
 
 const VERSION: u32 = 1;
 
+/// The fields of a [`State`] that can be set while calls wait, after those that say what it belongs to.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     #[serde(deserialize_with = "known_version")]
@@ -18,38 +18,15 @@ struct Stored {
     conversation: String,
     key: String,
     turns: u32,
+    #[serde(with = "StoredUsage")]
     usage: Usage,
     text: String,
     carried: Option<(String, String)>,
     turn_bytes: usize,
     error_bytes: usize,
-    /// As strings, so that no store reorders or reformats them.
-    messages: Vec<String>,
-    calls: Vec<StoredCall>,
-    /// The calls that have been denied since the run paused.
+    messages: wire::Turn,
+    calls: Vec<CallState>,
     unannounced: Vec<usize>,
-}
-
-#[derive(Serialize, Deserialize)]
-struct StoredCall {
-    id: String,
-    key: String,
-    name: String,
-    arguments: String,
-    read_only: bool,
-    checked: Option<String>,
-    state: State,
-    result: Option<StoredResult>,
-}
-
-#[derive(Serialize, Deserialize, PartialEq)]
-#[serde(rename_all = "snake_case")]
-enum State {
-    NotStarted,
-    Undecided,
-    Approved,
-    Denied,
-    Answered,
 }
 
 fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::Error> {
@@ -63,87 +40,45 @@ fn known_version<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u32, D::E
 
 impl Serialize for Pause {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let Paused { api, conversation, progress, turn, turn_bytes, error_bytes } = &*self.0;
-        let Progress { key, turns, usage, text, carried, .. } = progress.clone();
-        let (api, conversation, turn_bytes, error_bytes) = (*api, conversation.clone(), *turn_bytes, *error_bytes);
-        let (messages, calls) = (turn.messages.messages().to_vec(), turn.slots.iter().map(StoredCall::from).collect());
-        Stored {
+        let state = self.0.state.clone();
+        let stored = Stored {
             version: VERSION,
-            api,
-            conversation,
-            key,
-            turns,
-            usage,
-            text,
-            carried,
-            turn_bytes,
-            error_bytes,
-            messages,
-            calls,
-            unannounced: turn.unannounced.clone().into(),
-        }
-        .serialize(serializer)
+            api: state.conversation.api(),
+            conversation: self.0.fingerprint.clone(),
+            key: state.key,
+            turns: state.turns,
+            usage: state.usage,
+            text: state.text,
+            carried: state.carried,
+            turn_bytes: state.turn_bytes,
+            error_bytes: state.error_bytes,
+            messages: state.messages,
+            calls: state.calls,
+            unannounced: self.0.denied.clone(),
+        };
+        stored.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Pause {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored {
-            api,
-            conversation,
-            key,
-            turns,
-            usage,
-            text,
-            carried,
-            turn_bytes,
-            error_bytes,
-            messages,
-            calls,
-            unannounced,
-            ..
-        } = Stored::deserialize(deserializer)?;
-        let damaged = |what: &str| de::Error::custom(format!("this pause is damaged: {what}"));
-        if carried.as_ref().is_some_and(|(_, value)| json::validate(value).is_err()) {
-            return Err(damaged("`carried` is not JSON"));
-        }
-        let slots = calls.into_iter().map(StoredCall::into_slot).collect::<Option<_>>();
-        let slots = slots.ok_or_else(|| damaged("a call lacks what its state needs"))?;
-        let mut turn = Turn::restore(api, messages, slots).map_err(damaged)?;
-        let mut before = Conversation::new(api);
-        before.user("Go.").and_then(|()| turn.check_after(before)).map_err(|error| damaged(&error.to_string()))?;
-        turn.unannounced = unannounced.into();
-        let progress = Progress { key, turns, usage, text, carried, ..Progress::default() };
-        Ok(Self(Box::new(Paused { api, conversation, progress, turn, turn_bytes, error_bytes })))
+        let stored = Stored::deserialize(deserializer)?;
+        let Stored { turns, usage, text, carried, turn_bytes, error_bytes, messages, calls, .. } = stored;
+        let empty = State::new(Conversation::new(stored.api), stored.key);
+        let state = State { turns, usage, text, carried, turn_bytes, error_bytes, messages, calls, ..empty };
+        let has_started_call = state.calls.iter().any(|call| call.status == Status::Started);
+        check(&state, has_started_call && !stored.conversation.is_empty())
+            .map_err(|reason| de::Error::custom(format!("this pause is damaged: {reason}")))?;
+        Ok(Self(Box::new(Snapshot { state, fingerprint: stored.conversation, denied: stored.unannounced })))
     }
 }
 
-impl From<&Slot> for StoredCall {
-    fn from(slot: &Slot) -> Self {
-        let (state, result) = match &slot.stage {
-            Stage::Answered(outcome) => {
-                (if slot.denied { State::Denied } else { State::Answered }, Some(outcome.into()))
-            }
-            Stage::Undecided => (State::Undecided, None),
-            _ => (if slot.approved { State::Approved } else { State::NotStarted }, None),
-        };
-        let Call { id, key, name, arguments, read_only } = slot.call.clone();
-        let checked = slot.checked.clone().filter(|_| matches!(state, State::Undecided | State::Approved));
-        Self { id, key, name, arguments, read_only, checked, state, result }
+fn check(state: &State, resumes_started_call: bool) -> Result<(), String> {
+    if state.calls.is_empty() || resumes_started_call || !state.calls.iter().all(CallState::is_whole) {
+        return Err("a call is missing, or lacks what its state needs".into());
     }
-}
-
-impl StoredCall {
-    fn into_slot(self) -> Option<Slot> {
-        let Self { id, key, name, arguments, read_only, checked, state, result } = self;
-        let stage = match state {
-            State::NotStarted => Stage::Waiting,
-            State::Approved => checked.as_ref().map(|_| Stage::Waiting)?,
-            State::Undecided => checked.as_ref().map(|_| Stage::Undecided)?,
-            State::Denied | State::Answered => Stage::Answered(result?.into()),
-        };
-        let call = Call { id, key, name, arguments, read_only };
-        let (approved, denied) = (state == State::Approved, state == State::Denied);
-        Some(Slot { checked, needs_approval: state == State::Undecided, approved, denied, stage, ..Slot::new(call) })
-    }
+    state.check_reply(&state.messages, &state.calls, state.carried.as_ref())?;
+    // The conversation is stored elsewhere, so the turn is checked after a message that stands in for it.
+    let mut state = state.clone();
+    state.conversation.user("Go.").and_then(|()| state.check()).map_err(|error| error.to_string())
 }

@@ -17,14 +17,19 @@
 mod task;
 mod worker;
 
+use std::collections::HashMap;
 use std::fmt;
 use std::time::Duration;
 
 pub use task::{Finished, Task};
 
-use super::machine::{self, Machine, Progress};
-use crate::{Call, Conversation, Decision, End, Error, Report, Runner};
-use task::{Done, Ticket, Work};
+use super::machine::{Action, Conditions, Lent};
+use super::state::State;
+use crate::{Call, Conversation, Decision, End, Report, Runner};
+use task::{Output, Work};
+
+/// A workflow can always ask, and a worker answers a write only once it has ended.
+const CONDITIONS: Conditions = Conditions { has_approver: true, has_background_write: false };
 
 /// What a run needs next. It is exhaustive, since a driver that passed over a step would wait for ever.
 #[derive(Debug)]
@@ -41,120 +46,86 @@ pub enum Step {
 
 /// One run, driven by the caller. Dropping it leaves the conversation sendable.
 pub struct Steps<'a> {
-    runner: &'a Runner,
-    machine: Machine<'a>,
-    /// How many requests have been handed out.
-    requests: u32,
-    awaits_reply: bool,
+    run: Lent<'a>,
+    /// How many tasks have been handed out.
+    tasks: u64,
+    /// The tasks that are under way, by number, each with the place of its call if it is for one.
+    open: HashMap<u64, Option<usize>>,
 }
 
 impl<'a> Steps<'a> {
     /// Begins a run. `key` starts every call's [key](Call::key), so no other run may have it.
-    ///
-    /// Give each run a clone of the runner. The clone stops sharing what other runs have learned
-    /// about strict tools, since a replay in another process would not know it.
-    pub fn new(runner: &'a mut Runner, conversation: &'a mut Conversation, key: impl Into<String>) -> Self {
-        runner.plan.learned = machine::Learned::default();
-        let progress = Progress { key: key.into(), ..Progress::default() };
-        Self {
-            runner,
-            machine: Machine::new(&runner.plan, conversation, progress, None),
-            requests: 0,
-            awaits_reply: false,
-        }
+    pub fn new(runner: &Runner, conversation: &'a mut Conversation, key: impl Into<String>) -> Self {
+        let run = Lent::new(runner.plan.clone(), conversation, |conversation| State::new(conversation, key.into()));
+        Self { run, tasks: 0, open: HashMap::new() }
     }
 
     /// The runner's [time budget](Runner::time_budget). The caller keeps the time, and [stops](Self::stop) the run.
     pub fn time_budget(&self) -> Option<Duration> {
-        self.runner.time_budget
+        self.run.machine.plan.time_budget
     }
 
     /// What to do next. Each task and each question is handed out once.
     pub fn next_step(&mut self) -> Step {
-        while !self.awaits_reply {
-            let step = match self.machine.next(true) {
-                machine::Step::Send => self.request().map(Step::Do),
-                machine::Step::Admit(index) => self.ticket(index).map(|ticket| Step::Do(Task(Work::Admit(ticket)))),
-                machine::Step::Run(index) => {
-                    self.machine.started(index);
-                    self.ticket(index).map(|ticket| Step::Do(Task(Work::Run(ticket))))
+        let machine = &mut self.run.machine;
+        let (call, work) = loop {
+            match machine.poll_action(CONDITIONS) {
+                Action::Send => break (None, Work::Request(Box::new(machine.state().clone()))),
+                Action::Check(index) => break (Some(index), Work::Check(machine.state().calls[index].clone())),
+                Action::Run(index) => {
+                    let call = machine.state().calls[index].clone();
+                    let (arguments, may_repeat) =
+                        (machine.call(index).map(|call| call.arguments), machine.may_repeat(&call));
+                    break (Some(index), Work::Run { call, arguments, may_repeat, is_repeat: false });
                 }
-                machine::Step::Ask(index) => self.machine.slot(index).map(|slot| Step::Ask(slot.shown())),
-                machine::Step::Trimmed(_) | machine::Step::Answered(_) => None,
-                machine::Step::Wait => break,
-                machine::Step::Stop(report) => Some(Step::Stop(report)),
-            };
-            if let Some(step) = step {
-                return step;
+                Action::Ask(index) => return Step::Ask(machine.state().calls[index].to_call(None)),
+                Action::Wait => return Step::Wait,
+                Action::Stop(report) => return Step::Stop(report),
+                Action::Record(_) | Action::Emit(_) => {}
             }
-        }
-        Step::Wait
+        };
+        self.tasks += 1;
+        self.open.insert(self.tasks, call);
+        Step::Do(Task { number: self.tasks, work })
     }
 
     /// Takes what came of a task.
     pub fn finished(&mut self, finished: Finished) {
-        match finished.0 {
-            Done::Replied { number, reply } => {
-                if self.awaits_reply && number == self.requests {
-                    self.awaits_reply = false;
-                    self.machine.replied(reply.map_err(Error::from));
+        let machine = &mut self.run.machine;
+        match (self.open.remove(&finished.number), finished.output) {
+            (Some(None), Output::Requested { transitions, failure }) if !machine.is_stopping() => {
+                match serde_json::from_str::<Vec<_>>(&transitions) {
+                    Ok(transitions) => transitions.into_iter().for_each(|transition| machine.apply(transition)),
+                    Err(error) => machine.stop(End::Failed(crate::Error::Reply(error.to_string()))),
+                }
+                machine.handle_request_end();
+                if let Some(failure) = failure {
+                    machine.stop(End::Failed(failure.into()));
                 }
             }
-            Done::Admitted { key, arguments, needs_approval } => {
-                if let Some(index) = self.place(&key) {
-                    self.machine.admitted(index, Ok((&arguments, needs_approval)));
-                }
+            (Some(Some(index)), Output::Checked(checked)) => {
+                machine.handle_checked(index, checked.map_err(|refusal| refusal.0))
             }
-            Done::Refused { key, result } => {
-                if let Some(index) = self.place(&key) {
-                    self.machine.admitted(index, Err(result.into()));
-                }
-            }
-            Done::Answered { key, result } => {
-                if let Some(index) = self.place(&key) {
-                    self.machine.answered(index, result.into());
-                }
-            }
+            (Some(Some(index)), Output::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
+            _ => {}
         }
     }
 
     /// Takes the decision on the call with this [key](Call::key), if that call is being asked about.
     pub fn decided(&mut self, key: &str, decision: Decision) {
-        if let Some(index) = self.place(key) {
-            self.machine.decided(index, decision);
+        if let Some(index) = self.run.machine.state().calls.iter().position(|call| call.key == key) {
+            self.run.machine.handle_decision(index, decision);
         }
     }
 
     /// Ends the run, as with [`End::Cancelled`]. Nothing more starts, and running calls are still waited for.
     pub fn stop(&mut self, end: End) {
-        self.awaits_reply = false;
-        self.machine.stop(end);
-    }
-
-    fn request(&mut self) -> Option<Task> {
-        let body = self.machine.request_for(&*self.runner.model)?;
-        (self.requests, self.awaits_reply) = (self.requests + 1, true);
-        Some(Task(Work::Send { number: self.requests, body }))
-    }
-
-    fn ticket(&self, index: usize) -> Option<Ticket> {
-        let slot = self.machine.slot(index)?;
-        Some(Ticket {
-            call: slot.call.clone(),
-            checked: slot.checked.clone(),
-            approved: slot.approved,
-            may_repeat: slot.may_repeat(&self.runner.plan.tools),
-            was_started: false,
-        })
-    }
-
-    fn place(&self, key: &str) -> Option<usize> {
-        self.machine.turn.as_ref()?.slots.iter().position(|slot| slot.call.key == key)
+        self.run.machine.stop(end);
     }
 }
 
 impl fmt::Debug for Steps<'_> {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_struct("Steps").field("key", &self.machine.progress.key).finish_non_exhaustive()
+        formatter.debug_struct("Steps").field("key", &self.run.machine.state().key).finish_non_exhaustive()
     }
 }

@@ -1,49 +1,57 @@
-//! What crosses between a workflow and its workers. Engines keep it, so a change must still read the old form.
+//! What crosses between a workflow and its workers.
 
 use serde::{Deserialize, Serialize};
 
-use crate::run::stored::StoredResult;
+use crate::run::state::stored::StoredOutcome;
+use crate::run::state::{CallState, State};
 use crate::secrets::hide_in_urls;
-use crate::{ApiError, Call, Error, Outcome};
+use crate::{ApiError, Error, Outcome};
 
 /// Work for a worker: sending a request, checking a call and asking its hooks, or running a call.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Task(pub(super) Work);
+pub struct Task {
+    pub(super) number: u64,
+    pub(super) work: Work,
+}
 
 /// What came of a [`Task`]. It holds no error's causes and no panic's text.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Finished(pub(super) Done);
+pub struct Finished {
+    pub(super) number: u64,
+    pub(super) output: Output,
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub(super) enum Work {
-    Send { number: u32, body: String },
-    Admit(Ticket),
-    Run(Ticket),
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Ticket {
-    pub call: Call,
-    pub checked: Option<String>,
-    pub approved: bool,
-    pub may_repeat: bool,
-    pub was_started: bool,
+    Request(Box<State>),
+    Check(CallState),
+    /// Runs a call on the `arguments` that its check gave. With `is_repeat`, an earlier attempt may have started it.
+    Run {
+        call: CallState,
+        arguments: Option<String>,
+        may_repeat: bool,
+        is_repeat: bool,
+    },
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Done {
-    Replied { number: u32, reply: Result<String, Failure> },
-    Admitted { key: String, arguments: String, needs_approval: bool },
-    Refused { key: String, result: StoredResult },
-    Answered { key: String, result: StoredResult },
+pub(super) enum Output {
+    /// The transitions that a request led to. They are one string of JSON, so that no engine reorders a message.
+    Requested {
+        transitions: String,
+        failure: Option<RequestFailure>,
+    },
+    /// A call's arguments and whether it needs an approval, or else its refusal.
+    Checked(Result<(String, bool), StoredOutcome>),
+    Ran(StoredOutcome),
 }
 
 /// Why a request failed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Failure {
+pub(super) enum RequestFailure {
     Api { status: u16, message: String, code: Option<String>, request_id: Option<String> },
     Transport(String),
     Reply(String),
@@ -53,29 +61,28 @@ pub(super) enum Failure {
 impl Task {
     /// Whether it is safe to try again. Only running a tool that is neither `read_only` nor `idempotent` is not.
     pub fn may_repeat(&self) -> bool {
-        !matches!(&self.0, Work::Run(ticket) if !ticket.may_repeat)
+        !matches!(self.work, Work::Run { may_repeat: false, .. })
     }
 
     /// Whether it runs a tool that is not `read_only`. A cancelled run should wait for its real result.
     pub fn is_write(&self) -> bool {
-        matches!(&self.0, Work::Run(ticket) if !ticket.call.read_only)
+        matches!(&self.work, Work::Run { call, .. } if !call.read_only)
     }
 
     /// A few words for a log, such as `run refund`.
     pub fn summary(&self) -> String {
-        let name = |ticket: &Ticket| crate::text::to_name(&ticket.call.name, 128).to_string();
-        match &self.0 {
-            Work::Send { number, .. } => format!("request {number}"),
-            Work::Admit(ticket) => format!("check {}", name(ticket)),
-            Work::Run(ticket) => format!("run {}", name(ticket)),
+        match &self.work {
+            Work::Request(state) => format!("request {}", state.turns.saturating_add(1)),
+            Work::Check(call) => format!("check {}", crate::text::to_name(&call.name, 128)),
+            Work::Run { call, .. } => format!("run {}", crate::text::to_name(&call.name, 128)),
         }
     }
 
     /// Notes that an earlier attempt may have started. The model is then never told that the call did
     /// not run, and a task that may not [repeat](Self::may_repeat) is answered without running.
     pub fn mark_repeated(&mut self) {
-        if let Work::Run(ticket) = &mut self.0 {
-            ticket.was_started = true;
+        if let Work::Run { is_repeat, .. } = &mut self.work {
+            *is_repeat = true;
         }
     }
 
@@ -84,23 +91,16 @@ impl Task {
     /// A request fails the run. A call is answered with the reason: as not started if it was being
     /// checked, and with an unknown outcome if it was to run.
     pub fn lost(&self, reason: &str) -> Finished {
-        Finished(match &self.0 {
-            Work::Send { number, .. } => {
-                Done::Replied { number: *number, reply: Err(Failure::Transport(reason.into())) }
+        let output = match &self.work {
+            Work::Request(_) => {
+                Output::Requested { transitions: "[]".into(), failure: Some(RequestFailure::Transport(reason.into())) }
             }
-            Work::Admit(ticket) => ticket.refused(&Outcome::error(hide_in_urls(&format!("Not started: {reason}.")))),
-            Work::Run(ticket) => ticket.answered(&unknown(reason)),
-        })
-    }
-}
-
-impl Ticket {
-    pub fn refused(&self, outcome: &Outcome) -> Done {
-        Done::Refused { key: self.call.key.clone(), result: outcome.into() }
-    }
-
-    pub fn answered(&self, outcome: &Outcome) -> Done {
-        Done::Answered { key: self.call.key.clone(), result: outcome.into() }
+            Work::Check(_) => {
+                Output::Checked(Err(StoredOutcome(Outcome::error(hide_in_urls(&format!("Not started: {reason}."))))))
+            }
+            Work::Run { .. } => Output::Ran(StoredOutcome(unknown(reason))),
+        };
+        Finished { number: self.number, output }
     }
 }
 
@@ -108,7 +108,7 @@ pub(super) fn unknown(reason: &str) -> Outcome {
     Outcome::error(hide_in_urls(&format!("Interrupted: {reason}. The call's outcome is unknown.")))
 }
 
-impl From<Error> for Failure {
+impl From<Error> for RequestFailure {
     fn from(error: Error) -> Self {
         match error {
             Error::Api(ApiError { status, message, code, request_id }) => {
@@ -122,15 +122,15 @@ impl From<Error> for Failure {
     }
 }
 
-impl From<Failure> for Error {
-    fn from(failure: Failure) -> Self {
+impl From<RequestFailure> for Error {
+    fn from(failure: RequestFailure) -> Self {
         match failure {
-            Failure::Api { status, message, code, request_id } => {
+            RequestFailure::Api { status, message, code, request_id } => {
                 Self::Api(ApiError { status, message, code, request_id })
             }
-            Failure::Transport(message) => Self::Transport(message.into()),
-            Failure::Reply(message) => Self::Reply(message),
-            Failure::Setting(message) => Self::Setting(message),
+            RequestFailure::Transport(message) => Self::Transport(message.into()),
+            RequestFailure::Reply(message) => Self::Reply(message),
+            RequestFailure::Setting(message) => Self::Setting(message),
         }
     }
 }
