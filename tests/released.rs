@@ -185,7 +185,7 @@ impl Scene {
     /// Each `CallFinished` so far, as its tag and `!` for an error.
     fn announced(&self) -> Vec<String> {
         let tag = |event: &Event| match event {
-            Event::CallFinished { call, outcome } => {
+            Event::CallFinished { call, outcome, .. } => {
                 Some(format!("{}{}", if outcome.is_error() { "!" } else { "" }, call.argument::<String>("tag")?))
             }
             _ => None,
@@ -590,7 +590,7 @@ async fn a_cut_off_reply_ends_the_run_and_none_of_its_calls_runs() {
     assert!(matches!(report.end, End::MaxTokens), "{report:?}");
     assert_eq!((report.turns, report.usage, &*report.text), (1, scene.stored.usage, "First"));
     scene.assert_idle();
-    scene.assert_history(&file.assert_finished(&scene, 1), &["read !Not started:…", "write !Not started:…"]);
+    scene.assert_history(&file.assert_finished(&scene, 1), &["read !Not run:…", "write !Not run:…"]);
 }
 
 #[tokio::test]

@@ -77,8 +77,8 @@ async fn drive(
     conversation: &mut Conversation,
     mut work: impl AsyncFnMut(Task) -> Finished,
 ) -> Report {
-    let (mut runner, mut results) = (runner.clone(), Vec::new());
-    let mut steps = Steps::new(&mut runner, conversation, "run");
+    let mut results = Vec::new();
+    let mut steps = Steps::new(runner, conversation, "run");
     loop {
         match steps.next_step() {
             Step::Do(task) => {
@@ -190,8 +190,7 @@ async fn a_replay_gives_the_same_tasks_whatever_other_runs_have_learned() {
 #[tokio::test]
 async fn reads_overlap_and_a_stop_waits_for_running_calls() {
     let (runner, mut conversation) = scene(Api::Anthropic, [calls(&["read", "read", "save"])]);
-    let mut own = runner.clone();
-    let mut steps = Steps::new(&mut own, &mut conversation, "run");
+    let mut steps = Steps::new(&runner, &mut conversation, "run");
     pass(&runner, &mut steps, "request 1").await;
     pass(&runner, &mut steps, "check read").await;
     let first = task(&mut steps, "run read");
@@ -211,8 +210,7 @@ async fn reads_overlap_and_a_stop_waits_for_running_calls() {
 #[tokio::test]
 async fn a_reply_that_comes_after_a_stop_is_not_stored() {
     let (runner, mut conversation) = scene(Api::Anthropic, [calls(&["save"])]);
-    let mut own = runner.clone();
-    let mut steps = Steps::new(&mut own, &mut conversation, "run");
+    let mut steps = Steps::new(&runner, &mut conversation, "run");
     let request = task(&mut steps, "request 1");
     assert!(matches!(steps.next_step(), Step::Wait));
     steps.stop(End::TimeBudget);
@@ -223,8 +221,7 @@ async fn a_reply_that_comes_after_a_stop_is_not_stored() {
 #[tokio::test]
 async fn only_the_first_decision_on_a_call_that_is_asked_about_counts() {
     let (runner, mut conversation) = scene(Api::Anthropic, [calls(&["pay"])]);
-    let mut own = runner.clone();
-    let mut steps = Steps::new(&mut own, &mut conversation, "run");
+    let mut steps = Steps::new(&runner, &mut conversation, "run");
     pass(&runner, &mut steps, "request 1").await;
     let key = "run-1-0-aee840c8";
     steps.decided(key, Decision::Approve);

@@ -56,9 +56,9 @@ pub struct Agent {
 impl Agent {
     #[run]
     pub async fn run(ctx: &mut WorkflowContext<Self>, input: Input) -> WorkflowResult<Output> {
-        let mut runner = ctx.state(|agent| agent.runner.clone());
+        let runner = ctx.state(|agent| agent.runner.clone());
         let mut conversation = open(&runner, &input).map_err(ApplicationFailure::non_retryable)?;
-        let steps = Steps::new(&mut runner, &mut conversation, ctx.uuid4());
+        let steps = Steps::new(&runner, &mut conversation, ctx.uuid4());
         let Report { end, text, usage, .. } = drive(ctx, steps, &input.context).await;
         ctx.state_mut(|agent| agent.asked = None);
 

@@ -2,8 +2,8 @@
 
 use regex_lite::Regex;
 
-use super::Machine;
 use super::suspects::Suspects;
+use super::{Action, Machine};
 use crate::history::Excess;
 use crate::run::state::Transition;
 use crate::{ApiError, Conversation, End, Error, Event, Retry, text};
@@ -155,10 +155,12 @@ impl Machine {
         if row.retry != Retry::FileRefused {
             self.keep_guess();
         }
+        // The event of the retry comes before those of the remedy.
+        let place = self.actions.len();
         if self.plan.model.is_some() && self.remedies.tried[index] < row.tries && (row.remedy)(self, &error.message) {
             self.remedies.tried[index] += 1;
             tracing::warn!(retry = ?row.retry, "the provider refused the request, which is changed and sent again");
-            self.emit(Event::Retry(row.retry.clone()));
+            self.actions.insert(place, Action::Emit(Event::Retry(row.retry.clone())));
             return Ok(());
         }
         Err(if row.retry == Retry::TooLong { End::ContextFull } else { End::Failed(Error::Api(error)) })
