@@ -132,7 +132,9 @@ fn many(count: usize) -> Toolset {
 async fn too_many_tools_are_refused_before_sending() {
     let mut rig = Rig::new(Api::OpenAiChat, false).await.tools(many(129));
     let end = rig.run(&[]).await.end;
-    assert!(matches!(&end, End::Failed(Error::Tool(message)) if message.contains("128")) && rig.bodies().is_empty());
+    assert!(
+        matches!(&end, End::Failed(Error::Tool(error)) if error.to_string().contains("128")) && rig.bodies().is_empty()
+    );
     let mut rig = rig.tools(many(128));
     assert_eq!(rig.run(&[done(rig.api)]).await.text, "Done.");
 }

@@ -40,6 +40,7 @@
 //! can be sent again.
 //!
 //! ```
+//! # #[cfg(feature = "run")] mod sample {
 //! use tool_core::{Error, Event, Model, Runner, Toolset};
 //!
 //! async fn ask(model: impl Model + 'static, tools: Toolset) -> Result<String, Error> {
@@ -55,6 +56,7 @@
 //!     });
 //!     run.await.into_text()
 //! }
+//! # }
 //! ```
 //!
 //! Calls run one at a time, except that neighbouring `read_only` ones overlap. A `confirm` tool runs
@@ -64,15 +66,18 @@
 //! |---|---|
 //! | Keep your own client and loop | [`Toolset::answer`] |
 //! | Get a value and no action | [`Runner::extract`] |
-//! | Mend a history that a provider refuses | [`History`] |
+//! | Repair a history that a provider refuses | [`History`] |
 //! | Refuse or rewrite calls | [`Hook`] |
 //!
 //! # Features
 //!
-//! None is on by default.
+//! Only `run` is on by default. With `default-features = false` you compile just the tools: the macros, [`Toolset`],
+//! the tool lists and the argument checks. That is all you need with a client and a loop of your own.
+//! `jsonschema` and `mcp` work without `run`, and the other features turn it on.
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `run` | The loop and histories: [`Runner`], [`Conversation`], [`History`] and [`Toolset::answer`] |
 //! | `http` | `http::Client`, a model for Anthropic, OpenAI Chat, OpenAI Responses and Gemini |
 //! | `testing` | `testing::ScriptedModel`, a model for your own tests |
 //! | `jsonschema` | Tools whose schemas have `not`, `if`, lookaround and the like, enforced by the `jsonschema` crate |
@@ -82,11 +87,14 @@
 //! | `cli` | The `tool-history` command |
 
 #![cfg_attr(docsrs, feature(doc_cfg))]
+// The lower layers have helpers and doc links that only the loop uses. The default build still reports unused code.
+#![cfg_attr(not(feature = "run"), allow(dead_code, unused_imports, rustdoc::broken_intra_doc_links))]
 
 mod arguments;
 mod decode;
 mod definitions;
 mod error;
+#[cfg(feature = "run")]
 mod history;
 #[cfg(feature = "http")]
 pub mod http;
@@ -96,6 +104,7 @@ mod json;
 #[cfg(feature = "mcp")]
 pub mod mcp;
 mod random;
+#[cfg(feature = "run")]
 mod run;
 mod schema;
 mod secrets;
@@ -103,24 +112,28 @@ mod secrets;
 pub mod testing;
 mod text;
 mod tool;
+#[cfg(feature = "run")]
 mod wire;
 
 pub use async_trait::async_trait;
 pub use {schemars, serde, serde_json};
 
 pub use definitions::{Definitions, Dialect, Note, StrictBudget};
-pub use error::{ApiError, Error};
+pub use error::{ApiError, Error, ToolError};
+#[cfg(feature = "run")]
 pub use history::{Budget, Conversation, Fault, History, Trimmed};
 #[cfg(feature = "journal")]
 pub use journal::Journal;
 #[cfg(feature = "steps")]
 pub use run::steps;
+#[cfg(feature = "run")]
 pub use run::{
     Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
 };
 pub use text::printable;
 pub use tool::{Call, Content, Context, Fatal, Hook, IntoTools, Limits, Outcome, Output, Part, Tool, Toolset, Verdict};
 pub use tool_core_macros::tool;
+#[cfg(feature = "run")]
 pub use wire::{Api, ToolChoice, Usage};
 
 /// Makes a [`Toolset`] of `#[tool]` functions, named by their paths.

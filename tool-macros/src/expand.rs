@@ -9,21 +9,8 @@ use syn::{Generics, ItemImpl, Result, ReturnType};
 use crate::function::{Function, Tool};
 use crate::options;
 use crate::parameter::Parameter;
+use crate::spans::{at, local};
 use crate::types;
-
-/// A variable that the user's code cannot name.
-pub fn local(name: &str) -> Ident {
-    Ident::new(name, Span::mixed_site())
-}
-
-/// The same path, reported at `span`.
-pub fn at(path: &TokenStream, span: Span) -> TokenStream {
-    let place = |mut token: TokenTree| {
-        token.set_span(if token.to_string() == "$crate" { token.span() } else { span });
-        token
-    };
-    path.clone().into_iter().map(place).collect()
-}
 
 /// The struct that shares a function's name and carries its tool, or a stub beside the error.
 pub fn function(function: &Function, tool: Result<Tool>, private: &TokenStream) -> TokenStream {
@@ -39,7 +26,7 @@ pub fn function(function: &Function, tool: Result<Tool>, private: &TokenStream) 
         }
     };
     let (cfgs, arguments) = (options::cfgs(&function.attributes), local("__arguments"));
-    // Lints on the name are for the function to answer.
+    // This span silences lints on the name, which the function already gets.
     let mut name = ident.clone();
     name.set_span(Span::mixed_site().located_at(ident.span()));
     quote! {
@@ -146,7 +133,7 @@ fn can_repeat(ty: TokenStream, generics: &Generics) -> bool {
 
 fn row(parameter: &Parameter, private: &TokenStream) -> TokenStream {
     let Parameter { cfgs, name, docs, flatten, limits, .. } = parameter;
-    let (owned, refinement, value) = (&parameter.lending.owned, local("__refinement"), local("__value"));
+    let (owned, refinement, value) = (&parameter.conversion.owned, local("__refinement"), local("__value"));
     let default = parameter.default.as_ref().map(|(default, source)| {
         quote! {
             use #private::choices::*;
@@ -172,8 +159,8 @@ fn row(parameter: &Parameter, private: &TokenStream) -> TokenStream {
 /// Decodes every parameter, so that all faults are found, and wraps the call in a job.
 fn start(function: &Function, tool: &Tool, callee: impl ToTokens, private: &TokenStream) -> TokenStream {
     let (arguments, this, value) = (local("__arguments"), local("__this"), local("__value"));
-    let decode = tool.parameters.iter().map(|Parameter { cfgs, variable, lending, default, .. }| {
-        let owned = &lending.owned;
+    let decode = tool.parameters.iter().map(|Parameter { cfgs, variable, conversion, default, .. }| {
+        let owned = &conversion.owned;
         let default = default.iter().map(|(default, _)| default);
         quote! {
             #(#cfgs)*
@@ -187,8 +174,8 @@ fn start(function: &Function, tool: &Tool, callee: impl ToTokens, private: &Toke
     });
     let unwrap =
         tool.parameters.iter().map(|Parameter { cfgs, variable, .. }| quote!(#(#cfgs)* let #variable = #variable?;));
-    let lent = tool.parameters.iter().map(|Parameter { cfgs, lending, .. }| {
-        let argument = &lending.argument;
+    let lent = tool.parameters.iter().map(|Parameter { cfgs, conversion, .. }| {
+        let argument = &conversion.argument;
         quote!(#(#cfgs)* #argument)
     });
     let receiver = tool.receiver.iter();
@@ -210,7 +197,7 @@ fn start(function: &Function, tool: &Tool, callee: impl ToTokens, private: &Toke
 /// Turns what `call` returns into an outcome, by its type.
 fn send(function: &Function, call: &TokenStream, private: &TokenStream) -> TokenStream {
     // Spelling decides only where a missing trait is reported: on the `T` or the `E` of a `Result<T, E>`.
-    let blame = |place| match &function.signature.output {
+    let error_span = |place| match &function.signature.output {
         ReturnType::Type(_, ty) => {
             let is_result = types::name(ty).is_some_and(|name| name == "Result");
             let ty = types::argument(ty, place).filter(|_| is_result).unwrap_or(ty);
@@ -218,7 +205,7 @@ fn send(function: &Function, call: &TokenStream, private: &TokenStream) -> Token
         }
         ReturnType::Default => function.signature.ident.span(),
     };
-    let (output, [value, error]) = (local("__output"), [0, 1].map(|place| Ident::new("returned__", blame(place))));
+    let (output, [value, error]) = (local("__output"), [0, 1].map(|place| Ident::new("returned__", error_span(place))));
     quote! {
         use #private::choices::*;
         match #call {

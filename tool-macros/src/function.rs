@@ -13,7 +13,7 @@ use syn::{
 
 use crate::options::{self, Options, literal};
 use crate::parameter::{self, Parameter};
-use crate::types;
+use crate::{spans, types};
 
 /// A function whose body is left as tokens, so that a half-typed one still passes through.
 pub struct Function {
@@ -146,7 +146,7 @@ impl Function {
 }
 
 fn receiver(receiver: &Receiver) -> Result<TokenStream> {
-    let this = crate::expand::local("__this");
+    let this = spans::local("__this");
     let is_mutable = match &receiver.kind {
         ReceiverKind::Reference(_, _, mutability) => Some(mutability.is_some()),
         ReceiverKind::Typed(_, ty) => match types::bare(ty) {
@@ -168,7 +168,7 @@ fn receiver(receiver: &Receiver) -> Result<TokenStream> {
     }
 }
 
-/// Checks what no one parameter can show. Those under `#[cfg]` may never meet, and are left out.
+/// Checks the parameters against each other. Those under `#[cfg]` may never be compiled together, and are skipped.
 fn check_together(parameters: &[Parameter]) -> Result<()> {
     let listed: Vec<_> =
         parameters.iter().filter(|parameter| parameter.cfgs.is_empty() && !parameter.is_context).collect();
@@ -184,10 +184,9 @@ fn check_together(parameters: &[Parameter]) -> Result<()> {
     let Some(whole) = listed.iter().position(|parameter| parameter.flatten) else { return Ok(()) };
     let mut others =
         listed.iter().enumerate().filter(|(index, other)| *index != whole && (other.flatten || !other.may_be_context));
-    others.next().map_or(Ok(()), |(_, other)| {
-        let message = format!("`{}` is the whole argument object; make this a field of its type", listed[whole].name);
-        Err(Error::new(other.name_span, message))
-    })
+    let Some((_, other)) = others.next() else { return Ok(()) };
+    let message = format!("`{}` is the whole argument object; make this a field of its type", listed[whole].name);
+    Err(Error::new(other.name_span, message))
 }
 
 impl Tool {

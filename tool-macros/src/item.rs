@@ -1,4 +1,4 @@
-//! What `#[tool]` stands on: a function or an `impl` block.
+//! Expanding the item that `#[tool]` is on: a function or an `impl` block.
 //!
 //! On a mistake the item is still emitted, with a stub in place of its tool, so that there is one
 //! error and the editor keeps working.
@@ -10,7 +10,7 @@ use syn::{Attribute, Error, ImplItem, ItemImpl, Path, Result};
 
 use crate::expand;
 use crate::function::{Function, Tool};
-use crate::options::{self, Options};
+use crate::options::{self, Options, Setting};
 use crate::parameter;
 
 pub fn expand(options: TokenStream, item: TokenStream) -> TokenStream {
@@ -103,7 +103,7 @@ fn impl_block(mut header: ItemImpl, body: &Group, options: Result<Options>, root
     quote!(#(#errors)* #header #methods)
 }
 
-/// The mistake of a method that describes its parameters and is not a tool.
+/// The error for a method that has our parameter attributes but no `#[tool]`.
 fn unmarked(function: &Function) -> Option<Error> {
     let ours =
         function.typed_inputs().flat_map(|input| &input.attrs).find(|attribute| parameter::is_ours(attribute))?;
@@ -111,13 +111,8 @@ fn unmarked(function: &Function) -> Option<Error> {
 }
 
 fn only_crate(options: &Options) -> Result<()> {
-    let misplaced = options.0.iter().find(|setting| setting.key != "crate");
-    misplaced.map_or(Ok(()), |setting| {
-        Err(Error::new(
-            setting.key.span(),
-            format!("`{}` belongs to one tool; move it to a method's `#[tool(...)]`", setting.key),
-        ))
-    })
+    let Some(Setting { key, .. }) = options.0.iter().find(|setting| setting.key != "crate") else { return Ok(()) };
+    Err(Error::new(key.span(), format!("`{key}` belongs to one tool; move it to a method's `#[tool(...)]`")))
 }
 
 fn method(function: &Function, options: &Options, earlier: &[(Function, Tool)], private: &TokenStream) -> Result<Tool> {

@@ -7,6 +7,7 @@ mod limits;
 mod list;
 mod options;
 mod parameter;
+mod spans;
 mod types;
 
 use proc_macro::TokenStream;

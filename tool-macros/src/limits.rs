@@ -1,4 +1,4 @@
-//! Judging a parameter's limits, as far as literals and standard types allow.
+//! Validating a parameter's limits, as far as literals and standard types allow.
 
 use proc_macro2::TokenStream;
 use quote::quote;

@@ -128,9 +128,10 @@ impl Options {
 impl Setting {
     pub fn misused(&self) -> Error {
         let message = format!("write `{}` as in `{}`", self.key, self.example);
-        self.value
-            .as_ref()
-            .map_or_else(|| Error::new(self.key.span(), &message), |value| Error::new_spanned(value, &message))
+        match &self.value {
+            Some(value) => Error::new_spanned(value, message),
+            None => Error::new(self.key.span(), message),
+        }
     }
 }
 

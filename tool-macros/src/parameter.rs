@@ -7,7 +7,8 @@ use syn::spanned::Spanned;
 use syn::{Attribute, Error, Expr, Ident, Lit, Pat, PatType, Result, Type};
 
 use crate::options::{self, Options, literal, ungroup};
-use crate::types::{self, Lending};
+use crate::types::{self, Conversion};
+use crate::{limits, spans};
 
 pub struct Parameter {
     pub cfgs: Vec<Attribute>,
@@ -16,7 +17,7 @@ pub struct Parameter {
     pub docs: Vec<Expr>,
     /// The variable that generated code decodes it into.
     pub variable: Ident,
-    pub lending: Lending,
+    pub conversion: Conversion,
     pub flatten: bool,
     /// Whether it is, or by its spelling could be, the `Context`.
     pub may_be_context: bool,
@@ -33,10 +34,10 @@ pub fn is_ours(attribute: &Attribute) -> bool {
 
 impl Parameter {
     pub fn new(input: &PatType, index: usize, private: &TokenStream) -> Result<Self> {
-        input.attrs.iter().try_for_each(refuse_foreign)?;
+        input.attrs.iter().try_for_each(reject_derive_attribute)?;
         let options = Options::of_parameter(&input.attrs)?;
         let variable = format_ident!("__argument{index}", span = Span::mixed_site());
-        let lending = types::lend(&input.ty, &variable, private)?;
+        let conversion = types::conversion(&input.ty, &variable, private)?;
         let (target, is_reference) = match types::bare(&input.ty) {
             Type::Reference(reference) => (&*reference.elem, true),
             ty => (ty, false),
@@ -82,13 +83,13 @@ impl Parameter {
             may_be_context: is_named_context || (is_reference && types::standard(target).is_none()),
             is_context,
             default: options.get("default").map(|setting| default(setting, &input.ty, private)),
-            limits: crate::limits::limits(&options, &input.ty)?,
-            lending,
+            limits: limits::limits(&options, &input.ty)?,
+            conversion,
         })
     }
 }
 
-fn refuse_foreign(attribute: &Attribute) -> Result<()> {
+fn reject_derive_attribute(attribute: &Attribute) -> Result<()> {
     let Some(name) = ["serde", "schemars"].into_iter().find(|name| attribute.path().is_ident(name)) else {
         return Ok(());
     };
@@ -112,7 +113,7 @@ fn default(setting: &options::Setting, ty: &Type, private: &TokenStream) -> (Tok
         return (quote_spanned!(setting.key.span()=> ::core::default::Default::default()), source.into());
     };
     let text = |value: &Expr| {
-        let private = crate::expand::at(private, value.span());
+        let private = spans::at(private, value.span());
         matches!(literal(value), Some(Lit::Str(_)))
             .then(|| quote_spanned!(value.span()=> #private::from_literal(#value)))
     };

@@ -5,16 +5,16 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::spanned::Spanned;
 use syn::{Error, GenericArgument, PathArguments, Result, Type};
 
-use crate::expand::at;
+use crate::spans::at;
 
 /// How a parameter is decoded, and then handed to the function.
-pub struct Lending {
+pub struct Conversion {
     pub owned: TokenStream,
     pub argument: TokenStream,
 }
 
-/// Text with an escape in it cannot be borrowed from JSON, so every reference is decoded owned and lent.
-pub fn lend(ty: &Type, value: &Ident, private: &TokenStream) -> Result<Lending> {
+/// Text with an escape in it cannot be borrowed from JSON, so every reference is decoded as an owned value and then borrowed.
+pub fn conversion(ty: &Type, value: &Ident, private: &TokenStream) -> Result<Conversion> {
     let is_optional =
         |(name, inner): &(&Ident, &Type)| *name == "Option" && (is_reference(inner) || lent_item(inner).is_some());
     let option = wrapper(ty).filter(is_optional);
@@ -35,7 +35,7 @@ pub fn lend(ty: &Type, value: &Ident, private: &TokenStream) -> Result<Lending> 
         (true, false, true) => quote!(#value.as_deref().map(#private::lend_all)),
         (true, true, true) => quote!(#value.as_deref().map(#private::lend_all).as_deref()),
     };
-    Ok(Lending { owned, argument })
+    Ok(Conversion { owned, argument })
 }
 
 fn is_reference(ty: &Type) -> bool {

@@ -8,13 +8,15 @@ use crate::schema::{self, Origin};
 const OURS: [&str; 7] =
     ["name", "description", "strict", "input_schema", "inputSchema", "parameters", "parametersJsonSchema"];
 
-/// Why a tool cannot have these fields, if it cannot.
-pub(crate) fn conflict(dialect: Dialect, fields: &Object) -> Option<String> {
+/// Says why a tool cannot have these fields, if it cannot.
+pub(crate) fn check_fields(dialect: Dialect, fields: &Object) -> Result<(), String> {
     if let Some((key, _)) = fields.members().find(|(key, _)| OURS.contains(key)) {
-        return Some(format!("`{key}` comes from the tool's declaration and cannot be set as a field"));
+        return Err(format!("`{key}` comes from the tool's declaration and cannot be set as a field"));
     }
-    (dialect == Dialect::Anthropic && is_deferred(fields) && is_cached(fields))
-        .then(|| "Anthropic refuses `cache_control` on a tool with `defer_loading`".into())
+    if dialect == Dialect::Anthropic && is_deferred(fields) && is_cached(fields) {
+        return Err("Anthropic refuses `cache_control` on a tool with `defer_loading`".into());
+    }
+    Ok(())
 }
 
 /// Why the provider would refuse a list of these tools, if it would.

@@ -11,14 +11,14 @@ use std::sync::Arc;
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use crate::Error;
 use crate::json::{self, Object};
 use crate::schema::{self, Schema, Written};
+use crate::{Error, ToolError};
 
 pub use budget::StrictBudget;
 pub use dialect::Dialect;
 pub(crate) use dialect::portable_name;
-pub(crate) use fields::conflict as field_conflict;
+pub(crate) use fields::check_fields;
 pub(crate) use output::output_schema;
 
 /// A tool list in one dialect. It serializes, with `serde_json`, as the request's `tools` value.
@@ -50,6 +50,8 @@ pub enum Note {
         /// Which part, and what became of it.
         reason: String,
     },
+    /// A tool could not be added when its toolset was collected from an iterator, and is not in the list.
+    Skipped(ToolError),
     /// The provider will refuse the list, so a run with it fails before it sends anything.
     Refused {
         /// Why.
@@ -66,7 +68,7 @@ pub(crate) struct Entry<'a> {
     pub read_only: bool,
     pub idempotent: bool,
     /// The provider's own fields.
-    pub fields: &'a Object<'static>,
+    pub fields: Object<'static>,
 }
 
 impl Definitions {
@@ -89,22 +91,28 @@ impl Definitions {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`], with every note in its message.
+    /// [`ToolError::NotStrict`], with every note.
     pub fn require_strict(&self) -> Result<Self, Error> {
-        let notes: Vec<_> = self.notes().iter().map(Note::to_string).collect();
-        if notes.is_empty() { Ok(self.clone()) } else { Err(Error::Tool(notes.join("\n"))) }
+        if self.notes().is_empty() { Ok(self.clone()) } else { Err(ToolError::NotStrict(self.notes().into()).into()) }
     }
 
     pub(crate) fn has_server_tools(&self) -> bool {
         self.0.has_server_tools
     }
 
-    pub(crate) fn new(dialect: Dialect, tools: &[Entry], server_tools: &[&str], budget: StrictBudget) -> Self {
+    pub(crate) fn new(
+        dialect: Dialect,
+        tools: &[Entry],
+        server_tools: &[&str],
+        budget: StrictBudget,
+        mut notes: Vec<Note>,
+    ) -> Self {
         let row = dialect.row();
         let servers = server_tools.iter().map(|json| json::object(json));
         let taken = servers.clone().filter(|tool| tool.get("strict") == Some("true")).count();
         let mut left = StrictBudget { tools: budget.tools.saturating_sub(taken), ..budget };
 
+        // The budget goes first to tools declared `strict`, then to writes, then to the rest.
         let mut claims: Vec<_> = tools.iter().enumerate().collect();
         claims.sort_by_key(|(_, tool)| (tool.strict != Some(true), tool.read_only));
         let mut claim = |tool| {
@@ -117,7 +125,6 @@ impl Definitions {
         let mut decided: Vec<_> = claims.into_iter().map(|(index, tool)| (index, tool, claim(tool))).collect();
         decided.sort_by_key(|(index, ..)| *index);
 
-        let mut notes = Vec::new();
         let entries: Vec<_> =
             decided.into_iter().map(|(_, tool, strict)| entry(dialect, tool, strict, &mut notes)).collect();
 
@@ -126,7 +133,9 @@ impl Definitions {
             notes.push(Note::Refused { reason: format!("it has {count} tools, and the limit is {}", row.max_tools) });
         }
         let fields: Vec<_> = tools.iter().map(|tool| tool.fields.clone()).chain(servers).collect();
-        notes.extend(fields::list_conflict(dialect, &fields).map(|reason| Note::Refused { reason: reason.into() }));
+        if let Some(reason) = fields::list_conflict(dialect, &fields) {
+            notes.push(Note::Refused { reason: reason.into() });
+        }
         let json = RawValue::from_string(dialect.list(entries, server_tools)).unwrap_or_default();
         Self(Arc::new(List { json, notes, has_server_tools: !server_tools.is_empty() }))
     }
@@ -136,7 +145,7 @@ impl Definitions {
 pub(crate) fn strict_schema(dialect: Dialect, schema: &Schema) -> Result<Written, String> {
     let row = dialect.row();
     let written = schema::write(schema, row.strict.ok_or("the dialect has no strict mode")?)?;
-    (row.too_large)(&written.cost).map_or(Ok(written), |limit| Err(format!("its schema has {limit}")))
+    if let Some(limit) = (row.too_large)(&written.cost) { Err(format!("its schema has {limit}")) } else { Ok(written) }
 }
 
 pub(crate) fn plain_schema(dialect: Dialect, schema: &Schema) -> String {
@@ -148,12 +157,12 @@ fn strict_entry(dialect: Dialect, tool: &Entry) -> Result<Written, String> {
     if tool.strict == Some(false) {
         return Err("it is declared with `strict = false`".into());
     }
-    if fields::is_called_from_code(tool.fields) {
+    if fields::is_called_from_code(&tool.fields) {
         return Err("code execution may call it".into());
     }
     let written = strict_schema(dialect, tool.schema)?;
     // Examples that fit neither schema are left out, so they need not cost strictness.
-    let fit = |schema: &str| fields::examples_fit(tool.fields, schema);
+    let fit = |schema: &str| fields::examples_fit(&tool.fields, schema);
     if !fit(&written.json) && fit(&plain_schema(dialect, tool.schema)) {
         return Err("its `input_examples` do not fit its strict schema".into());
     }
@@ -165,7 +174,9 @@ fn entry(dialect: Dialect, tool: &Entry, strict: Result<String, String>, notes: 
     let mut ignored: Vec<_> = tool.schema.gaps.iter().map(|gap| format!("{gap} is not enforced")).collect();
     let is_strict = strict.is_ok();
     let schema = strict.unwrap_or_else(|reason| {
-        notes.extend(dialect.row().strict.map(|_| Note::NotStrict { tool: tool.name.into(), reason }));
+        if dialect.row().strict.is_some() {
+            notes.push(Note::NotStrict { tool: tool.name.into(), reason });
+        }
         plain_schema(dialect, tool.schema)
     });
     if !fields::examples_fit(&fields, &schema) {
@@ -192,6 +203,7 @@ impl fmt::Display for Note {
         formatter.write_str(&crate::text::printable(&match self {
             Self::NotStrict { tool, reason } => format!("`{tool}` is not strict: {reason}"),
             Self::Ignored { tool, reason } => format!("in `{tool}`, {reason}"),
+            Self::Skipped(error) => format!("a tool is left out: {error}"),
             Self::Refused { reason } => format!("the provider will refuse this tool list: {reason}"),
         }))
     }

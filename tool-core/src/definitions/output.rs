@@ -1,8 +1,8 @@
 //! The schema for a provider's structured output.
 
 use super::{Dialect, StrictBudget, plain_schema, strict_schema};
-use crate::Error;
 use crate::schema::Schema;
+use crate::{Error, ToolError};
 
 /// The schema as the provider takes it, and whether it is strict.
 pub(crate) fn output_schema(dialect: Dialect, schema: &Schema, budget: StrictBudget) -> Result<(String, bool), Error> {
@@ -13,5 +13,7 @@ pub(crate) fn output_schema(dialect: Dialect, schema: &Schema, budget: StrictBud
     // The providers with a budget have no structured output that is not strict.
     let within =
         written.and_then(|written| budget.spend(&mut { budget }, &written.cost).map(|()| (written.json, true)));
-    within.map_err(|reason| Error::Tool(format!("this provider's structured output cannot hold the type: {reason}")))
+    within.map_err(|reason| {
+        ToolError::OutputType(format!("this provider's structured output cannot hold it: {reason}")).into()
+    })
 }

@@ -15,8 +15,8 @@ use serde_json::Value;
 use tokio::sync::{Mutex, oneshot};
 
 use super::secrets::Hidden;
-use super::{TIME_TO_FINISH, TIME_TO_NOTIFY, client, content, pages};
-use crate::error::{BoxError, with_root_cause};
+use super::{ConnectError, TIME_TO_FINISH, TIME_TO_NOTIFY, client, content, pages};
+use crate::error::with_root_cause;
 use crate::{Context, Outcome};
 
 const CLOSED: &str = "The tool did not run: the connection to its server is closed.";
@@ -67,11 +67,11 @@ impl Connection {
     /// Asks the server for its revisions first. An older server may exit or fail at that question, so after any
     /// failure there is one more try, on a new transport and with the handshake.
     pub async fn open<T: Transport<RoleClient> + 'static>(
-        mut start: impl FnMut() -> Result<T, String>,
-        hidden: Hidden,
+        mut start: impl FnMut() -> Result<T, ConnectError>,
+        hidden: &Hidden,
         is_child: bool,
-    ) -> Result<Self, BoxError> {
-        let connected = |service| Self { session: Arc::new(Session { service, hidden }), is_child };
+    ) -> Result<Self, ConnectError> {
+        let connected = |service| Self { session: Arc::new(Session { service, hidden: hidden.clone() }), is_child };
         let lifecycle = ClientLifecycleMode::Auto {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
@@ -82,12 +82,18 @@ impl Connection {
         };
         match Calls::default().serve_with_lifecycle(start()?, ClientLifecycleMode::Initialize).await {
             Ok(service) => Ok(connected(service)),
-            Err(error) => Err(format!("{} (at the first try: {first})", with_root_cause(&error)).into()),
+            Err(error) => {
+                let message = format!("{} (at the first try: {first})", with_root_cause(&error));
+                Err(ConnectError::Handshake(hidden.redact(message, &error)))
+            }
         }
     }
 
-    pub async fn entries(&self) -> Result<Vec<Value>, BoxError> {
-        pages::read(&self.session.service).await
+    pub async fn entries(&self) -> Result<Vec<Value>, ConnectError> {
+        let Session { service, hidden } = &*self.session;
+        pages::read(service)
+            .await
+            .map_err(|error| ConnectError::ToolList(hidden.redact(with_root_cause(&*error), &*error)))
     }
 
     pub async fn call(self: Arc<Self>, call: CallToolRequestParams, context: Context) -> Outcome {

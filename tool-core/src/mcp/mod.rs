@@ -19,6 +19,7 @@ mod client;
 mod connection;
 mod content;
 mod entry;
+mod error;
 mod incoming;
 mod lines;
 mod listing;
@@ -32,6 +33,7 @@ mod server;
 mod service;
 mod verbatim;
 
+pub use error::ConnectError;
 pub use remote::{Imported, Remote};
 pub use server::Server;
 pub use service::HttpService;

@@ -17,21 +17,21 @@ use super::child::{self, Child};
 use super::client::Client;
 use super::connection::Connection;
 use super::secrets::{self, Hidden};
-use super::verbatim;
+use super::{ConnectError, verbatim};
 use crate::error::{BoxError, with_root_cause};
 use crate::tool::decode::{Arguments, Param};
 use crate::tool::job::Job;
-use crate::{Context, Error, IntoTools, Tool, Toolset, text};
+use crate::{Context, Error, IntoTools, Tool, ToolError, Toolset};
 
 /// An MCP server whose tools are to be used.
 pub struct Remote {
-    place: Place,
+    endpoint: Endpoint,
     headers: Vec<(String, String)>,
     is_trusted: bool,
     connect_timeout: Duration,
 }
 
-enum Place {
+enum Endpoint {
     Child(Box<Command>),
     Url(String),
 }
@@ -53,16 +53,16 @@ impl Remote {
     /// The values set on `command` are masked in its tools' error results. Its standard error goes where
     /// [`Command::stderr`] says, and by default to this process's.
     pub fn command(command: Command) -> Self {
-        Self::new(Place::Child(Box::new(command)))
+        Self::new(Endpoint::Child(Box::new(command)))
     }
 
     /// A server at a Streamable HTTP address. Redirects are not followed.
     pub fn url(url: impl Into<String>) -> Self {
-        Self::new(Place::Url(url.into()))
+        Self::new(Endpoint::Url(url.into()))
     }
 
-    fn new(place: Place) -> Self {
-        Self { place, headers: Vec::new(), is_trusted: false, connect_timeout: Duration::from_secs(60) }
+    fn new(endpoint: Endpoint) -> Self {
+        Self { endpoint, headers: Vec::new(), is_trusted: false, connect_timeout: Duration::from_secs(60) }
     }
 
     /// Sends a header, such as `Authorization`, with every HTTP request. Its value is kept out of errors.
@@ -88,19 +88,15 @@ impl Remote {
     ///
     /// # Errors
     ///
-    /// [`Error::Transport`] if the server cannot be started or reached, is late, or has no list that ends.
+    /// [`Error::Transport`], whose source is a [`ConnectError`].
     pub async fn connect(self) -> Result<Imported, Error> {
-        let (hidden, is_trusted, limit) = (self.hidden(), self.is_trusted, self.connect_timeout);
+        let (is_trusted, limit) = (self.is_trusted, self.connect_timeout);
         let listed = tokio::time::timeout(limit, async {
-            let connection = self.open(hidden.clone()).await?;
-            Ok::<_, BoxError>((connection.entries().await?, Arc::new(connection)))
+            let connection = self.open().await?;
+            Ok((connection.entries().await?, Arc::new(connection)))
         });
-        let listed = Box::pin(listed).await.unwrap_or_else(|_| Err(format!("no list within {limit:?}").into()));
-        let (entries, connection) = listed.map_err(|error| {
-            let reason = hidden.variables.hide(hidden.credentials.hide(with_root_cause(&*error)));
-            let reason = text::printable(&text::excerpt(&reason, 2_000));
-            Error::Transport(format!("the MCP server cannot be used: {reason}").into())
-        })?;
+        let listed = Box::pin(listed).await.unwrap_or(Err(ConnectError::Timeout(limit)));
+        let (entries, connection) = listed.map_err(|error| Error::Transport(error.into()))?;
 
         let mut tools = Toolset::new();
         let add = |entry| import(entry, &connection, is_trusted)?.add_to(&mut tools);
@@ -108,37 +104,38 @@ impl Remote {
         Ok(Imported { tools, skipped })
     }
 
-    async fn open(self, hidden: Hidden) -> Result<Connection, BoxError> {
-        match self.place {
-            Place::Child(command) => {
+    async fn open(self) -> Result<Connection, ConnectError> {
+        match self.endpoint {
+            Endpoint::Child(command) => {
+                let hidden = Hidden { variables: secrets::in_variables(&command), ..Hidden::default() };
                 let program = command.get_program().display().to_string();
+                let failed = |error| hidden.redact(format!("`{program}` does not start: {error}"), &error);
                 let mut command = child::prepare(*command);
-                let start =
-                    || Child::spawn(&mut command).map_err(|error| format!("`{program}` does not start: {error}"));
-                Connection::open(start, hidden, true).await
+                let start = || Child::spawn(&mut command).map_err(failed).map_err(ConnectError::Spawn);
+                Connection::open(start, &hidden, true).await
             }
-            Place::Url(url) => {
-                let mut config = StreamableHttpClientTransportConfig::with_uri(url);
-                for (name, value) in self.headers {
-                    let mut value = HeaderValue::try_from(value)?;
-                    value.set_sensitive(true);
-                    config.custom_headers.insert(HeaderName::try_from(name)?, value);
-                }
-                let client = Client::new()?;
+            Endpoint::Url(url) => {
+                let hidden =
+                    Hidden { credentials: secrets::in_request(url.parse().ok(), &self.headers), ..Hidden::default() };
+                let failed =
+                    |error: BoxError| ConnectError::Handshake(hidden.redact(with_root_cause(&*error), &*error));
+                let config = http_config(url, self.headers).map_err(failed)?;
+                let client = Client::new().map_err(|error| failed(error.into()))?;
                 let start = || Ok(StreamableHttpClientTransport::with_client(client.clone(), config.clone()));
-                Connection::open(start, hidden, false).await
+                Connection::open(start, &hidden, false).await
             }
         }
     }
+}
 
-    fn hidden(&self) -> Hidden {
-        match &self.place {
-            Place::Child(command) => Hidden { variables: secrets::in_variables(command), ..Hidden::default() },
-            Place::Url(url) => {
-                Hidden { credentials: secrets::in_request(url.parse().ok(), &self.headers), ..Hidden::default() }
-            }
-        }
+fn http_config(url: String, headers: Vec<(String, String)>) -> Result<StreamableHttpClientTransportConfig, BoxError> {
+    let mut config = StreamableHttpClientTransportConfig::with_uri(url);
+    for (name, value) in headers {
+        let mut value = HeaderValue::try_from(value)?;
+        value.set_sensitive(true);
+        config.custom_headers.insert(HeaderName::try_from(name)?, value);
     }
+    Ok(config)
 }
 
 impl fmt::Debug for Remote {
@@ -148,10 +145,8 @@ impl fmt::Debug for Remote {
 }
 
 fn import(entry: &Value, connection: &Arc<Connection>, is_trusted: bool) -> Result<Tool, Error> {
-    let model::Tool { name, description, input_schema, annotations, .. } =
-        model::Tool::deserialize(entry).map_err(|error| {
-            Error::Tool(text::printable(&format!("tool `{}`: {error}", entry["name"].as_str().unwrap_or_default())))
-        })?;
+    let model::Tool { name, description, input_schema, annotations, .. } = model::Tool::deserialize(entry)
+        .map_err(|error| ToolError::invalid(entry["name"].as_str().unwrap_or_default(), error))?;
     let (connection, call) = (Arc::clone(connection), CallToolRequestParams::new(name.clone()));
     let start = move |arguments: &mut Arguments<'_>| {
         let (text, context) = (arguments.decode::<Box<RawValue>>()?, Context::take(arguments)?);

@@ -1,22 +1,35 @@
 //! Which parts of a server's address, headers and variables are secrets.
 
+use std::error::Error;
+use std::io;
 use std::process::Command;
 
 use reqwest::Url;
 
 use super::child::INHERITED;
 use crate::secrets::{KEY_BYTES, Secrets, is_secret_name};
+use crate::text;
 
 /// What a server must not be able to quote to the model.
 #[derive(Clone, Default)]
 pub(super) struct Hidden {
-    /// From the address and the headers. These are kept from the application's errors too.
+    /// From the address and the headers. These are masked in the application's errors too.
     pub credentials: Secrets,
-    /// From a child's variables. An outcome's causes keep these.
+    /// From a child's variables. These stay visible in an outcome's causes.
     pub variables: Secrets,
 }
 
-/// The length from which a value that is named like a secret is one, and no longer a switch such as `1` or `off`.
+impl Hidden {
+    /// An error that takes the place of `cause`, whose own text and sources may quote secrets.
+    pub fn redact(&self, message: String, cause: &(dyn Error + 'static)) -> io::Error {
+        let mut causes = std::iter::successors(Some(cause), |&cause| cause.source());
+        let kind = causes.find_map(|cause| cause.downcast_ref()).map_or(io::ErrorKind::Other, io::Error::kind);
+        let message = self.variables.hide(self.credentials.hide(message));
+        io::Error::new(kind, text::printable(&text::excerpt(&message, 2_000)))
+    }
+}
+
+/// A variable that is named like a secret is hidden from this length on. A shorter value is a switch, such as `off`.
 const PIN_BYTES: usize = 4;
 
 pub(super) fn in_variables(command: &Command) -> Secrets {

@@ -90,7 +90,7 @@ impl Runner {
 
 /// The schema of `T`, or, if that is not an object with listed properties, of an object that holds one as `value`.
 fn schema_of<T: DeserializeOwned + JsonSchema>() -> Result<(Schema, bool, Decoder), Error> {
-    let unusable = |reason| Error::Tool(format!("the output type: {reason}"));
+    let unusable = |reason| Error::Tool(crate::ToolError::OutputType(reason));
     let read = |document: &Value| schema::read(document, Origin::Rust).map_err(unusable);
     let document = crate::decode::document(Default::default(), SchemaGenerator::subschema_for::<T>);
     let (root, definitions) = (&document["allOf"][0], &document["$defs"]);

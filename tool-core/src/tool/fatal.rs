@@ -19,8 +19,9 @@ use crate::error::BoxError;
 ///     std::fs::read_to_string("ledger.csv").map_err(Fatal::new)
 /// }
 /// ```
-#[derive(Debug)]
-pub struct Fatal(FatalMark);
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.0)]
+pub struct Fatal(#[source] FatalMark);
 
 /// The source of every [`Fatal`]. Wrappers that hide an error's type still pass on its source.
 #[derive(Debug)]
@@ -30,18 +31,6 @@ impl Fatal {
     /// Marks an error, or a message, as fatal.
     pub fn new(error: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
         Self(FatalMark(error.into()))
-    }
-}
-
-impl fmt::Display for Fatal {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.0.fmt(formatter)
-    }
-}
-
-impl Error for Fatal {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        Some(&self.0)
     }
 }
 

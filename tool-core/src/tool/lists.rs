@@ -3,41 +3,46 @@
 use std::sync::OnceLock;
 
 use super::Toolset;
-use crate::definitions::{Definitions, Dialect};
-use crate::{Error, json};
+use crate::Error;
+use crate::definitions::{Definitions, Dialect, Entry};
 
-#[derive(Default)]
-pub(super) struct Lists {
-    declared: OnceLock<Definitions>,
-    /// With no tool strict, for a provider that could not compile `declared`.
-    relaxed: OnceLock<Definitions>,
-}
+/// The lists that have been made, by dialect and then by whether any tool may be strict.
+pub(super) type ListCache = [[OnceLock<Definitions>; 2]; Dialect::COUNT];
 
 impl Toolset {
     /// The tool list in a dialect. It is worked out once, and is the same bytes in every process.
     pub fn definitions(&self, dialect: Dialect) -> Definitions {
-        self.0.lists[dialect as usize].declared.get_or_init(|| self.list(dialect, true)).clone()
+        self.list(dialect, true)
     }
 
-    /// The list with no tool strict.
+    /// The list with no tool strict, for a provider that could not compile the strict one.
     pub(crate) fn relaxed_definitions(&self, dialect: Dialect) -> Definitions {
-        self.0.lists[dialect as usize].relaxed.get_or_init(|| self.list(dialect, false)).clone()
+        self.list(dialect, false)
     }
 
     /// The name under which a dialect's list has this tool or server tool.
     pub(crate) fn listed_name(&self, name: &str, dialect: Dialect) -> Result<String, Error> {
-        Ok(if self.has_server_tool(name, Some(dialect)) {
-            name.into()
-        } else {
-            dialect.name(&self.find(name)?.name).into()
-        })
+        if self.has_server_tool(name, Some(dialect)) {
+            return Ok(name.into());
+        }
+        Ok(dialect.name(&self.find(name)?.name).into())
     }
 
-    fn list(&self, dialect: Dialect, strict: bool) -> Definitions {
-        let none = json::Object::new();
-        let mut entries: Vec<_> = self.iter().map(|tool| tool.entry(dialect, &none)).collect();
-        entries.iter_mut().filter(|_| !strict).for_each(|entry| entry.strict = Some(false));
-        let servers = self.0.server_tools.iter().filter(|(theirs, _)| *theirs == dialect);
-        Definitions::new(dialect, &entries, &servers.map(|(_, entry)| &**entry).collect::<Vec<_>>(), self.0.budget)
+    fn list(&self, dialect: Dialect, allows_strict: bool) -> Definitions {
+        let make = || {
+            let entries = self.iter().map(|tool| Entry {
+                name: &tool.name,
+                description: &tool.description,
+                schema: &tool.schema,
+                strict: if allows_strict { tool.strict } else { Some(false) },
+                read_only: tool.read_only,
+                idempotent: tool.idempotent,
+                fields: tool.fields.get(&dialect).cloned().unwrap_or_default(),
+            });
+            let servers = self.0.server_tools.iter().filter(|(theirs, _)| *theirs == dialect);
+            let servers: Vec<_> = servers.map(|(_, entry)| &**entry).collect();
+            Definitions::new(dialect, &entries.collect::<Vec<_>>(), &servers, self.0.budget, self.0.skipped.clone())
+        };
+        self.0.lists[dialect as usize][usize::from(allows_strict)].get_or_init(make).clone()
     }
 }

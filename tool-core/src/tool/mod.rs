@@ -29,7 +29,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use crate::decode::Decoder;
-use crate::definitions::{Dialect, Entry};
+use crate::definitions::{self, Dialect};
 use crate::json::{self, Object};
 use crate::schema::Schema;
 use decode::Arguments;
@@ -50,7 +50,7 @@ pub use returns::Output;
 pub use toolset::{IntoTools, Toolset};
 
 /// Decodes arguments into a job, or records why it cannot.
-type Start = Arc<dyn Fn(&mut Arguments<'_>) -> Option<Job> + Send + Sync>;
+type StartFn = Arc<dyn Fn(&mut Arguments<'_>) -> Option<Job> + Send + Sync>;
 
 /// One tool: its name, its schema, how it may be run, and its code.
 #[derive(Clone)]
@@ -58,11 +58,12 @@ pub struct Tool {
     name: String,
     description: String,
     schema: Arc<Schema>,
-    start: Start,
+    start: StartFn,
     /// One for each parameter that the model sees.
     decoders: Arc<[Decoder]>,
     /// The parameters that the model sees, if any of them or of their fields has a default.
     defaulted: Vec<&'static signature::Parameter>,
+    /// Whether one parameter takes the whole argument object.
     takes_whole: bool,
     /// Whether decoding its parameters enforces all of its schema.
     is_flat: bool,
@@ -79,7 +80,7 @@ pub struct Tool {
 }
 
 impl Tool {
-    fn new(name: String, description: String, schema: Schema, start: Start) -> Self {
+    fn new(name: String, description: String, schema: Schema, start: StartFn) -> Self {
         Self {
             name,
             description,
@@ -108,6 +109,13 @@ impl Tool {
     /// What the model is told that it does.
     pub fn description(&self) -> &str {
         &self.description
+    }
+
+    /// The JSON Schema of its arguments, as an MCP client is sent it: not rewritten for any provider.
+    ///
+    /// Its root is always an object. For the form that a provider is sent, see [`Toolset::definitions`].
+    pub fn schema(&self) -> Value {
+        to_value(&definitions::plain_schema(Dialect::Mcp, &self.schema))
     }
 
     /// Whether it changes nothing.
@@ -165,17 +173,14 @@ impl Tool {
         }
         self
     }
+}
 
-    fn entry<'a>(&'a self, dialect: Dialect, none: &'a Object<'static>) -> Entry<'a> {
-        Entry {
-            name: &self.name,
-            description: &self.description,
-            schema: &self.schema,
-            strict: self.strict,
-            read_only: self.read_only,
-            idempotent: self.idempotent,
-            fields: self.fields.get(&dialect).unwrap_or(none),
-        }
+/// Parses one level at a time, since a schema may be nested deeper than the 127 levels that `serde_json` reads.
+fn to_value(json: &str) -> Value {
+    match json.as_bytes().first() {
+        Some(b'{') => json::object(json).members().map(|(key, value)| (key, to_value(value))).collect(),
+        Some(b'[') => json::items(json).into_iter().map(to_value).collect(),
+        _ => serde_json::from_str(json).unwrap_or_default(),
     }
 }
 

@@ -6,9 +6,9 @@ use serde_json::Value;
 
 use super::decode::{Arguments, Param};
 use super::job::Job;
-use super::{Context, Outcome, Output, Start, Tool, returns};
-use crate::Error;
+use super::{Context, Outcome, Output, Tool, returns};
 use crate::schema::{self, Origin, Schema, Types};
+use crate::{Error, ToolError};
 
 impl Tool {
     /// A tool known only at run time. Its schema is rewritten and enforced like any other.
@@ -29,7 +29,7 @@ impl Tool {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] if the name is empty, or the schema cannot be read, fits no object, or has a constraint that
+    /// [`ToolError::Invalid`] if the name is empty, or the schema cannot be read, fits no object, or has a constraint that
     /// cannot be enforced. Some, such as `not` and `if`, need the `jsonschema` feature.
     pub fn from_schema<F, T, E>(
         name: impl Into<String>,
@@ -69,43 +69,38 @@ impl Tool {
                 handler(value, context).await.map_or_else(|error| Outcome::from_error(&*error.into()), returns::of_any)
             }))
         };
-        Self::from_read(name.into(), description.into(), read(schema, false), Arc::new(start))
+        let name = name.into();
+        let schema = read(&name, schema, true).map_err(|reason| ToolError::invalid(&name, reason))?;
+        Ok(Self::new(name, description.into(), schema, Arc::new(start)))
     }
 
-    /// A tool of an MCP server. The server judges its arguments too, so what the model cannot hold is only noted.
+    /// A tool of an MCP server. The server checks its arguments too, so a constraint that we cannot enforce is only noted.
     #[cfg(feature = "mcp")]
-    pub(crate) fn imported(name: String, description: String, schema: Value, start: Start) -> Result<Self, Error> {
-        Self::from_read(name, description, read(schema, true), start)
-    }
-
-    fn from_read(
+    pub(crate) fn imported(
         name: String,
         description: String,
-        schema: Result<Schema, String>,
-        start: Start,
+        schema: Value,
+        start: super::StartFn,
     ) -> Result<Self, Error> {
-        let schema =
-            schema.and_then(|schema| if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) });
-        let schema =
-            schema.map_err(|reason| Error::Tool(crate::text::printable(&format!("tool `{name}`: {reason}"))))?;
+        let schema = read(&name, schema, false).map_err(|reason| ToolError::invalid(&name, reason))?;
         Ok(Self::new(name, description, schema, start))
     }
 }
 
-fn read(document: Value, is_imported: bool) -> Result<Schema, String> {
+fn read(name: &str, document: Value, must_enforce: bool) -> Result<Schema, String> {
     let document = schema::shallow(document)?;
     let mut schema = schema::read_model(&as_arguments(document.clone())?, Origin::RunTime)?;
     if !schema.types(&schema.root).meets(Types::OBJECT) {
         return Err("no JSON object fits its schema".into());
     }
-    if !is_imported {
+    if must_enforce {
         // Against the schema as it was given: a narrower root would let more past a `not` that refers to it.
         schema.enforce(&document)?;
     }
-    Ok(schema)
+    if name.is_empty() { Err("its name is empty".into()) } else { Ok(schema) }
 }
 
-/// Spells out what goes without saying at the root of a tool's schema.
+/// Adds what the root of a tool's schema implies: that it is an object, and closed if it lists no parameters.
 fn as_arguments(mut document: Value) -> Result<Value, String> {
     let root = document.as_object_mut().ok_or("its schema must be a JSON object")?;
     root.entry("type").or_insert("object".into());

@@ -12,10 +12,10 @@ use serde_json::{Map, Value, json};
 use super::decode::{Arguments, Described};
 use super::job::Job;
 use super::refine::Refinement;
-use super::{Start, Tool, Toolset};
+use super::{StartFn, Tool, Toolset};
 use crate::decode::Decoder;
 use crate::schema::{self, Kind, Origin, Schema};
-use crate::{Error, text};
+use crate::{Error, ToolError, text};
 
 pub struct Signature {
     pub name: &'static str,
@@ -130,8 +130,8 @@ impl Parameter {
 }
 
 impl Signature {
-    fn build(&self, start: Start) -> Result<Tool, Error> {
-        let fail = |reason: String| Error::Tool(format!("tool `{}`: {reason}", self.name));
+    fn build(&self, start: StartFn) -> Result<Tool, Error> {
+        let fail = |reason: String| Error::Tool(ToolError::invalid(self.name, reason));
         let description = dedent(self.docs);
         if description.is_empty() {
             return Err(fail("its description is blank".into()));

@@ -6,27 +6,29 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use serde_json::Value;
 
-use super::lists::Lists;
+use super::lists::ListCache;
 use super::signature::Methods;
 use super::{Hook, Limits, Tool};
 use crate::definitions::{self, Dialect, StrictBudget};
-use crate::{Error, json};
+use crate::{Error, Note, ToolError, json};
 
 /// Tools, ready to be listed and called. Cloning one is cheap.
 ///
-/// Make one with [`tools!`](crate::tools), or with [`new`](Self::new) and [`with`](Self::with).
+/// Make one with [`tools!`](crate::tools), with [`new`](Self::new) and [`with`](Self::with), or by collecting tools.
 #[derive(Clone, Default)]
 pub struct Toolset(pub(super) Arc<Inner>);
 
 #[derive(Clone, Default)]
 pub(super) struct Inner {
     tools: Vec<Tool>,
-    /// Each tool's place, by its own name and by the one that providers are sent.
+    /// Each tool's index, by its own name and by the one that providers are sent.
     index: FxHashMap<String, usize>,
     pub server_tools: Vec<(Dialect, String)>,
     hooks: Vec<Arc<dyn Hook>>,
+    /// A note for each tool that `collect` could not add.
+    pub skipped: Vec<Note>,
     pub budget: StrictBudget,
-    pub lists: Arc<[Lists; Dialect::COUNT]>,
+    pub lists: Arc<ListCache>,
     pub limits: Limits,
     pub trace_content: bool,
 }
@@ -64,10 +66,10 @@ impl Toolset {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] if it is not a JSON object, or its name is taken.
+    /// [`ToolError::InvalidServerTool`] if it is not a JSON object, and [`ToolError::DuplicateName`] if its name is taken.
     pub fn with_server_tool(mut self, dialect: Dialect, entry: Value) -> Result<Self, Error> {
         if !entry.is_object() {
-            return Err(Error::Tool("a server tool must be a JSON object".into()));
+            return Err(ToolError::InvalidServerTool.into());
         }
         self.add_server_tool(dialect, json::sorted(&entry))?;
         Ok(self)
@@ -77,7 +79,7 @@ impl Toolset {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] if a new name is a server tool's.
+    /// [`ToolError::DuplicateName`] if a new name is a server tool's.
     pub fn prefix(self, prefix: &str) -> Result<Self, Error> {
         self.rebuild(|tool| Tool { name: format!("{prefix}{}", tool.name), ..tool })
     }
@@ -108,7 +110,7 @@ impl Toolset {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] for a name that no tool has.
+    /// [`ToolError::UnknownName`] for a name that no tool has.
     pub fn only(mut self, names: &[&str]) -> Result<Self, Error> {
         self.edit().server_tools.retain(|(_, entry)| names.iter().any(|name| json::object(entry).is("name", name)));
         let ours = names.iter().filter(|name| !self.has_server_tool(name, None));
@@ -116,7 +118,7 @@ impl Toolset {
         Ok(self.filter(|tool| ours.contains(&tool.name)))
     }
 
-    /// Keeps the tools declared `read_only`. Server tools declare nothing, so they go too.
+    /// Keeps the tools declared `read_only`. Server tools cannot declare that, so they are removed.
     #[must_use]
     pub fn read_only(mut self) -> Self {
         self.edit().server_tools.clear();
@@ -127,7 +129,9 @@ impl Toolset {
     #[must_use]
     pub fn hook(mut self, hook: impl Hook) -> Self {
         let (hook, inner): (Arc<dyn Hook>, _) = (Arc::new(hook), self.edit());
-        inner.tools.iter_mut().for_each(|tool| tool.hooks.insert(0, Arc::clone(&hook)));
+        for tool in &mut inner.tools {
+            tool.hooks.insert(0, Arc::clone(&hook));
+        }
         inner.hooks.insert(0, hook);
         self
     }
@@ -181,8 +185,8 @@ impl Toolset {
         inner
     }
 
-    pub(super) fn find(&self, name: &str) -> Result<&Tool, Error> {
-        self.get(name).ok_or_else(|| Error::Tool(format!("there is no tool named `{name}`")))
+    pub(super) fn find(&self, name: &str) -> Result<&Tool, ToolError> {
+        self.get(name).ok_or_else(|| ToolError::UnknownName(name.into()))
     }
 
     fn rebuild(mut self, change: impl FnMut(Tool) -> Tool) -> Result<Self, Error> {
@@ -191,11 +195,9 @@ impl Toolset {
         Ok(self)
     }
 
-    fn insert(&mut self, tool: Tool) -> Result<(), Error> {
-        if let Some(reason) =
-            tool.fields.iter().find_map(|(dialect, fields)| definitions::field_conflict(*dialect, fields))
-        {
-            return Err(Error::Tool(format!("tool `{}`: {reason}", tool.name)));
+    fn insert(&mut self, tool: Tool) -> Result<(), ToolError> {
+        for (dialect, fields) in &tool.fields {
+            definitions::check_fields(*dialect, fields).map_err(|reason| ToolError::invalid(&tool.name, reason))?;
         }
         let names = names(&tool);
         names.iter().try_for_each(|name| self.ensure_free(name, None))?;
@@ -206,7 +208,9 @@ impl Toolset {
     }
 
     fn add_server_tool(&mut self, dialect: Dialect, entry: String) -> Result<(), Error> {
-        json::object(&entry).string("name").map_or(Ok(()), |name| self.ensure_free(&name, Some(dialect)))?;
+        if let Some(name) = json::object(&entry).string("name") {
+            self.ensure_free(&name, Some(dialect))?;
+        }
         self.edit().server_tools.push((dialect, entry));
         Ok(())
     }
@@ -216,10 +220,9 @@ impl Toolset {
         servers.any(|(_, entry)| json::object(entry).is("name", name))
     }
 
-    fn ensure_free(&self, name: &str, dialect: Option<Dialect>) -> Result<(), Error> {
+    fn ensure_free(&self, name: &str, dialect: Option<Dialect>) -> Result<(), ToolError> {
         if self.get(name).is_some() || self.has_server_tool(name, dialect) {
-            let name = name.escape_debug();
-            return Err(Error::Tool(format!("two tools are named `{name}`; rename one, or give its toolset a prefix")));
+            return Err(ToolError::DuplicateName(name.into()));
         }
         Ok(())
     }
@@ -227,6 +230,23 @@ impl Toolset {
 
 fn names(tool: &Tool) -> [String; 2] {
     [tool.name.clone(), definitions::portable_name(&tool.name).into_owned()]
+}
+
+/// Collects tools, each with its hooks, under the default limits.
+///
+/// A tool that [`Toolset::with`] would refuse is left out, so the first of two with one name stays. That logs a warning
+/// and puts a [`Note::Skipped`] on the tool list. For an error instead, use `try_fold(Toolset::new(), Toolset::with)`.
+impl FromIterator<Tool> for Toolset {
+    fn from_iter<I: IntoIterator<Item = Tool>>(tools: I) -> Self {
+        let mut toolset = Self::new();
+        for tool in tools {
+            if let Err(error) = toolset.insert(tool) {
+                tracing::warn!(%error, "a tool is left out of its toolset");
+                toolset.edit().skipped.push(Note::Skipped(error));
+            }
+        }
+        toolset
+    }
 }
 
 impl fmt::Debug for Toolset {
@@ -241,7 +261,7 @@ impl IntoTools for Tool {
         // Two toolsets made from one share its hooks, which must still run once.
         self.hooks.retain(|hook| !tools.0.hooks.iter().any(|ours| Arc::ptr_eq(ours, hook)));
         self.hooks.splice(0..0, tools.0.hooks.iter().cloned());
-        tools.insert(self)
+        Ok(tools.insert(self)?)
     }
 }
 
@@ -249,6 +269,7 @@ impl IntoTools for Tool {
 impl IntoTools for Toolset {
     fn add_to(self, tools: &mut Toolset) -> Result<(), Error> {
         let other = Arc::unwrap_or_clone(self.0);
+        tools.edit().skipped.extend(other.skipped);
         other.tools.into_iter().try_for_each(|tool| tool.add_to(tools))?;
         other.server_tools.into_iter().try_for_each(|(dialect, entry)| tools.add_server_tool(dialect, entry))
     }

@@ -44,8 +44,8 @@ impl Machine<'_> {
         let declared = tools.definitions(api.dialect());
         let is_relaxed = self.plan.learned.is_too_complex(&declared);
         let list = if is_relaxed { tools.relaxed_definitions(api.dialect()) } else { declared };
-        if let Some(note) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
-            return Err(Error::Tool(note.to_string()));
+        if let Some(Note::Refused { reason }) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
+            return Err(crate::ToolError::ListRefused(reason.clone()).into());
         }
         self.remedies.was_sent = true;
         self.remedies.sent_strict = !is_relaxed
