@@ -64,7 +64,7 @@ impl Toolset {
     ) -> Result<PreparedCall<'t, 'a>, Outcome> {
         let tool = self.get(name).ok_or_else(|| self.unknown_tool(name, Some(&context)))?;
         let mut call = PreparedCall::new(tool, name, arguments, Some(context));
-        self.decode_arguments(&mut call, None).map_err(|refusal| self.finalize(refusal, &call.span))?;
+        self.decode_arguments(&mut call, approved).map_err(|refusal| self.finalize(refusal, &call.span))?;
         self.run_before_hooks(&mut call, approved).await.map_err(|refusal| self.finalize(refusal, &call.span))?;
         if call.needs_approval
             && approved.is_none()
