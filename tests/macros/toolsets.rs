@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use serde_json::{Value, json};
-use tool_core::{Context, Dialect, Fatal, Tool, Toolset, tool, tools};
+use tool_core::{Context, Dialect, Error, Fatal, Note, Tool, ToolError, Toolset, tool, tools};
 
 use crate::{answer, names, refusal};
 
@@ -91,4 +91,58 @@ async fn a_toolset_is_send_and_sync_and_its_clones_share_their_tools() {
     let clone = tools.clone();
     assert!(std::ptr::eq(tools.get("read").unwrap(), clone.get("read").unwrap()));
     assert_eq!(tokio::spawn(async move { answer(&clone, "read", json!({})).await }).await.unwrap(), "read");
+}
+
+#[test]
+fn errors_say_which_tool_and_why() {
+    let cause = |result: Result<Toolset, Error>| match result {
+        Err(Error::Tool(cause)) => cause,
+        other => panic!("{other:?}"),
+    };
+    assert_eq!(cause(tools![read].with(echo("read"))), ToolError::DuplicateName("read".into()));
+    assert_eq!(cause(tools![read].only(&["raed"])), ToolError::UnknownName("raed".into()));
+    assert_eq!(cause(tools![].with_server_tool(Dialect::Anthropic, json!(1))), ToolError::InvalidServerTool);
+    let renamed = tools![].with(echo("echo").field(Dialect::Mcp, "name", "other"));
+    assert!(matches!(cause(renamed), ToolError::Invalid { tool, .. } if tool == "echo"));
+    let loose = tools![].with(echo("echo").strict(false)).unwrap().definitions(Dialect::Anthropic);
+    assert!(matches!(loose.require_strict(), Err(Error::Tool(ToolError::NotStrict(notes))) if notes == loose.notes()));
+}
+
+#[tokio::test]
+async fn the_source_of_a_transport_error_is_a_cause_and_adds_nothing_to_the_text() {
+    /// Ask another model.
+    #[tool]
+    async fn ask() -> Result<(), Error> {
+        Err(Error::Transport(anyhow::anyhow!("root").context("middle").context("outer").into()))
+    }
+    let outcome = tools![ask].call("ask", "{}").await;
+    assert_eq!(outcome.text(), "the request failed: outer: root");
+    assert_eq!(outcome.causes(), ["outer", "middle", "root"]);
+}
+
+#[test]
+fn collecting_keeps_the_first_tool_of_a_name_and_notes_the_others() {
+    let tools: Toolset = [echo("b"), echo("a").read_only(true), echo("a")].into_iter().collect();
+    assert_eq!(names(&tools), ["b", "a"]);
+    assert!(tools.get("a").unwrap().is_read_only());
+    for tools in [tools.clone(), tools![read].with(tools).unwrap()] {
+        let list = tools.definitions(Dialect::Mcp);
+        assert_eq!(list.notes(), [Note::Skipped(ToolError::DuplicateName("a".into()))]);
+        assert!(list.require_strict().is_err());
+    }
+}
+
+#[test]
+fn a_tool_gives_its_schema_without_any_rewriting() {
+    let properties = json!({ "n": { "type": "integer", "maximum": 9 } });
+    let schema = json!({ "type": "object", "properties": properties, "additionalProperties": false });
+    assert_eq!(echo("echo").schema(), schema);
+}
+
+#[test]
+fn a_schema_nested_deeper_than_serde_json_reads_is_given_whole() {
+    let nest = |inner, _| json!({ "type": ["object", "null"], "properties": { "a": inner } });
+    let schema = (0..60).fold(json!({ "const": "leaf" }), nest);
+    let tool = Tool::from_schema("deep", "Deep.", schema, |_| async { Ok::<_, String>(()) }).unwrap();
+    assert!(tool.schema().to_string().contains("leaf"));
 }

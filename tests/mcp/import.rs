@@ -1,12 +1,13 @@
 //! A server's tools as a toolset.
 
+use std::io::ErrorKind;
 use std::time::Duration;
 
 use axum::http::{HeaderMap, StatusCode};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
-use tool_core::mcp::{Remote, Server};
-use tool_core::{Context, Dialect};
+use tool_core::mcp::{ConnectError, Remote, Server};
+use tool_core::{Context, Dialect, Error};
 
 use crate::fakes::{http_server, reply};
 use crate::scheduling::gate;
@@ -153,6 +154,29 @@ async fn a_server_that_is_silent_or_missing_is_an_error() {
     assert!(silent.connect().await.unwrap_err().to_string().contains("no list within"));
     let missing = Remote::command(std::process::Command::new("./no-such-server")).connect().await.unwrap_err();
     assert!(missing.to_string().contains("`./no-such-server` does not start"), "{missing}");
+}
+
+#[tokio::test]
+async fn a_failure_to_connect_can_be_matched_and_its_sources_hold_no_secret() {
+    async fn failure(remote: Remote) -> ConnectError {
+        let error = remote.connect().await.unwrap_err();
+        assert!(!format!("{error:?}").contains("hunter2"), "{error:?}");
+        let Error::Transport(cause) = error else { panic!("{error}") };
+        *cause.downcast().unwrap()
+    }
+    let missing = failure(Remote::command(std::process::Command::new("./no-such-server"))).await;
+    assert!(std::error::Error::source(&missing).is_some());
+    assert!(matches!(missing, ConnectError::Spawn(error) if error.kind() == ErrorKind::NotFound));
+
+    let url = listen(axum::Router::new().fallback(async || (StatusCode::FORBIDDEN, "hunter2 is revoked"))).await;
+    assert!(matches!(failure(Remote::url(format!("{url}?key=hunter2"))).await, ConnectError::Handshake(_)));
+
+    let (url, _) = scripted(|_| json!({ "tools": [], "nextCursor": "again" })).await;
+    assert!(matches!(failure(Remote::url(url)).await, ConnectError::ToolList(_)));
+
+    let url = listen(axum::Router::new().fallback(std::future::pending::<()>)).await;
+    let silent = Remote::url(url).connect_timeout(Duration::from_millis(50));
+    assert!(matches!(failure(silent).await, ConnectError::Timeout(_)));
 }
 
 #[tokio::test]

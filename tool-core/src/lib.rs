@@ -142,7 +142,7 @@ pub use wire::{Api, ToolChoice, Usage};
 ///
 /// # Panics
 ///
-/// On a declaration that the compiler could not judge, such as a bad pattern. The message names
+/// On a declaration that the compiler could not check, such as a bad pattern. The message names
 /// the tool and the parameter.
 #[macro_export]
 macro_rules! tools {

@@ -1,4 +1,4 @@
-//! Arrays and objects, in their plain and their strict spellings.
+//! Arrays and objects, in their plain and their strict forms.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -7,7 +7,7 @@ use std::sync::{Arc, LazyLock};
 
 use super::cursor::{Cursor, Halt};
 use super::faults;
-use super::walk::{Step, Walk};
+use super::walk::{Walk, WalkResult};
 use crate::json;
 use crate::schema::{Array, Node, Object, Property, SHORT, Size, Types, canonical};
 
@@ -31,11 +31,11 @@ struct Members<'t> {
 }
 
 impl<'s, 't> Walk<'s, 't> {
-    pub(super) fn any_container(&mut self, first: u8) -> Step {
+    pub(super) fn any_container(&mut self, first: u8) -> WalkResult {
         if first == b'{' { self.object(&ANY_OBJECT) } else { self.array(&ANY_ARRAY) }
     }
 
-    pub(super) fn array(&mut self, array: &'s Array) -> Step {
+    pub(super) fn array(&mut self, array: &'s Array) -> WalkResult {
         let start = self.cursor.at;
         self.cursor.at += 1;
         let mut seen = array.unique.then(HashSet::new);
@@ -55,7 +55,7 @@ impl<'s, 't> Walk<'s, 't> {
         self.size(start, array.size, count, "item")
     }
 
-    pub(super) fn object(&mut self, object: &'s Object) -> Step {
+    pub(super) fn object(&mut self, object: &'s Object) -> WalkResult {
         let (start, base) = (self.cursor.at, self.values.len());
         self.spend(object.properties.len() / SHORT)?;
         self.values.extend(object.properties.iter().map(|_| 0..0));
@@ -87,7 +87,7 @@ impl<'s, 't> Walk<'s, 't> {
 
     /// Walks the value of a listed property.
     #[inline(always)]
-    fn property(&mut self, object: &'s Object, index: usize, members: &mut Members) -> Step {
+    fn property(&mut self, object: &'s Object, index: usize, members: &mut Members) -> WalkResult {
         let start = self.cursor.at;
         self.value(&object.properties[index].node)?;
         self.values[members.base + index] = start..self.cursor.at;
@@ -97,7 +97,7 @@ impl<'s, 't> Walk<'s, 't> {
 
     /// Walks a member whose key needs a closer look, or whose null may stand for no value.
     #[inline(never)]
-    fn member(&mut self, object: &'s Object, members: &mut Members<'t>) -> Step {
+    fn member(&mut self, object: &'s Object, members: &mut Members<'t>) -> WalkResult {
         let key_start = self.cursor.at;
         let key = self.cursor.key()?;
         let key_end = self.cursor.at;
@@ -106,7 +106,7 @@ impl<'s, 't> Walk<'s, 't> {
         let value_start = self.cursor.at;
         let index = object.find(&key);
         self.spend(object.work_to_match(key.len()))?;
-        if index.is_none() && self.on_trial && object.others.is_none() && object.patterns.is_empty() {
+        if index.is_none() && self.is_speculative && object.others.is_none() && object.patterns.is_empty() {
             return Err(Halt::Faults);
         }
 
@@ -143,7 +143,7 @@ impl<'s, 't> Walk<'s, 't> {
         self.cursor.at = value_start;
         match index {
             Some(index) => return self.property(object, index, members),
-            None if object.patterns.len() > 1 && unlisted().is_some() => self.each(object.matching(&key))?,
+            None if object.patterns.len() > 1 && unlisted().is_some() => self.value_under_all(object.matching(&key))?,
             None => self.value(node)?,
         }
         members.kept += 1;
@@ -151,7 +151,7 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Walks the next value beside each node, until one finds a fault or an edit. Edited text is walked again anyway.
-    fn each(&mut self, nodes: impl Iterator<Item = &'s Arc<Node>>) -> Step {
+    fn value_under_all(&mut self, nodes: impl Iterator<Item = &'s Arc<Node>>) -> WalkResult {
         let (start, edits, faults) = (self.cursor.at, self.edits.len(), self.faults.0.len());
         for node in nodes {
             let key = (Arc::as_ptr(node), start);
@@ -170,7 +170,7 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Removes the member whose null value is next, with the comma before it or, for the first, after it.
-    fn drop_member(&mut self, start: usize, first: bool) -> Step {
+    fn drop_member(&mut self, start: usize, first: bool) -> WalkResult {
         self.cursor.value()?;
         let end = self.cursor.at;
         if first && !self.cursor.eat(b',') {
@@ -181,7 +181,7 @@ impl<'s, 't> Walk<'s, 't> {
         Ok(())
     }
 
-    fn missing(&mut self, object: &'s Object, start: usize, base: usize) -> Step {
+    fn missing(&mut self, object: &'s Object, start: usize, base: usize) -> WalkResult {
         for (index, property) in object.properties.iter().enumerate() {
             if property.required && self.values[base + index].start == 0 {
                 self.fault_at(|walk| {
@@ -195,14 +195,14 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     #[inline]
-    fn size(&mut self, start: usize, size: Size, count: usize, unit: &str) -> Step {
-        size.fault(count, unit)
-            .map_or(Ok(()), |expected| self.fault(start, |_| format!("expected {expected}, got {count}")))
+    fn size(&mut self, start: usize, size: Size, count: usize, unit: &str) -> WalkResult {
+        let Some(expected) = size.fault(count, unit) else { return Ok(()) };
+        self.fault(start, |_| format!("expected {expected}, got {count}"))
     }
 
     /// Turns a list of `{key, value}` back into a map.
-    pub(super) fn pairs(&mut self, map: &'s Object) -> Step {
-        self.respelled(map.respelled.as_ref(), |list| {
+    pub(super) fn pairs(&mut self, map: &'s Object) -> WalkResult {
+        self.convert_strict_form(map.strict_form.as_ref(), |list| {
             let (mut keys, mut members) = (HashSet::new(), Vec::new());
             for pair in json::items(list).into_iter().map(json::object) {
                 let key = pair.get("key").unwrap_or_default();
@@ -216,8 +216,8 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Turns an object with a property for each position back into a tuple.
-    pub(super) fn positions(&mut self, tuple: &'s Array) -> Step {
-        self.respelled(tuple.respelled.as_ref(), |object| {
+    pub(super) fn positions(&mut self, tuple: &'s Array) -> WalkResult {
+        self.convert_strict_form(tuple.strict_form.as_ref(), |object| {
             let object = json::object(object);
             let mut members: Vec<_> = object.members().collect();
             members.sort_by_key(|(position, _)| (position.len(), *position));
@@ -225,16 +225,21 @@ impl<'s, 't> Walk<'s, 't> {
         })
     }
 
-    fn respelled(&mut self, spelling: Option<&'s Node>, undo: impl FnOnce(&str) -> Result<String, String>) -> Step {
+    /// Walks the next value in its strict form, and replaces it by the plain form that `undo` makes of it.
+    fn convert_strict_form(
+        &mut self,
+        form: Option<&'s Node>,
+        undo: impl FnOnce(&str) -> Result<String, String>,
+    ) -> WalkResult {
         let (start, edits, faults) = (self.cursor.at, self.edits.len(), self.faults.0.len());
-        self.value(spelling.ok_or(Halt::Syntax)?)?;
+        self.value(form.ok_or(Halt::Syntax)?)?;
         if self.faults.0.len() > faults {
             return Ok(());
         }
         let plain = undo(&self.rewritten(start..self.cursor.at, edits));
-        let slip = self.edits.drain(edits..).any(|edit| edit.slip);
+        let is_correction = self.edits.drain(edits..).any(|edit| edit.is_correction);
         match plain {
-            Ok(text) => self.replace(start, text, slip),
+            Ok(text) => self.replace(start, text, is_correction),
             Err(words) => self.fault(start, |_| words)?,
         }
         Ok(())
@@ -243,7 +248,7 @@ impl<'s, 't> Walk<'s, 't> {
 
 /// Moves past the next key and its colon, if it is plainly the name of a property that has no value yet.
 ///
-/// Keys mostly come in order, so the search does not go far from `first`, before which all have one.
+/// Keys mostly come in order, so the search stays near `first`, the first property that has no value.
 #[inline(always)]
 pub(super) fn listed_key(
     cursor: &mut Cursor,

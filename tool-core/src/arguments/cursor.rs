@@ -1,6 +1,6 @@
-//! A position in JSON text that can be moved back, which is what trying a union's branches needs.
+//! A position in JSON text. It can be moved back, to try another branch of a union.
 //!
-//! It finds where values start and end. What is inside a string is left for serde to judge.
+//! It finds where values start and end. serde validates what is inside a string.
 
 use std::borrow::Cow;
 
@@ -13,7 +13,7 @@ pub(super) enum Halt {
     TooDeep,
     TooManyUnions,
     TooCostly,
-    /// A branch on trial does not fit, or enough faults are listed.
+    /// The union branch being tried does not fit, or the list of faults is full.
     Faults,
 }
 
@@ -176,36 +176,36 @@ fn quote_or_escape(bytes: &[u8]) -> Option<usize> {
 
 /// Extends `path` to the key or value that starts at `offset`, as in `rows[0].qty`.
 pub(crate) fn path_to(json: &str, offset: usize, path: &str) -> String {
-    enum Step<'a> {
+    enum Segment<'a> {
         Index(usize),
         Key(Option<&'a str>),
     }
     let mut cursor = Cursor { text: json, at: 0 };
-    let mut steps = Vec::new();
+    let mut segments = Vec::new();
     while let Some(byte) = cursor.peek().filter(|byte| cursor.at < offset || (cursor.at == offset && *byte == b'"')) {
         if byte == b'"' {
             let Ok(string) = cursor.string() else { break };
-            if let Some(Step::Key(key @ None)) = steps.last_mut() {
+            if let Some(Segment::Key(key @ None)) = segments.last_mut() {
                 *key = Some(string);
             }
             continue;
         }
         cursor.at += 1;
-        match (byte, steps.last_mut()) {
-            (b'[', _) => steps.push(Step::Index(0)),
-            (b'{', _) => steps.push(Step::Key(None)),
-            (b']' | b'}', _) => drop(steps.pop()),
-            (b',', Some(Step::Index(index))) => *index += 1,
-            (b',', Some(Step::Key(key))) => *key = None,
+        match (byte, segments.last_mut()) {
+            (b'[', _) => segments.push(Segment::Index(0)),
+            (b'{', _) => segments.push(Segment::Key(None)),
+            (b']' | b'}', _) => drop(segments.pop()),
+            (b',', Some(Segment::Index(index))) => *index += 1,
+            (b',', Some(Segment::Key(key))) => *key = None,
             _ => {}
         }
     }
     let mut path = path.to_owned();
-    for step in steps {
-        match step {
-            Step::Index(index) => path += &format!("[{index}]"),
-            Step::Key(None) => {}
-            Step::Key(Some(key)) => path = member_path(&path, key),
+    for segment in segments {
+        match segment {
+            Segment::Index(index) => path += &format!("[{index}]"),
+            Segment::Key(None) => {}
+            Segment::Key(Some(key)) => path = member_path(&path, key),
         }
     }
     path

@@ -6,23 +6,23 @@ use std::rc::Rc;
 #[derive(Clone)]
 pub(super) struct Edit {
     pub range: Range<usize>,
-    pub change: Change,
-    /// Whether it mends a mistake, as against undoing a spelling that we asked for.
-    pub slip: bool,
+    pub change: Replacement,
+    /// Whether it corrects a mistake. Any other edit converts a valid value to the form that serde reads.
+    pub is_correction: bool,
 }
 
 #[derive(Clone)]
-pub(super) enum Change {
+pub(super) enum Replacement {
     Text(String),
     /// Edits within the range.
     Group(Rc<Vec<Edit>>),
 }
 
-/// Makes one edit of those in a range, so that a copy costs the same however many they are.
+/// Merges the edits in a range into one, which is cheap to clone however many they are.
 pub(super) fn group(range: Range<usize>, edits: &mut Vec<Edit>) {
     if !edits.is_empty() {
-        let slip = edits.iter().any(|edit| edit.slip);
-        *edits = vec![Edit { range, change: Change::Group(Rc::new(std::mem::take(edits))), slip }];
+        let is_correction = edits.iter().any(|edit| edit.is_correction);
+        *edits = vec![Edit { range, change: Replacement::Group(Rc::new(std::mem::take(edits))), is_correction }];
     }
 }
 
@@ -38,8 +38,8 @@ fn write(text: &str, range: Range<usize>, edits: &[Edit], result: &mut String) {
     for edit in edits {
         result.push_str(&text[at..edit.range.start]);
         match &edit.change {
-            Change::Text(new) => result.push_str(new),
-            Change::Group(edits) => write(text, edit.range.clone(), edits, result),
+            Replacement::Text(new) => result.push_str(new),
+            Replacement::Group(edits) => write(text, edit.range.clone(), edits, result),
         }
         at = edit.range.end;
     }

@@ -63,7 +63,9 @@ impl Faults {
 
 impl fmt::Display for Faults {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.iter().take(MAX_FAULTS).try_for_each(|fault| write!(formatter, "\n- {fault}"))?;
+        for fault in self.0.iter().take(MAX_FAULTS) {
+            write!(formatter, "\n- {fault}")?;
+        }
         formatter.write_str(if self.is_full() { "\n- and more" } else { "" })
     }
 }

@@ -12,7 +12,9 @@ pub(crate) fn locate<'v>(schema: &Schema, text: &str, values: &'v mut [Range<usi
     let Kind::Object(object) = &schema.root.kind else { return None };
     let values = values.get_mut(..object.properties.len())?;
     let (mut cursor, mut is_first, mut unsent) = (Cursor { text, at: 1 }, true, 0);
-    text.starts_with('{').then_some(())?;
+    if !text.starts_with('{') {
+        return None;
+    }
     while cursor.more(b'}', std::mem::take(&mut is_first)).ok()? {
         let index = listed_key(&mut cursor, &object.properties, values, &mut unsent)?;
         cursor.peek();

@@ -1,4 +1,4 @@
-//! Checking JSON text against the schema model, undoing strict spellings and harmless slips.
+//! Checking JSON text against the schema model, converting strict forms back and coercing harmless mistakes.
 
 mod containers;
 mod cursor;
@@ -28,7 +28,7 @@ pub(crate) const TOO_COSTLY: &str = "too much work to check against this schema;
 
 /// Arguments that are valid under their schema.
 pub(crate) struct Checked<'a> {
-    /// What was sent if that was valid, and otherwise what it can only have meant.
+    /// What was sent if that was valid, and otherwise the coerced text.
     pub text: Cow<'a, str>,
     /// Where in `text` each of the root's properties has its value. Empty for one left out.
     pub values: Vec<Range<usize>>,
@@ -60,12 +60,12 @@ pub(crate) fn is_valid(schema: &Schema, text: &str, max_depth: usize) -> bool {
     walk.document(&schema.root).is_ok() && walk.is_clean() && second_check(schema, text, "", max_depth).is_ok()
 }
 
-/// Checks text that the model takes as it is against what the model does not enforce.
+/// Checks the constraints that the walk does not enforce, on text that has passed the walk.
 #[inline]
 fn second_check(schema: &Schema, text: &str, path: &str, max_depth: usize) -> Result<(), Faults> {
     match &schema.second_check {
         None => Ok(()),
-        Some(SecondCheck::ToTheLetter(schema)) => match check_value(schema, text, path, max_depth)?.text {
+        Some(SecondCheck::Literal(schema)) => match check_value(schema, text, path, max_depth)?.text {
             Cow::Borrowed(_) => Ok(()),
             Cow::Owned(_) => Err(Faults::one(faults::mismatch(faults::ONE_ALTERNATIVE, text))),
         },

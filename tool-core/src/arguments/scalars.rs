@@ -4,16 +4,16 @@ use std::borrow::Cow;
 
 use super::cursor::Halt;
 use super::faults;
-use super::walk::{ANY, Step, Walk};
+use super::walk::{ANY, Walk, WalkResult};
 use crate::json;
 use crate::schema::{Choices, Decimal, Draft, Kind, Node, Number, Origin, Pattern, SHORT, Text, Types, canonical};
 
-/// What a value that is not valid as it is turns out to be.
-enum Reading {
-    /// The same value, spelled so that the tool can decode it.
-    Same(String),
-    /// The one thing that a mistake can have meant.
-    Slip(String),
+/// What to do with a value that the tool cannot take as it was sent.
+enum Coercion {
+    /// The same value, written so that serde can decode it.
+    Normalized(String),
+    /// A mistake with only one possible meaning, such as `"7"` for a number.
+    Corrected(String),
     /// A fault, with what was expected if the node's kind does not say it all.
     Fault(Option<String>),
 }
@@ -25,22 +25,22 @@ impl<'s> Walk<'s, '_> {
         let rest = self.cursor.rest();
         let length = number.plain_length(rest).or_else(|| {
             let (value, length) = Decimal::read(rest)?;
-            (number.admits(&value) && !(number.integer && is_float(&rest[..length]))).then_some(length)
+            (number.accepts(&value) && !(number.integer && is_float(&rest[..length]))).then_some(length)
         });
         self.cursor.at += length.unwrap_or(0);
         length.is_some()
     }
 
-    /// Moves past the string that starts here, if it is one of the first choices to the letter.
+    /// Moves past the string that starts here, if it is exactly one of the first few choices.
     pub(super) fn eat_choice(&mut self, choices: &Choices) -> bool {
         choices.iter().take(SHORT).any(|choice| self.cursor.eat_word(&choice.json))
     }
 
-    pub(super) fn scalar(&mut self, node: &'s Node) -> Step {
+    pub(super) fn scalar(&mut self, node: &'s Node) -> WalkResult {
         let start = self.cursor.at;
         let rest = &self.cursor.text[start..];
         if matches!(Types::of(rest), Types::ARRAY | Types::OBJECT) {
-            if self.on_trial && !self.schema.types(node).meets(Types::of(rest)) {
+            if self.is_speculative && !self.schema.types(node).meets(Types::of(rest)) {
                 return Err(Halt::Faults);
             }
             // This bounds its depth before it is compared with an enum's values.
@@ -53,7 +53,7 @@ impl<'s> Walk<'s, '_> {
             self.cursor.scalar()?;
         }
         let json = self.cursor.since(start);
-        let reading = match &node.kind {
+        let coercion = match &node.kind {
             Kind::Any => None,
             Kind::Boolean => Some(boolean(json)),
             Kind::Number(number) => self.number(number, json),
@@ -62,48 +62,48 @@ impl<'s> Walk<'s, '_> {
                 string(text, json)
             }
             Kind::Enum(choices) => self.choice(choices, json),
-            _ => Some(Reading::Fault(None)),
+            _ => Some(Coercion::Fault(None)),
         };
-        match reading {
+        match coercion {
             None => {}
-            Some(Reading::Same(text)) => self.replace(start, text, false),
-            Some(Reading::Slip(text)) => self.replace(start, text, true),
-            Some(Reading::Fault(expected)) => {
+            Some(Coercion::Normalized(text)) => self.replace(start, text, false),
+            Some(Coercion::Corrected(text)) => self.replace(start, text, true),
+            Some(Coercion::Fault(expected)) => {
                 return self.mismatch(start, |walk| expected.unwrap_or_else(|| faults::expected(walk.schema, node)));
             }
         }
         Ok(())
     }
 
-    fn number(&self, number: &Number, json: &str) -> Option<Reading> {
+    fn number(&self, number: &Number, json: &str) -> Option<Coercion> {
         let quoted = json.starts_with('"').then(|| json::unquote(json)).flatten();
         let digits = quoted.as_deref().unwrap_or(json);
-        let Some(value) = Decimal::parse(digits) else { return Some(Reading::Fault(None)) };
+        let Some(value) = Decimal::parse(digits) else { return Some(Coercion::Fault(None)) };
         if let Some(expected) = number.fault(value) {
-            return Some(Reading::Fault(Some(expected)));
+            return Some(Coercion::Fault(Some(expected)));
         }
         let is_rounded = |plain: &String| digits.parse::<f64>().is_ok_and(|float| float.to_string() != *plain);
         let plain = (number.integer && is_float(digits.as_bytes())).then(|| value.integer_text()).flatten();
         match plain {
-            _ if quoted.is_some() => Some(Reading::Slip(plain.unwrap_or_else(|| digits.into()))),
+            _ if quoted.is_some() => Some(Coercion::Corrected(plain.unwrap_or_else(|| digits.into()))),
             // To Rust and to draft 4, `5.0` is no integer.
             Some(plain)
                 if self.schema.origin == Origin::Rust || self.schema.draft == Draft::V4 || is_rounded(&plain) =>
             {
-                Some(Reading::Same(plain))
+                Some(Coercion::Normalized(plain))
             }
             _ => None,
         }
     }
 
-    fn choice(&self, choices: &Choices, json: &str) -> Option<Reading> {
+    fn choice(&self, choices: &Choices, json: &str) -> Option<Coercion> {
         if let Some(choice) = choices.get(json).or_else(|| choices.get(&canonical(json))) {
-            let respell = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER && choice.json != json;
-            return respell.then(|| Reading::Same(choice.json.clone()));
+            let differs = self.schema.origin == Origin::Rust && Types::of(json) == Types::NUMBER && choice.json != json;
+            return differs.then(|| Coercion::Normalized(choice.json.clone()));
         }
         let is_word = !matches!(Types::of(json), Types::NULL | Types::ARRAY | Types::OBJECT);
         let meant = choices.alike(json).filter(|_| is_word);
-        Some(meant.map_or(Reading::Fault(None), |only| Reading::Slip(only.json.clone())))
+        Some(meant.map_or(Coercion::Fault(None), |only| Coercion::Corrected(only.json.clone())))
     }
 }
 
@@ -114,19 +114,19 @@ fn is_float(number: &[u8]) -> bool {
 }
 
 /// Reads what is not plainly `true` or `false`, which [`Walk::value`] takes by itself.
-fn boolean(json: &str) -> Reading {
+fn boolean(json: &str) -> Coercion {
     let word = json::unquote(json).map(|word| word.to_ascii_lowercase());
-    word.filter(|word| word == "true" || word == "false").map_or(Reading::Fault(None), Reading::Slip)
+    word.filter(|word| word == "true" || word == "false").map_or(Coercion::Fault(None), Coercion::Corrected)
 }
 
-fn string(text: &Text, json: &str) -> Option<Reading> {
-    let (content, reading) = match Types::of(json) {
+fn string(text: &Text, json: &str) -> Option<Coercion> {
+    let (content, coercion) = match Types::of(json) {
         Types::STRING => (json::unquote(json), None),
         Types::NUMBER if Decimal::parse(json).is_some() => {
-            (Some(Cow::Borrowed(json)), Some(Reading::Slip(json::quote(json))))
+            (Some(Cow::Borrowed(json)), Some(Coercion::Corrected(json::quote(json))))
         }
-        _ => return Some(Reading::Fault(None)),
+        _ => return Some(Coercion::Fault(None)),
     };
     let expected = content.map_or_else(|| Some("valid Unicode text".into()), |content| text.fault(&content));
-    expected.map(|expected| Reading::Fault(Some(expected))).or(reading)
+    expected.map(|expected| Coercion::Fault(Some(expected))).or(coercion)
 }

@@ -60,7 +60,7 @@ impl<'t> Tree<'t> {
         self.children.iter().find(|child| child.name() == name)
     }
 
-    /// Its child that stands where `other` does in another version of this value, where that is at `index`.
+    /// Its child that corresponds to `other`, which is the child at `index` in another version of this value.
     pub fn counterpart(&self, index: usize, other: &Tree) -> Option<&Self> {
         let same_place = self.children.get(index).filter(|child| child.key == other.key);
         same_place.or_else(|| self.get(&other.name()).filter(|_| !other.key.is_empty()))

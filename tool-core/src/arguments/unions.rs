@@ -7,76 +7,76 @@ use rustc_hash::FxHashMap;
 use super::cursor::{Cursor, Halt};
 use super::edit::{Edit, apply, group};
 use super::faults;
-use super::walk::{PASSED, Step, Walk};
+use super::walk::{SKIPPED_PER_UNIT, Walk, WalkResult};
 use crate::json;
 use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
 
-/// What each union made of the value at an offset. Without it, nested unions take exponential time.
-pub(super) type Verdicts = FxHashMap<(*const Node, usize), Verdict>;
+/// The result of matching each union against the value at an offset. Without it, nested unions take exponential time.
+pub(super) type UnionCache = FxHashMap<(*const Node, usize), UnionMatch>;
 
-/// A verdict that took fewer visits than this is cheaper to reach again than to keep.
-const WORTH_KEEPING: usize = 64;
+/// A result that took fewer visits than this is cheaper to compute again than to cache.
+const MIN_VISITS_TO_CACHE: usize = 64;
 
 /// The work of trying a branch.
-const TRIAL: usize = 8;
+const BRANCH_COST: usize = 8;
 
 #[derive(Clone)]
-pub(super) enum Verdict {
+pub(super) enum UnionMatch {
     Fits { end: usize, edits: Vec<Edit> },
     Ambiguous,
-    Unfit,
+    NoMatch,
 }
 
 impl<'s> Walk<'s, '_> {
-    pub(super) fn union(&mut self, node: &'s Node, union: &'s Union) -> Step {
+    pub(super) fn union(&mut self, node: &'s Node, union: &'s Union) -> WalkResult {
         let (start, visits) = (self.cursor.at, self.visits);
         let key = (std::ptr::from_ref(node), start);
-        let mut verdict = match self.verdicts.get(&key) {
-            Some(verdict) => verdict.clone(),
+        let mut matched = match self.union_cache.get(&key) {
+            Some(matched) => matched.clone(),
             None => self.try_branches(union)?,
         };
-        if self.on_trial && self.visits - visits >= WORTH_KEEPING {
-            if let Verdict::Fits { end, edits } = &mut verdict {
+        if self.is_speculative && self.visits - visits >= MIN_VISITS_TO_CACHE {
+            if let UnionMatch::Fits { end, edits } = &mut matched {
                 group(start..*end, edits);
             }
-            self.verdicts.insert(key, verdict.clone());
+            self.union_cache.insert(key, matched.clone());
         }
         self.cursor.at = start;
-        match verdict {
-            Verdict::Fits { end, mut edits } => {
+        match matched {
+            UnionMatch::Fits { end, mut edits } => {
                 self.cursor.at = end;
                 self.edits.append(&mut edits);
                 Ok(())
             }
-            _ if self.on_trial => Err(Halt::Faults),
-            Verdict::Ambiguous => {
+            _ if self.is_speculative => Err(Halt::Faults),
+            UnionMatch::Ambiguous => {
                 self.cursor.value()?;
                 self.mismatch(start, |_| faults::ONE_ALTERNATIVE.into())
             }
-            Verdict::Unfit => self.explain(node, union),
+            UnionMatch::NoMatch => self.explain(node, union),
         }
     }
 
-    /// The best fit wins: valid as it is, then a spelling of ours, then a slip.
-    fn try_branches(&mut self, union: &'s Union) -> Result<Verdict, Halt> {
-        let (start, schema, mut best) = (self.cursor.at, self.schema, (u8::MAX, Verdict::Unfit));
-        // A number that the numeric branches refuse does not get past them by being mended into a string.
-        let is_numeric = |place: &usize| schema.types(&union.branches[*place]).meets(Types::NUMBER);
+    /// The best match wins: valid as it is, then valid in a strict form, then valid once a mistake is corrected.
+    fn try_branches(&mut self, union: &'s Union) -> Result<UnionMatch, Halt> {
+        let (start, schema, mut best) = (self.cursor.at, self.schema, (u8::MAX, UnionMatch::NoMatch));
+        // A number that the numeric branches refuse must not be coerced to a string to match another branch.
+        let is_numeric = |index: &usize| schema.types(&union.branches[*index]).meets(Types::NUMBER);
         let only_numeric = Types::of(&self.cursor.text[start..]) == Types::NUMBER
-            && (0..union.branches.len()).any(|place| is_numeric(&place));
+            && (0..union.branches.len()).any(|index| is_numeric(&index));
         let guess = self.guess(union)?;
-        let places = guess.into_iter().chain((0..union.branches.len()).filter(|place| Some(*place) != guess));
-        for place in places.filter(|place| !only_numeric || is_numeric(place)) {
-            let Some(edits) = self.try_branch(&union.branches[place], start)? else { continue };
+        let indices = guess.into_iter().chain((0..union.branches.len()).filter(|index| Some(*index) != guess));
+        for index in indices.filter(|index| !only_numeric || is_numeric(index)) {
+            let Some(edits) = self.try_branch(&union.branches[index], start)? else { continue };
             let end = self.cursor.at;
-            let rank = edits.iter().map(|edit| 1 + u8::from(edit.slip)).max().unwrap_or(0);
-            let reading = |edits| apply(self.cursor.text, start..end, edits);
+            let rank = edits.iter().map(|edit| 1 + u8::from(edit.is_correction)).max().unwrap_or(0);
+            let rewritten = |edits| apply(self.cursor.text, start..end, edits);
             match &best {
-                (known, _) if rank < *known => best = (rank, Verdict::Fits { end, edits }),
-                (known, Verdict::Fits { edits: theirs, .. })
-                    if rank == *known && (union.exclusive || reading(&edits) != reading(theirs)) =>
+                (known, _) if rank < *known => best = (rank, UnionMatch::Fits { end, edits }),
+                (known, UnionMatch::Fits { edits: theirs, .. })
+                    if rank == *known && (union.exclusive || rewritten(&edits) != rewritten(theirs)) =>
                 {
-                    best.1 = Verdict::Ambiguous;
+                    best.1 = UnionMatch::Ambiguous;
                 }
                 _ => {}
             }
@@ -89,20 +89,21 @@ impl<'s> Walk<'s, '_> {
 
     /// The edits with which the value at `start` fits a branch, if it does.
     fn try_branch(&mut self, branch: &'s Node, start: usize) -> Result<Option<Vec<Edit>>, Halt> {
-        let (first_edit, values, outer) = (self.edits.len(), self.values.len(), replace(&mut self.on_trial, true));
+        let (first_edit, values, outer) =
+            (self.edits.len(), self.values.len(), replace(&mut self.is_speculative, true));
         self.cursor.at = start;
-        let step = self.spend(TRIAL).and_then(|()| self.value(branch));
-        self.on_trial = outer;
+        let result = self.spend(BRANCH_COST).and_then(|()| self.value(branch));
+        self.is_speculative = outer;
         self.values.truncate(values);
         let edits = self.edits.split_off(first_edit);
-        match step {
+        match result {
             Ok(()) => Ok(Some(edits)),
             Err(Halt::Faults) => Ok(None),
             Err(halt) => Err(halt),
         }
     }
 
-    /// The branch that one of an object's keys or values marks, where the order of trying makes no difference.
+    /// The branch to try first, going by the object's tag or keys. `None` where guessing would save no work.
     fn guess(&mut self, union: &Union) -> Result<Option<usize>, Halt> {
         let (mut cursor, mut is_first, mut found) = (Cursor { ..self.cursor }, true, None);
         if union.exclusive || union.branches.len() <= 2 || !cursor.eat(b'{') {
@@ -116,11 +117,11 @@ impl<'s> Walk<'s, '_> {
                 found = value.starts_with('"').then(|| union.marked(self.schema, value)).flatten();
             }
         }
-        self.spend((cursor.at - self.cursor.at) / PASSED).map(|()| found)
+        self.spend((cursor.at - self.cursor.at) / SKIPPED_PER_UNIT).map(|()| found)
     }
 
     /// Reports faults against the branch that was most likely meant.
-    fn explain(&mut self, node: &'s Node, union: &'s Union) -> Step {
+    fn explain(&mut self, node: &'s Node, union: &'s Union) -> WalkResult {
         let start = self.cursor.at;
         let json = self.cursor.value()?;
         let sent = json::object(json);

@@ -44,7 +44,7 @@ fn visits(value: &Value, fan_out: usize) -> usize {
     inner.fold(1, usize::saturating_add).saturating_mul(fan_out)
 }
 
-/// The first number that the crate would round before it judged it, and where it starts.
+/// The first number that the crate would round before validating it, and where it starts.
 fn first_inexact_number(json: &str) -> Option<(usize, &str)> {
     let mut cursor = Cursor { text: json, at: 0 };
     while let Some(byte) = cursor.peek() {
@@ -83,7 +83,9 @@ fn add(faults: &mut Faults, path: &str, error: &ValidationError) {
     match error.kind() {
         Kind::Required { property } => faults.add(&member(property.as_str().unwrap_or_default()), "missing"),
         Kind::AdditionalProperties { unexpected } | Kind::UnevaluatedProperties { unexpected } => {
-            unexpected.iter().for_each(|key| faults.add(&member(key), "this key is not allowed here"));
+            for key in unexpected {
+                faults.add(&member(key), "this key is not allowed here");
+            }
         }
         Kind::PropertyNames { error } => add(faults, &member(error.instance().as_str().unwrap_or_default()), error),
         kind => faults.add(path, &faults::mismatch(&expected(kind), &json::sorted(error.instance()))),

@@ -5,13 +5,13 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::cursor::{Cursor, Halt, path_to};
-use super::edit::{Change, Edit, apply};
+use super::edit::{Edit, Replacement, apply};
 use super::faults::{self, Faults};
-use super::unions::Verdicts;
+use super::unions::UnionCache;
 use crate::json;
 use crate::schema::{Kind, Node, Schema, Types};
 
-pub(super) type Step = Result<(), Halt>;
+pub(super) type WalkResult = Result<(), Halt>;
 
 /// How many times JSON inside a string may itself hold JSON inside a string.
 const MAX_QUOTING: u8 = 2;
@@ -22,8 +22,8 @@ pub(super) const MAX_UNIONS: usize = 400;
 /// The work allowed for any text, and for each of its bytes. Reading a byte with a usual pattern counts 4.
 const WORK: (usize, usize) = (100_000_000, 20);
 
-/// Passing over this many bytes unchecked is one unit of work.
-pub(super) const PASSED: usize = 8;
+/// Skipping this many bytes unchecked is one unit of work.
+pub(super) const SKIPPED_PER_UNIT: usize = 8;
 
 pub(super) static ANY: Node =
     Node { kind: Kind::Any, nullable: false, description: String::new(), default: None, hints: Vec::new() };
@@ -34,11 +34,11 @@ pub(super) struct Walk<'s, 't> {
     /// In the order of the text, and never overlapping.
     pub edits: Vec<Edit>,
     pub faults: Faults,
-    /// For each object being walked, where its properties' values are. The root's stay at the end.
+    /// For each object being walked, where its properties' values are. The root's are kept after the walk.
     pub values: Vec<Range<usize>>,
     /// Whether a union's branch is being tried, so that the first fault ends the walk unrecorded.
-    pub on_trial: bool,
-    pub verdicts: Verdicts,
+    pub is_speculative: bool,
+    pub union_cache: UnionCache,
     /// Where the value at an offset ends, if it is valid under a key pattern's node. Without it, nested keys that
     /// match several patterns take exponential time.
     pub valid: FxHashMap<(*const Node, usize), usize>,
@@ -59,8 +59,8 @@ impl<'s, 't> Walk<'s, 't> {
             edits: Vec::new(),
             faults: Faults::default(),
             values: Vec::with_capacity(32),
-            on_trial: false,
-            verdicts: Verdicts::default(),
+            is_speculative: false,
+            union_cache: UnionCache::default(),
             valid: FxHashMap::default(),
             visits: 0,
             path,
@@ -76,14 +76,14 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Walks text that is one value and nothing more.
-    pub fn document(&mut self, node: &'s Node) -> Step {
+    pub fn document(&mut self, node: &'s Node) -> WalkResult {
         self.value(node)?;
-        self.cursor.peek().map_or(Ok(()), |_| Err(Halt::Syntax))
+        if self.cursor.peek().is_none() { Ok(()) } else { Err(Halt::Syntax) }
     }
 
     /// Walks the next value.
     #[inline(always)]
-    pub fn value(&mut self, node: &'s Node) -> Step {
+    pub fn value(&mut self, node: &'s Node) -> WalkResult {
         self.visits += 1;
         match (&node.kind, self.cursor.peek().ok_or(Halt::Syntax)?) {
             (Kind::Text(text), b'"') if text.is_free() => self.cursor.skip_string().map(drop),
@@ -92,12 +92,12 @@ impl<'s, 't> Walk<'s, 't> {
             (Kind::Enum(choices), b'"') if self.eat_choice(choices) => Ok(()),
             (Kind::Object(object), b'{') => self.nested(|walk| walk.object(object)),
             (Kind::Array(array), b'[') => self.nested(|walk| walk.array(array)),
-            (_, first) => self.judge(node, first),
+            (_, first) => self.value_slow(node, first),
         }
     }
 
-    /// Walks a value that its first byte does not settle.
-    fn judge(&mut self, node: &'s Node, first: u8) -> Step {
+    /// Walks a value that none of the fast cases in [`value`](Self::value) took.
+    fn value_slow(&mut self, node: &'s Node, first: u8) -> WalkResult {
         match (&node.kind, first) {
             (_, b'n') if self.schema.types(node).meets(Types::NULL) => {
                 if self.cursor.value()? == "null" {
@@ -109,28 +109,28 @@ impl<'s, 't> Walk<'s, 't> {
             (Kind::Ref(_), _) => self.value(self.schema.resolve(node)),
             (Kind::Union(union), _) => {
                 self.unions_left = self.unions_left.checked_sub(1).ok_or(Halt::TooManyUnions)?;
-                let step = self.union(node, union);
+                let result = self.union(node, union);
                 self.unions_left += 1;
-                step
+                result
             }
             (Kind::Any, b'{' | b'[') => self.nested(|walk| walk.any_container(first)),
-            (Kind::Object(object), b'[') if object.respelled.is_some() => self.pairs(object),
-            (Kind::Array(array), b'{') if array.respelled.is_some() => self.positions(array),
+            (Kind::Object(object), b'[') if object.strict_form.is_some() => self.pairs(object),
+            (Kind::Array(array), b'{') if array.strict_form.is_some() => self.positions(array),
             (Kind::Object(_) | Kind::Array(_), b'"') => self.quoted(node),
             _ => self.scalar(node),
         }
     }
 
     #[inline]
-    fn nested(&mut self, walk: impl FnOnce(&mut Self) -> Step) -> Step {
+    fn nested(&mut self, walk: impl FnOnce(&mut Self) -> WalkResult) -> WalkResult {
         self.levels_left = self.levels_left.checked_sub(1).ok_or(Halt::TooDeep)?;
-        let step = walk(self);
+        let result = walk(self);
         self.levels_left += 1;
-        step
+        result
     }
 
     /// Walks an array or object that was sent as a string of JSON.
-    fn quoted(&mut self, node: &'s Node) -> Step {
+    fn quoted(&mut self, node: &'s Node) -> WalkResult {
         let start = self.cursor.at;
         let is_container = |text: &str| text.trim_ascii_start().starts_with(['[', '{']) && json::validate(text).is_ok();
         let inner = json::unquote(self.cursor.string()?);
@@ -139,7 +139,7 @@ impl<'s, 't> Walk<'s, 't> {
         };
         let inner = inner.trim_ascii();
         let mut walk = self.inside(inner, "");
-        let step = walk.document(node);
+        let result = walk.document(node);
         self.visits += walk.visits + inner.len();
         self.work_left = walk.work_left;
         if !walk.faults.is_empty() {
@@ -147,21 +147,21 @@ impl<'s, 't> Walk<'s, 't> {
             let path = self.path_to(start);
             let mut walk = self.inside(inner, &path);
             walk.faults = std::mem::take(&mut self.faults);
-            let step = walk.document(node);
+            let result = walk.document(node);
             self.faults = walk.faults;
-            return step;
+            return result;
         }
         // Another branch may take the string as it is, however deep the JSON inside it.
-        step.map_err(|halt| if self.on_trial && halt != Halt::TooCostly { Halt::Faults } else { halt })?;
+        result.map_err(|halt| if self.is_speculative && halt != Halt::TooCostly { Halt::Faults } else { halt })?;
         self.replace(start, walk.rewritten(0..inner.len(), 0), true);
         Ok(())
     }
 
     /// A walk over JSON that was found in a string, within what is left of this one's limits.
     fn inside<'i>(&self, text: &'i str, path: &'i str) -> Walk<'s, 'i> {
-        let Self { on_trial, unions_left, work_left, quoting, .. } = *self;
+        let Self { is_speculative, unions_left, work_left, quoting, .. } = *self;
         Walk {
-            on_trial,
+            is_speculative,
             unions_left,
             work_left,
             quoting: quoting + 1,
@@ -169,15 +169,15 @@ impl<'s, 't> Walk<'s, 't> {
         }
     }
 
-    /// Pays for work that grows with the schema as well as with the text.
-    pub fn spend(&mut self, work: usize) -> Step {
+    /// Counts work against the limit. Only work that grows with both the schema and the text is counted.
+    pub fn spend(&mut self, work: usize) -> WalkResult {
         self.work_left = self.work_left.checked_sub(work).ok_or(Halt::TooCostly)?;
         Ok(())
     }
 
     /// Replaces the text from `start` to the cursor.
-    pub fn replace(&mut self, start: usize, text: String, slip: bool) {
-        self.edits.push(Edit { range: start..self.cursor.at, change: Change::Text(text), slip });
+    pub fn replace(&mut self, start: usize, text: String, is_correction: bool) {
+        self.edits.push(Edit { range: start..self.cursor.at, change: Replacement::Text(text), is_correction });
     }
 
     /// A range of the text with the edits from number `first` on applied.
@@ -191,23 +191,23 @@ impl<'s, 't> Walk<'s, 't> {
 
     /// Records a fault in the key or value at `offset`.
     #[cold]
-    pub fn fault(&mut self, offset: usize, words: impl FnOnce(&Self) -> String) -> Step {
+    pub fn fault(&mut self, offset: usize, words: impl FnOnce(&Self) -> String) -> WalkResult {
         self.fault_at(|walk| (walk.path_to(offset), words(walk)))
     }
 
     /// Records a fault from its path and its words.
     #[cold]
-    pub fn fault_at(&mut self, fault: impl FnOnce(&Self) -> (String, String)) -> Step {
-        if !self.on_trial {
+    pub fn fault_at(&mut self, fault: impl FnOnce(&Self) -> (String, String)) -> WalkResult {
+        if !self.is_speculative {
             let (path, words) = fault(self);
             self.faults.add(&path, &words);
         }
-        if self.on_trial || self.faults.is_full() { Err(Halt::Faults) } else { Ok(()) }
+        if self.is_speculative || self.faults.is_full() { Err(Halt::Faults) } else { Ok(()) }
     }
 
     /// Records that the value from `start` to the cursor is not what was expected.
     #[cold]
-    pub fn mismatch(&mut self, start: usize, expected: impl FnOnce(&Self) -> String) -> Step {
+    pub fn mismatch(&mut self, start: usize, expected: impl FnOnce(&Self) -> String) -> WalkResult {
         self.fault(start, |walk| faults::mismatch(&expected(walk), walk.cursor.since(start)))
     }
 }

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 
 use super::observe::observe;
 use super::predict::{Prediction, TooCostly};
-use super::{Decode, Refusal};
+use super::{Decode, DecodeError};
 use crate::arguments::Tree;
 use crate::schema::{Kind, Node, SHORT};
 use crate::text;
@@ -23,9 +23,9 @@ pub(super) struct Copies<'a> {
     work_left: usize,
 }
 
-/// A value, with the way to it from the root.
-pub(super) struct Place<'p, 'a> {
-    parent: Option<&'p Place<'p, 'a>>,
+/// A value, with a link to its parent.
+pub(super) struct Location<'p, 'a> {
+    parent: Option<&'p Location<'p, 'a>>,
     /// The node that it is meant as, past every reference and union.
     pub node: &'a Node,
     pub value: &'a Tree<'a>,
@@ -33,8 +33,8 @@ pub(super) struct Place<'p, 'a> {
     needed: OnceCell<Vec<(&'a Tree<'a>, String)>>,
 }
 
-/// What came of decoding a copy.
-pub(super) struct Trial {
+/// The result of decoding a copy.
+pub(super) struct Attempt {
     pub has_failed: bool,
     /// Every error, swallowed or not.
     pub errors: Vec<String>,
@@ -44,13 +44,13 @@ pub(super) struct Trial {
     pub is_cut: bool,
 }
 
-impl<'p, 'a> Place<'p, 'a> {
+impl<'p, 'a> Location<'p, 'a> {
     pub fn new(parent: Option<&'p Self>, node: &'a Node, value: &'a Tree<'a>) -> Self {
         Self { parent, node, value, needed: OnceCell::new() }
     }
 }
 
-impl Trial {
+impl Attempt {
     pub fn is_worse_than(&self, original: &Self) -> bool {
         self.has_failed || self.errors.len() > original.errors.len()
     }
@@ -71,62 +71,67 @@ impl<'a> Copies<'a> {
         Self { prediction, root, decode, work_left: WORK.0 + WORK.1 * root.text.len() }
     }
 
-    pub fn refusal(&self, value: &Tree, words: impl Into<String>) -> Refusal {
-        Refusal::At(text::offset(self.root.text, value.text), words.into())
+    pub fn refusal(&self, value: &Tree, words: impl Into<String>) -> DecodeError {
+        DecodeError::At(text::offset(self.root.text, value.text), words.into())
     }
 
-    /// Decodes the value at a place as `json`, within as little of the rest as the type accepts.
-    pub fn original(&mut self, place: &Place<'_, 'a>, json: &str) -> Result<Trial, TooCostly> {
-        let cut = self.decode(&self.surround(place, json.into(), true), true)?;
+    /// Decodes the value at a location as `json`, with as little of the surrounding input as the type accepts.
+    pub fn original(&mut self, location: &Location<'_, 'a>, json: &str) -> Result<Attempt, TooCostly> {
+        let cut = self.decode(&self.surround(location, json.into(), true), true)?;
         if cut.has_failed { self.decode(self.root.text, false) } else { Ok(cut) }
     }
 
-    /// Decodes the container at a place with other entries, surrounded as its original was.
-    pub fn changed(&mut self, place: &Place<'_, 'a>, entries: &[String], original: &Trial) -> Result<Trial, TooCostly> {
-        self.decode(&self.surround(place, place.value.with_entries(entries), original.is_cut), original.is_cut)
+    /// Decodes the container at a location with other entries, surrounded as its original was.
+    pub fn changed(
+        &mut self,
+        location: &Location<'_, 'a>,
+        entries: &[String],
+        original: &Attempt,
+    ) -> Result<Attempt, TooCostly> {
+        self.decode(&self.surround(location, location.value.with_entries(entries), original.is_cut), original.is_cut)
     }
 
-    /// Whether the container at a place decodes with other entries, without even a swallowed error.
-    pub fn is_clean(&mut self, place: &Place<'_, 'a>, entries: &[String]) -> Result<bool, TooCostly> {
-        Ok(self.decode(&self.surround(place, place.value.with_entries(entries), true), true)?.errors.is_empty())
+    /// Whether the container at a location decodes with other entries, without even a swallowed error.
+    pub fn is_clean(&mut self, location: &Location<'_, 'a>, entries: &[String]) -> Result<bool, TooCostly> {
+        Ok(self.decode(&self.surround(location, location.value.with_entries(entries), true), true)?.errors.is_empty())
     }
 
-    pub fn decode(&mut self, json: &str, is_cut: bool) -> Result<Trial, TooCostly> {
+    pub fn decode(&mut self, json: &str, is_cut: bool) -> Result<Attempt, TooCostly> {
         self.work_left = self.work_left.checked_sub(json.len()).ok_or(TooCostly)?;
         let (result, log) = observe(true, || (self.decode)(json));
         let mut errors = log.messages.unwrap_or_default();
         errors.extend(result.as_ref().err().map(ToString::to_string));
-        Ok(Trial { has_failed: result.is_err(), errors, others: log.errors.others, is_cut })
+        Ok(Attempt { has_failed: result.is_err(), errors, others: log.errors.others, is_cut })
     }
 
-    /// The whole input, with `json` as the value at a place.
+    /// The whole input, with `json` as the value at a location.
     ///
-    /// Cut down, it has no other item of each list and map on the way, so a long list is not decoded once an item.
-    pub fn surround(&self, mut place: &Place<'_, 'a>, mut json: String, is_cut: bool) -> String {
+    /// With `is_cut`, the lists and maps around it lose their other items, so a long list is not decoded once per item.
+    pub fn surround(&self, mut location: &Location<'_, 'a>, mut json: String, is_cut: bool) -> String {
         if !is_cut {
-            let (whole, start) = (self.root.text, text::offset(self.root.text, place.value.text));
-            return [&whole[..start], &json, &whole[start + place.value.text.len()..]].concat();
+            let (whole, start) = (self.root.text, text::offset(self.root.text, location.value.text));
+            return [&whole[..start], &json, &whole[start + location.value.text.len()..]].concat();
         }
-        while let Some(parent) = place.parent {
+        while let Some(parent) = location.parent {
             let needed = self.needed(parent);
             let mut entries: Vec<_> = needed.iter().map(|(_, entry)| entry.clone()).collect();
-            match needed.iter().position(|(child, _)| std::ptr::eq(*child, place.value)) {
-                Some(index) if place.value.key.is_empty() => entries[index] = json,
+            match needed.iter().position(|(child, _)| std::ptr::eq(*child, location.value)) {
+                Some(index) if location.value.key.is_empty() => entries[index] = json,
                 // A member goes last, so that a failure in it does not cut short the decoding of its neighbours.
                 Some(index) => {
                     entries.remove(index);
-                    entries.push(place.value.entry(&json));
+                    entries.push(location.value.entry(&json));
                 }
-                None => entries.push(place.value.entry(&json)),
+                None => entries.push(location.value.entry(&json)),
             }
-            (json, place) = (parent.value.with_entries(&entries), parent);
+            (json, location) = (parent.value.with_entries(&entries), parent);
         }
         json
     }
 
     /// A container's listed keys or fixed positions, each with its entry cut down.
-    pub fn needed<'p>(&self, place: &'p Place<'_, 'a>) -> &'p [(&'a Tree<'a>, String)] {
-        place.needed.get_or_init(|| self.cut_children(place.node, place.value, 0))
+    pub fn needed<'p>(&self, location: &'p Location<'_, 'a>) -> &'p [(&'a Tree<'a>, String)] {
+        location.needed.get_or_init(|| self.cut_children(location.node, location.value, 0))
     }
 
     /// Keeps `extra` children besides those that are needed, since an empty list may suit another variant.

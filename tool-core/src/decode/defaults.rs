@@ -1,17 +1,17 @@
-//! Writing the defaults of a type's fields into its JSON, so that whoever judges a call sees them.
+//! Writing the defaults of a type's fields into its JSON, so that hooks and approvers see them.
 
 use std::collections::HashSet;
 
 use serde_json::Value;
 
 use super::predict::Prediction;
-use super::{Decoder, Refusal, Source};
+use super::{DecodeError, Decoder, DefaultsSource};
 use crate::arguments::Tree;
 use crate::json;
-use crate::schema::{self, Kind, Machine, Node, Property, Schema, Types};
+use crate::schema::{self, Kind, Node, NumberType, Property, Schema, Types};
 
 /// How many defaults may turn out to belong to a flattened `Option` that is `None`.
-const MAX_WITHDRAWN: usize = 64;
+const MAX_EXCLUDED: usize = 64;
 
 /// JSON with its defaults written out.
 #[derive(Default)]
@@ -22,37 +22,37 @@ pub(crate) struct Filled {
     /// written and read again need not come back the same.
     pub decoded: String,
     /// An argument that is left out, and whose default cannot be written as JSON.
-    pub unseen: Option<String>,
+    pub unknown_default: Option<String>,
 }
 
 /// A field's node, with the keys of the object that leaves it out.
-type Gap<'a> = (*const Node, Vec<&'a str>);
+type OmittedField<'a> = (*const Node, Vec<&'a str>);
 
-struct Writer<'a> {
+struct DefaultsWriter<'a> {
     prediction: &'a Prediction<'a>,
-    source: &'a Source,
+    source: &'a DefaultsSource,
     /// `None` until a default is needed.
-    changes: Option<Changes>,
-    withdrawn: HashSet<Gap<'a>>,
+    changes: Option<ChangedDefaults>,
+    excluded: HashSet<OmittedField<'a>>,
     /// Where each default starts in the text that is shown.
-    written: Vec<(usize, Gap<'a>)>,
+    written: Vec<(usize, OmittedField<'a>)>,
     /// Whether an object lacks a field that a flattened `Option` might need.
     may_lack_option: bool,
     filled: Filled,
 }
 
 /// Each default that is not what it was when the tool was built, with its new value until that is used.
-type Changes = Vec<(*const Node, Option<String>)>;
+type ChangedDefaults = Vec<(*const Node, Option<String>)>;
 
 impl Decoder {
     /// Adds the default of each field that `json` leaves out. Where `earlier` has the field, its value is taken.
     pub fn with_defaults(&self, json: &str, earlier: Option<&Tree>) -> Option<Filled> {
         let (schema, source, tree) = (self.schema.as_ref()?, self.source.as_ref()?, Tree::parse(json)?);
-        let mut writer = Writer {
+        let mut writer = DefaultsWriter {
             prediction: &Prediction::new(schema, &tree).ok()?,
             source,
             changes: None,
-            withdrawn: HashSet::new(),
+            excluded: HashSet::new(),
             written: Vec::new(),
             may_lack_option: false,
             filled: Filled::default(),
@@ -60,11 +60,12 @@ impl Decoder {
         loop {
             writer.value(&schema.root, &tree, earlier);
             // A flattened `Option` that is `None` has no defaults. Only decoding shows which fields are its own.
-            let is_doubtful = writer.may_lack_option && writer.withdrawn.len() < MAX_WITHDRAWN;
-            let refusal = is_doubtful.then(|| self.vouch(&writer.filled.shown, &source.decode).err()).flatten();
-            let is_refused = |(start, _): &(usize, _)| matches!(refusal, Some(Refusal::At(at, _)) if at == *start);
-            let Some((_, gap)) = writer.written.drain(..).find(is_refused) else { return Some(writer.filled) };
-            writer.withdrawn.insert(gap);
+            let needs_check = writer.may_lack_option && writer.excluded.len() < MAX_EXCLUDED;
+            let refusal =
+                needs_check.then(|| self.decode_lossless(&writer.filled.shown, &source.decode).err()).flatten();
+            let is_refused = |(start, _): &(usize, _)| matches!(refusal, Some(DecodeError::At(at, _)) if at == *start);
+            let Some((_, omitted)) = writer.written.drain(..).find(is_refused) else { return Some(writer.filled) };
+            writer.excluded.insert(omitted);
             writer.filled = Filled::default();
         }
     }
@@ -83,7 +84,7 @@ fn start_entry(json: &mut String, key: &str) {
     json.extend([comma, key, if key.is_empty() { "" } else { ":" }]);
 }
 
-impl<'a> Writer<'a> {
+impl<'a> DefaultsWriter<'a> {
     fn value(&mut self, node: &'a Node, value: &'a Tree, earlier: Option<&Tree>) {
         let node = self.prediction.resolve(node, value).0;
         let (open, close, fields) = match (&node.kind, value.types()) {
@@ -112,12 +113,12 @@ impl<'a> Writer<'a> {
         let Some(built_with) = field.node.default.as_ref().filter(|default| takes_null || !default.is_null()) else {
             self.may_lack_option |= !takes_null;
             if !takes_null && (field.node.default.is_some() || self.source.hidden.contains(&field.name)) {
-                self.filled.unseen = Some(field.name.clone());
+                self.filled.unknown_default = Some(field.name.clone());
             }
             return;
         };
-        let gap = (std::ptr::from_ref(&*field.node), object.children.iter().map(|member| member.key).collect());
-        if self.withdrawn.contains(&gap) {
+        let omitted = (std::ptr::from_ref(&*field.node), object.children.iter().map(|member| member.key).collect());
+        if self.excluded.contains(&omitted) {
             return;
         }
         let (built_with, changed) = (written(built_with, &field.node), self.changed(&field.node));
@@ -128,7 +129,7 @@ impl<'a> Writer<'a> {
         }
         let key = json::quote(&field.name);
         start_entry(&mut self.filled.shown, &key);
-        self.written.push((self.filled.shown.len(), gap));
+        self.written.push((self.filled.shown.len(), omitted));
         self.filled.shown.push_str(&json);
         if !is_constant {
             start_entry(&mut self.filled.decoded, &key);
@@ -139,7 +140,8 @@ impl<'a> Writer<'a> {
     /// A field's default, if it has changed since the tool was built. A value such as a new id is given out once.
     fn changed(&mut self, field: &Node) -> Option<String> {
         let is_own = |(node, _): &&mut (*const Node, Option<String>)| std::ptr::eq(*node, field);
-        let is_stale = |changes: &mut Changes| changes.iter_mut().find(is_own).is_some_and(|(_, json)| json.is_none());
+        let is_stale =
+            |changes: &mut ChangedDefaults| changes.iter_mut().find(is_own).is_some_and(|(_, json)| json.is_none());
         if self.changes.as_mut().is_none_or(is_stale) {
             self.changes = Some(evaluate(self.source, self.prediction.schema));
         }
@@ -148,10 +150,10 @@ impl<'a> Writer<'a> {
 }
 
 /// Evaluates a type's defaults, as schemars does whenever it makes the type's schema.
-fn evaluate(source: &Source, schema: &Schema) -> Changes {
+fn evaluate(source: &DefaultsSource, schema: &Schema) -> ChangedDefaults {
     let document = (source.describe)(Default::default());
     let now = (document != source.document).then(|| schema::read_variants(&document).ok()).flatten();
-    let Some(now) = now else { return Changes::new() };
+    let Some(now) = now else { return ChangedDefaults::new() };
     let changed = schema.nodes().into_iter().zip(now.nodes()).filter(|(old, new)| old.default != new.default);
     changed
         .filter_map(|(old, new)| Some((std::ptr::from_ref(old), Some(written(new.default.as_ref()?, old)))))
@@ -161,7 +163,7 @@ fn evaluate(source: &Source, schema: &Schema) -> Changes {
 fn written(default: &Value, node: &Node) -> String {
     match (&node.kind, default.as_f64()) {
         // A schema holds an `f32` widened, so that 0.1 has seventeen digits.
-        (Kind::Number(number), Some(float)) if number.machine == Machine::F32 => format!("{:?}", float as f32),
+        (Kind::Number(number), Some(float)) if number.rust_type == NumberType::F32 => format!("{:?}", float as f32),
         _ => json::sorted(default),
     }
 }

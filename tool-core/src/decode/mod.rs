@@ -1,7 +1,7 @@
-//! From checked JSON to a Rust value that holds all of it, or to a refusal.
+//! From checked JSON to a Rust value that holds all of it, or to an error.
 //!
 //! For an untagged enum or a flattened field, serde tries types on a buffer and swallows their errors. It can then
-//! drop a key, take another variant than the schema means, or work for hours, out of the checker's sight. So:
+//! drop a key, take another variant than the schema means, or work for hours, none of which the checker can see. So:
 //!
 //! 1. [`predict`] works out from the schema which errors serde should swallow, and how long it may take.
 //! 2. [`observe`] decodes, and counts the errors that it does swallow.
@@ -9,7 +9,7 @@
 //!
 //! A type without such attributes makes no errors, and goes through the second step alone.
 //!
-//! The probes rest on the wording of four of serde's errors: `duplicate field`, `missing field`, `no variant of enum`,
+//! The probes depend on the wording of four of serde's errors: `duplicate field`, `missing field`, `no variant of enum`,
 //! and what a string or a path says that it expects. The tests of untagged enums, flattened fields and keys pin each.
 
 mod copies;
@@ -29,12 +29,12 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::arguments::{Faults, TOO_COSTLY, Tree};
-use crate::schema::{self, Decimal, Kind, Machine, Schema, Types};
+use crate::schema::{self, Decimal, Kind, NumberType, Schema, Types};
 use crate::text;
 use copies::Copies;
-use observe::{Errors, Log, observe};
+use observe::{Errors, Observations, observe};
 use predict::{Forecast, Prediction, TooCostly};
-use probe::{Probe, Suspects};
+use probe::{KeysToProbe, Prober};
 
 pub(crate) use defaults::Filled;
 pub(crate) use observe::from_str;
@@ -42,26 +42,26 @@ pub(crate) use observe::from_str;
 /// Decodes text as the type in question.
 type Decode<'a> = &'a dyn Fn(&str) -> serde_json::Result<()>;
 
-enum Refusal {
+enum DecodeError {
     Serde(serde_json::Error),
     /// Where a value starts in the input, and what is wrong with it.
     At(usize, String),
     TooCostly,
 }
 
-impl From<TooCostly> for Refusal {
+impl From<TooCostly> for DecodeError {
     fn from(_: TooCostly) -> Self {
         Self::TooCostly
     }
 }
 
-/// What is needed to decode one type. The default is for a type that hides nothing from the checker.
+/// What is needed to decode one type. The default is for a type that needs no check beyond the checker.
 #[derive(Default)]
 pub(crate) struct Decoder {
     /// With each of serde's variants as a branch of its own.
     schema: Option<Schema>,
     /// `None` unless a field has a default.
-    source: Option<Source>,
+    source: Option<DefaultsSource>,
     has_untagged: bool,
     /// Whether it has a set, or an object that takes keys which it does not list.
     has_keys: bool,
@@ -69,8 +69,8 @@ pub(crate) struct Decoder {
     optional_fields: HashSet<String>,
 }
 
-/// The type itself.
-struct Source {
+/// What is needed to evaluate the defaults of a type's fields again.
+struct DefaultsSource {
     /// Its schema when the decoder was made.
     document: Value,
     /// Makes its schema anew.
@@ -118,7 +118,7 @@ impl Decoder {
         }
         Ok(Self {
             schema: Some(schema),
-            source: has_defaults.then_some(Source { document, describe, hidden, decode }),
+            source: has_defaults.then_some(DefaultsSource { document, describe, hidden, decode }),
             ..decoder
         })
     }
@@ -138,45 +138,46 @@ impl Decoder {
         // The first value to be decoded is the real one. Any other is a probe's.
         let real = RefCell::new(None);
         let decode = |json: &str| from_str(json).map(|value: T| _ = real.borrow_mut().get_or_insert(value));
-        let is_faithful = self.vouch(json, &decode).map_err(|refusal| refusal.report(json, whole, faults)).is_ok();
+        let is_faithful =
+            self.decode_lossless(json, &decode).map_err(|refusal| refusal.report(json, whole, faults)).is_ok();
         real.into_inner().filter(|_| is_faithful)
     }
 
     /// Decodes `json`, and checks that all of it was kept.
-    fn vouch(&self, json: &str, decode: Decode) -> Result<(), Refusal> {
-        let parse = || Tree::parse(json).ok_or_else(|| Refusal::At(0, "not valid JSON".into()));
+    fn decode_lossless(&self, json: &str, decode: Decode) -> Result<(), DecodeError> {
+        let parse = || Tree::parse(json).ok_or_else(|| DecodeError::At(0, "not valid JSON".into()));
         let predict = |schema| parse().and_then(|tree| Ok((Prediction::new(schema, &tree)?, tree)));
         // Only an untagged enum can keep serde busy for long, so any other type is predicted only if need be.
         let early = self.schema.as_ref().filter(|_| self.has_untagged).map(predict).transpose()?;
         let (result, log) = observe(false, || decode(json));
-        result.map_err(Refusal::Serde)?;
+        result.map_err(DecodeError::Serde)?;
         if log.has_huge_float {
             exact_integers(json, &parse()?)?;
         }
 
         let plain = Forecast::default();
         let forecast = early.as_ref().map_or(&plain, |(prediction, _)| &prediction.forecast);
-        let suspects = self.suspects(forecast, &log);
+        let keys_to_probe = self.keys_to_probe(forecast, &log);
         let has_keys = self.has_bare_object || (self.has_keys && log.has_unseen_keys);
-        let is_settled = matches!(suspects, Suspects::None) && !has_keys && !forecast.has_earlier_rival;
-        let Some(schema) = self.schema.as_ref().filter(|_| !is_settled) else { return Ok(()) };
+        let is_proven = matches!(keys_to_probe, KeysToProbe::None) && !has_keys && !forecast.earlier_may_match;
+        let Some(schema) = self.schema.as_ref().filter(|_| !is_proven) else { return Ok(()) };
         let (prediction, tree) = early.map_or_else(|| predict(schema), Ok)?;
-        Probe::new(Copies::new(&prediction, &tree, decode), suspects).visit(None, &schema.root, &tree, false)
+        Prober::new(Copies::new(&prediction, &tree, decode), keys_to_probe).visit(None, &schema.root, &tree, false)
     }
 
-    fn suspects(&self, forecast: &Forecast, log: &Log) -> Suspects {
-        let (Errors { missing: foreseen, others }, seen) = (&forecast.errors, &log.errors);
-        let is_short = foreseen.iter().any(|(field, count)| seen.missing.get(field).is_none_or(|seen| seen < count));
-        let extra = seen.missing.iter().filter(|(field, count)| foreseen.get(*field) != Some(count));
+    fn keys_to_probe(&self, forecast: &Forecast, log: &Observations) -> KeysToProbe {
+        let (Errors { missing: predicted, others }, seen) = (&forecast.errors, &log.errors);
+        let is_short = predicted.iter().any(|(field, count)| seen.missing.get(field).is_none_or(|seen| seen < count));
+        let extra = seen.missing.iter().filter(|(field, count)| predicted.get(*field) != Some(count));
         let extra: Vec<_> = extra.map(|(field, _)| *field).collect();
         if forecast.is_unsure || is_short || seen.others != *others {
-            Suspects::All
+            KeysToProbe::All
         } else if extra.is_empty() {
-            Suspects::None
+            KeysToProbe::None
         } else if extra.iter().all(|field| self.optional_fields.contains(*field)) {
-            Suspects::Beside(extra)
+            KeysToProbe::NextToMissing(extra)
         } else {
-            Suspects::All
+            KeysToProbe::All
         }
     }
 }
@@ -188,12 +189,12 @@ pub(crate) fn document(settings: SchemaSettings, describe: fn(&mut SchemaGenerat
     json!({ "allOf": [root], "$defs": generator.take_definitions(false) })
 }
 
-/// `Value` and serde's buffer hold an integer beyond 64 bits as a float.
-fn exact_integers(json: &str, value: &Tree) -> Result<(), Refusal> {
+/// Refuses an integer beyond 64 bits that would be rounded, since `Value` and serde's buffer hold it as a float.
+fn exact_integers(json: &str, value: &Tree) -> Result<(), DecodeError> {
     let is_integer = value.types() == Types::NUMBER && !value.text.contains(['.', 'e', 'E']);
     let is_huge = is_integer && value.text.parse::<u64>().is_err() && value.text.parse::<i64>().is_err();
-    if is_huge && Decimal::parse(value.text).is_some_and(|number| Machine::F64.rounds(number)) {
-        return Err(Refusal::At(
+    if is_huge && Decimal::parse(value.text).is_some_and(|number| NumberType::F64.rounds(number)) {
+        return Err(DecodeError::At(
             text::offset(json, value.text),
             "this integer is too large for the tool to take exactly".into(),
         ));
@@ -201,7 +202,7 @@ fn exact_integers(json: &str, value: &Tree) -> Result<(), Refusal> {
     value.children.iter().try_for_each(|child| exact_integers(json, child))
 }
 
-impl Refusal {
+impl DecodeError {
     #[cold]
     fn report(self, json: &str, whole: &str, faults: &mut Faults) {
         match self {

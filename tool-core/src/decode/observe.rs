@@ -30,7 +30,7 @@ pub(super) struct Errors<'s> {
 
 /// What was seen of one decoding.
 #[derive(Default)]
-pub(super) struct Log {
+pub(super) struct Observations {
     pub errors: Errors<'static>,
     /// The text of each error, if it was asked for.
     pub messages: Option<Vec<String>>,
@@ -41,12 +41,12 @@ pub(super) struct Log {
 
 thread_local! {
     // serde makes errors through functions that take no state.
-    static LOG: RefCell<Log> = RefCell::default();
+    static LOG: RefCell<Observations> = RefCell::default();
 }
 
 /// Runs `work`, and returns what was seen of the decoding in it.
-pub(super) fn observe<T>(with_messages: bool, work: impl FnOnce() -> T) -> (T, Log) {
-    let outer = LOG.replace(Log { messages: with_messages.then(Vec::new), ..Log::default() });
+pub(super) fn observe<T>(with_messages: bool, work: impl FnOnce() -> T) -> (T, Observations) {
+    let outer = LOG.replace(Observations { messages: with_messages.then(Vec::new), ..Observations::default() });
     (work(), LOG.replace(outer))
 }
 

@@ -41,12 +41,12 @@ const REFUSED: Fit<'static> = Fit::Refused(None);
 
 /// The variant that a value is meant as.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Choice {
+pub(super) struct VariantChoice {
     index: usize,
     /// Whether serde might take an earlier variant, or a later one, and so round a number or break the schema.
-    pub has_earlier_rival: bool,
-    pub has_later_rival: bool,
-    /// Whether an earlier variant refuses it for a name that it lacks, which an alias or `other` might take after all.
+    pub earlier_may_match: bool,
+    pub later_may_match: bool,
+    /// Whether an earlier variant fails only on an unknown name, which a `#[serde(alias)]` or `other` might accept.
     pub is_by_name: bool,
 }
 
@@ -57,7 +57,7 @@ pub(super) struct Forecast<'s> {
     pub errors: Errors<'s>,
     /// Whether those errors could also come about in another way.
     pub is_unsure: bool,
-    pub has_earlier_rival: bool,
+    pub earlier_may_match: bool,
     /// Whether a name is none of an enum's.
     has_unknown_name: bool,
 }
@@ -66,14 +66,14 @@ pub(super) struct Prediction<'s> {
     pub schema: &'s Schema,
     pub forecast: Forecast<'s>,
     /// By the union, and where the value starts.
-    choices: FxHashMap<(*const Union, *const u8), Choice>,
+    choices: FxHashMap<(*const Union, *const u8), VariantChoice>,
     work_left: usize,
 }
 
 /// The fields that a struct shares with each variant of an enum flattened into it. serde decodes them only once.
-type Shared<'s> = Vec<(*const Node, Fit<'s>, Forecast<'s>)>;
+type SharedFields<'s> = Vec<(*const Node, Fit<'s>, Forecast<'s>)>;
 
-type Tried<'s> = Result<Fit<'s>, TooCostly>;
+type FitResult<'s> = Result<Fit<'s>, TooCostly>;
 
 impl<'s> Forecast<'s> {
     fn add(&mut self, other: &Self) {
@@ -83,10 +83,10 @@ impl<'s> Forecast<'s> {
         self.errors.others += other.errors.others;
         self.is_unsure |= other.is_unsure;
         self.has_unknown_name |= other.has_unknown_name;
-        self.has_earlier_rival |= other.has_earlier_rival;
+        self.earlier_may_match |= other.earlier_may_match;
     }
 
-    /// Counts the error with which serde gives a variant up.
+    /// Counts the error with which serde rejects a variant.
     fn reject(&mut self, variant: &Node, fit: Fit<'s>) {
         match fit {
             Fit::Refused(Some(field)) => *self.errors.missing.entry(field).or_default() += 1,
@@ -112,7 +112,7 @@ impl<'s> Prediction<'s> {
     }
 
     /// The node that a value is meant as, and the choices among untagged variants that lead to it.
-    pub fn resolve(&self, node: &'s Node, value: &Tree) -> (&'s Node, Vec<Choice>) {
+    pub fn resolve(&self, node: &'s Node, value: &Tree) -> (&'s Node, Vec<VariantChoice>) {
         let (mut node, mut choices) = (self.schema.resolve(node), Vec::new());
         while let Kind::Union(union) = &node.kind
             && let Some(choice) = self.choices.get(&(std::ptr::from_ref(union), value.text.as_ptr()))
@@ -128,20 +128,23 @@ impl<'s> Prediction<'s> {
         Ok(())
     }
 
-    /// Runs `attempt`, and keeps what it adds to the forecast apart.
-    fn apart(&mut self, attempt: impl FnOnce(&mut Self) -> Tried<'s>) -> Result<(Fit<'s>, Forecast<'s>), TooCostly> {
+    /// Runs `attempt`, and returns its forecast without adding it to ours.
+    fn isolated(
+        &mut self,
+        attempt: impl FnOnce(&mut Self) -> FitResult<'s>,
+    ) -> Result<(Fit<'s>, Forecast<'s>), TooCostly> {
         let outer = take(&mut self.forecast);
         let fit = attempt(self)?;
         Ok((fit, std::mem::replace(&mut self.forecast, outer)))
     }
 
-    fn value(&mut self, node: &'s Node, value: &Tree) -> Tried<'s> {
+    fn value(&mut self, node: &'s Node, value: &Tree) -> FitResult<'s> {
         self.spend(1)?;
         self.node(node, value, None)
     }
 
     /// `shared` is given where the node is written in place as a variant.
-    fn node(&mut self, node: &'s Node, value: &Tree, shared: Option<&mut Shared<'s>>) -> Tried<'s> {
+    fn node(&mut self, node: &'s Node, value: &Tree, shared: Option<&mut SharedFields<'s>>) -> FitResult<'s> {
         Ok(match (&node.kind, value.types()) {
             _ if value.text == POISON && !matches!(node.kind, Kind::Ref(_) | Kind::Union(_)) => REFUSED,
             (_, Types::NULL) if node.nullable => Fit::Exact,
@@ -178,13 +181,13 @@ impl<'s> Prediction<'s> {
         REFUSED
     }
 
-    fn tagged(&mut self, union: &'s Union, value: &Tree, shared: &mut Shared<'s>) -> Tried<'s> {
+    fn tagged(&mut self, union: &'s Union, value: &Tree, shared: &mut SharedFields<'s>) -> FitResult<'s> {
         let (had_unknown_name, mut refusal) = (self.forecast.has_unknown_name, REFUSED);
         for (index, variant) in union.branches.iter().enumerate() {
             let fit = self.node(variant, value, Some(shared))?;
             if fit < REFUSED {
                 self.forecast.has_unknown_name = had_unknown_name;
-                self.choose(union, value, Choice { index, ..Choice::default() });
+                self.choose(union, value, VariantChoice { index, ..VariantChoice::default() });
                 return Ok(fit);
             }
             refusal = refusal.max(fit);
@@ -196,9 +199,10 @@ impl<'s> Prediction<'s> {
     }
 
     /// Every variant is tried, since the one that is meant can still fail on what only its type knows, such as a date.
-    fn untagged(&mut self, union: &'s Union, value: &Tree, shared: &mut Shared<'s>) -> Tried<'s> {
+    fn untagged(&mut self, union: &'s Union, value: &Tree, shared: &mut SharedFields<'s>) -> FitResult<'s> {
         self.spend(union.branches.len() + value.size / COPIED)?;
-        let attempts = union.branches.iter().map(|variant| self.apart(|this| this.node(variant, value, Some(shared))));
+        let attempts =
+            union.branches.iter().map(|variant| self.isolated(|this| this.node(variant, value, Some(shared))));
         let attempts = attempts.collect::<Result<Vec<_>, _>>()?;
         let first = |worst: Fit| attempts.iter().position(|(fit, _)| *fit <= worst);
         let meant = first(Fit::Exact).or_else(|| first(Fit::Rounded)).or_else(|| first(Fit::Invalid));
@@ -209,27 +213,27 @@ impl<'s> Prediction<'s> {
             self.forecast.reject(variant, *fit);
         }
         let Some(((fit, forecast), later)) = rest.split_first() else { return Ok(REFUSED) };
-        let has_rival =
+        let other_may_match =
             |attempts: &[(Fit, _)]| attempts.iter().any(|(fit, _)| matches!(fit, Fit::Rounded | Fit::Invalid));
-        let choice = Choice {
+        let choice = VariantChoice {
             index: earlier.len(),
-            has_earlier_rival: has_rival(earlier),
-            has_later_rival: has_rival(later),
+            earlier_may_match: other_may_match(earlier),
+            later_may_match: other_may_match(later),
             is_by_name: earlier.iter().any(|(_, own)| own.has_unknown_name)
                 && !is_tagged(&union.branches[earlier.len()]),
         };
         self.forecast.is_unsure |= choice.is_by_name;
         self.forecast.add(forecast);
-        self.forecast.has_earlier_rival |= choice.has_earlier_rival;
+        self.forecast.earlier_may_match |= choice.earlier_may_match;
         self.choose(union, value, choice);
         Ok(*fit)
     }
 
-    fn choose(&mut self, union: &Union, value: &Tree, choice: Choice) {
+    fn choose(&mut self, union: &Union, value: &Tree, choice: VariantChoice) {
         self.choices.insert((std::ptr::from_ref(union), value.text.as_ptr()), choice);
     }
 
-    fn array(&mut self, array: &'s Array, value: &Tree) -> Tried<'s> {
+    fn array(&mut self, array: &'s Array, value: &Tree) -> FitResult<'s> {
         let (count, mut seen) = (value.children.len(), HashSet::new());
         let is_unique = !array.unique || value.children.iter().all(|item| seen.insert(canonical(item.text)));
         let mut fit = match array.size.fault(count, "") {
@@ -245,7 +249,7 @@ impl<'s> Prediction<'s> {
         Ok(fit)
     }
 
-    fn object(&mut self, object: &'s Object, value: &Tree, mut shared: Option<&mut Shared<'s>>) -> Tried<'s> {
+    fn object(&mut self, object: &'s Object, value: &Tree, mut shared: Option<&mut SharedFields<'s>>) -> FitResult<'s> {
         match tag(object).map(|(name, choice)| (name, choice, value.get(name))) {
             Some((name, _, None)) => return Ok(Fit::Refused(Some(name))),
             Some((_, choice, Some(sent))) if canonical(sent.text) != choice => return Ok(self.unknown_name()),
@@ -275,22 +279,22 @@ impl<'s> Prediction<'s> {
         Ok(missing.find(|field| value.get(&field.name).is_none()).map_or(fit, |field| Fit::Refused(Some(&field.name))))
     }
 
-    fn field(&mut self, node: &'s Arc<Node>, value: &Tree, shared: Option<&mut Shared<'s>>) -> Tried<'s> {
+    fn field(&mut self, node: &'s Arc<Node>, value: &Tree, shared: Option<&mut SharedFields<'s>>) -> FitResult<'s> {
         let Some(shared) = shared.filter(|_| Arc::strong_count(node) > 1) else { return self.value(node, value) };
         if let Some((_, fit, forecast)) = shared.iter().find(|(known, ..)| *known == Arc::as_ptr(node)) {
             // The errors are counted again for each variant, though serde makes them once.
             self.forecast.is_unsure |= forecast.is_unsure || forecast.errors != Errors::default();
-            self.forecast.has_earlier_rival |= forecast.has_earlier_rival;
+            self.forecast.earlier_may_match |= forecast.earlier_may_match;
             return Ok(*fit);
         }
-        let (fit, forecast) = self.apart(|this| this.value(node, value))?;
+        let (fit, forecast) = self.isolated(|this| this.value(node, value))?;
         self.forecast.add(&forecast);
         shared.push((Arc::as_ptr(node), fit, forecast));
         Ok(fit)
     }
 
     /// serde also reads a struct from an array of its fields. The schema shows their order only if all are required.
-    fn fields_in_order(&mut self, object: &'s Object, value: &Tree) -> Tried<'s> {
+    fn fields_in_order(&mut self, object: &'s Object, value: &Tree) -> FitResult<'s> {
         let (fields, count) = (&object.properties, value.children.len());
         let required = fields.iter().filter(|field| field.required).count();
         if object.is_map() || count < required || count > fields.len() {
@@ -299,7 +303,7 @@ impl<'s> Prediction<'s> {
         for (index, item) in value.children.iter().enumerate() {
             let mut best = REFUSED;
             for field in if required == fields.len() { &fields[index..=index] } else { fields } {
-                best = best.min(self.apart(|this| this.value(&field.node, item))?.0);
+                best = best.min(self.isolated(|this| this.value(&field.node, item))?.0);
             }
             if best == REFUSED {
                 return Ok(REFUSED);
@@ -319,10 +323,10 @@ fn valid_if(is_valid: bool) -> Fit<'static> {
 }
 
 fn number(number: &Number, json: &str) -> Fit<'static> {
-    match Decimal::parse(json).filter(|value| number.machine.holds(json, value)) {
+    match Decimal::parse(json).filter(|value| number.rust_type.holds(json, value)) {
         None => REFUSED,
-        Some(value) if !number.admits(&value) => Fit::Invalid,
-        Some(value) if number.machine.rounds(value) => Fit::Rounded,
+        Some(value) if !number.accepts(&value) => Fit::Invalid,
+        Some(value) if number.rust_type.rounds(value) => Fit::Rounded,
         Some(_) => Fit::Exact,
     }
 }

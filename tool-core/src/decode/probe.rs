@@ -1,13 +1,14 @@
 //! Finding out whether serde kept what was sent.
 //!
-//! A key that serde reads cannot be spoilt unnoticed: the decoding fails, or one more attempt within it does.
+//! A key's value is replaced by [`POISON`], which no type accepts. If serde reads that key, the decoding fails or
+//! swallows one more error. If nothing changes, serde ignores the key.
 
 use std::collections::HashSet;
 
 use rustc_hash::FxHashSet;
 
-use super::Refusal;
-use super::copies::{Copies, Place, Trial};
+use super::DecodeError;
+use super::copies::{Attempt, Copies, Location};
 use super::observe::POISON;
 use super::predict::{Prediction, TooCostly};
 use super::spelling::Spelling;
@@ -17,61 +18,62 @@ use crate::{json, text};
 
 const OTHER_FORM: &str = "the tool would read this value as another of its forms, so it cannot be sent this way";
 
-/// The listed keys that are in doubt.
-pub(super) enum Suspects {
+/// Which of the listed keys serde may have dropped.
+pub(super) enum KeysToProbe {
     None,
     /// The optional keys of objects that lack one of these fields, which some flattened `Option` needs.
-    Beside(Vec<&'static str>),
+    NextToMissing(Vec<&'static str>),
     /// Every optional key, and every key within an untagged enum.
     All,
 }
 
-pub(super) struct Probe<'a> {
+pub(super) struct Prober<'a> {
     copies: Copies<'a>,
-    suspects: Suspects,
-    /// The objects that have passed under [`Suspects::Beside`], where only their keys matter.
+    keys_to_probe: KeysToProbe,
+    /// The objects that have passed under [`KeysToProbe::NextToMissing`], where only their keys matter.
     passed: FxHashSet<(*const Object, Vec<&'a str>)>,
 }
 
-impl<'a> Probe<'a> {
-    pub fn new(copies: Copies<'a>, suspects: Suspects) -> Self {
-        Self { copies, suspects, passed: FxHashSet::default() }
+impl<'a> Prober<'a> {
+    pub fn new(copies: Copies<'a>, keys_to_probe: KeysToProbe) -> Self {
+        Self { copies, keys_to_probe, passed: FxHashSet::default() }
     }
 
     /// Checks a value and all that it holds.
     pub fn visit(
         &mut self,
-        parent: Option<&Place<'_, 'a>>,
+        parent: Option<&Location<'_, 'a>>,
         node: &'a Node,
         value: &'a Tree,
         is_in_untagged: bool,
-    ) -> Result<(), Refusal> {
+    ) -> Result<(), DecodeError> {
         let (node, choices) = self.copies.prediction.resolve(node, value);
-        let (place, is_in_untagged) = (Place::new(parent, node, value), is_in_untagged || !choices.is_empty());
-        let is_all = matches!(self.suspects, Suspects::All);
+        let (location, is_in_untagged) = (Location::new(parent, node, value), is_in_untagged || !choices.is_empty());
+        let is_all = matches!(self.keys_to_probe, KeysToProbe::All);
         // What is meant as any JSON value may have been read as an earlier variant's struct.
-        let is_doubtful_any = matches!(node.kind, Kind::Any) && is_in_untagged && is_all;
+        let may_be_struct = matches!(node.kind, Kind::Any) && is_in_untagged && is_all;
         match (&node.kind, value.types()) {
             (Kind::Object(object), Types::OBJECT) => {
-                self.listed_keys(&place, object, is_in_untagged)?;
-                self.unlisted_keys(&place, object)?;
+                self.listed_keys(&location, object, is_in_untagged)?;
+                self.unlisted_keys(&location, object)?;
             }
-            (_, Types::OBJECT) if is_doubtful_any => self.unlisted_keys(&place, &Object::open())?,
+            (_, Types::OBJECT) if may_be_struct => self.unlisted_keys(&location, &Object::open())?,
             (Kind::Array(array), _) if array.unique => {
-                self.distinct(&place, &value.children.iter().collect::<Vec<_>>())?
+                self.distinct(&location, &value.children.iter().collect::<Vec<_>>())?
             }
             _ => {}
         }
         for (index, child) in value.children.iter().enumerate() {
-            if let Some(node) = child.node_in(node, index).or(is_doubtful_any.then_some(node)) {
-                self.visit(Some(&place), node, child, is_in_untagged)?;
+            if let Some(node) = child.node_in(node, index).or(may_be_struct.then_some(node)) {
+                self.visit(Some(&location), node, child, is_in_untagged)?;
             }
         }
-        let has_rival = choices.iter().any(|choice| choice.has_earlier_rival || (choice.has_later_rival && is_all));
-        if has_rival || choices.iter().any(|choice| choice.is_by_name) {
+        let other_may_match =
+            choices.iter().any(|choice| choice.earlier_may_match || (choice.later_may_match && is_all));
+        if other_may_match || choices.iter().any(|choice| choice.is_by_name) {
             // Too few errors mean that serde took an earlier variant. Too many may mean that it took a later one.
-            let surplus = self.surplus_errors(&place)?;
-            if surplus < 0 || (surplus > 0 && has_rival) {
+            let excess = self.excess_errors(&location)?;
+            if excess < 0 || (excess > 0 && other_may_match) {
                 return Err(self.copies.refusal(value, OTHER_FORM));
             }
         }
@@ -79,48 +81,53 @@ impl<'a> Probe<'a> {
     }
 
     /// How many more errors serde makes in decoding a value than it would on the way to the variant that is meant.
-    fn surplus_errors(&mut self, place: &Place<'_, 'a>) -> Result<isize, TooCostly> {
-        let is_cut = self.copies.original(place, place.value.text)?.is_cut;
-        let mut surplus = |json: &str| {
-            let copy = self.copies.surround(place, json.into(), is_cut);
+    fn excess_errors(&mut self, location: &Location<'_, 'a>) -> Result<isize, TooCostly> {
+        let is_cut = self.copies.original(location, location.value.text)?.is_cut;
+        let mut excess = |json: &str| {
+            let copy = self.copies.surround(location, json.into(), is_cut);
             let prediction = Prediction::new(self.copies.prediction.schema, &Tree::parse(&copy).ok_or(TooCostly)?)?;
             Ok(self.copies.decode(&copy, is_cut)?.others as isize - prediction.forecast.errors.others as isize)
         };
         // The value's neighbours may add errors of their own. A copy with poison in its place shows how many.
-        Ok(surplus(place.value.text)? - surplus(POISON)?)
+        Ok(excess(location.value.text)? - excess(POISON)?)
     }
 
-    fn listed_keys(&mut self, place: &Place<'_, 'a>, object: &'a Object, is_in_untagged: bool) -> Result<(), Refusal> {
-        let value = place.value;
+    fn listed_keys(
+        &mut self,
+        location: &Location<'_, 'a>,
+        object: &'a Object,
+        is_in_untagged: bool,
+    ) -> Result<(), DecodeError> {
+        let value = location.value;
         // Nothing is lost with a null that stands for no value.
         let counts = |member: &Tree| {
             let is_absent = |property: &Property| property.null_is_absent && !property.required;
             member.text != "null" || !object.property(&member.name()).is_some_and(is_absent)
         };
         let keys = || value.children.iter().filter(|member| counts(member)).map(|member| member.key).collect();
-        let (members, with_required): (Vec<_>, _) = match &self.suspects {
-            Suspects::All => (value.children.iter().zip(value.entries()).collect(), is_in_untagged),
-            Suspects::Beside(fields)
+        let (members, with_required): (Vec<_>, _) = match &self.keys_to_probe {
+            KeysToProbe::All => (value.children.iter().zip(value.entries()).collect(), is_in_untagged),
+            KeysToProbe::NextToMissing(fields)
                 if fields.iter().any(|field| object.find(field).is_some() && value.get(field).is_none())
                     && self.passed.insert((object, keys())) =>
             {
-                (self.copies.needed(place).to_vec(), false)
+                (self.copies.needed(location).to_vec(), false)
             }
             _ => return Ok(()),
         };
         let (members, entries): (Vec<_>, Vec<_>) = members.into_iter().unzip();
-        let is_suspect = |(_, member): &(usize, &Tree)| {
+        let needs_probe = |(_, member): &(usize, &Tree)| {
             counts(member)
                 && object.property(&member.name()).is_some_and(|property| with_required || !property.required)
         };
-        let suspects: Vec<_> = members.into_iter().enumerate().filter(is_suspect).collect();
-        if suspects.is_empty() {
+        let probed: Vec<_> = members.into_iter().enumerate().filter(needs_probe).collect();
+        if probed.is_empty() {
             return Ok(());
         }
-        let original = self.copies.original(place, &value.with_entries(&entries))?;
-        for (index, member) in suspects {
+        let original = self.copies.original(location, &value.with_entries(&entries))?;
+        for (index, member) in probed {
             let (before, own, after) = (&entries[..index], &entries[index..=index], &entries[index + 1..]);
-            let mut try_with = |entries: &[&[String]]| self.copies.changed(place, &entries.concat(), &original);
+            let mut try_with = |entries: &[&[String]]| self.copies.changed(location, &entries.concat(), &original);
 
             // A struct refuses a field that comes twice, and says which of its fields the key is.
             let (repeated, duplicate) = (try_with(&[&entries, own])?, format!("duplicate field `{}`", member.name()));
@@ -146,29 +153,29 @@ impl<'a> Probe<'a> {
     }
 
     /// Checks that the keys which the schema does not list go into a map, each as a key of its own.
-    fn unlisted_keys(&mut self, place: &Place<'_, 'a>, object: &Object) -> Result<(), Refusal> {
+    fn unlisted_keys(&mut self, location: &Location<'_, 'a>, object: &Object) -> Result<(), DecodeError> {
         let unlisted: Vec<_> =
-            place.value.children.iter().filter(|member| object.find(&member.name()).is_none()).collect();
+            location.value.children.iter().filter(|member| object.find(&member.name()).is_none()).collect();
         let Some(last) = unlisted.last() else { return Ok(()) };
         let entries = |members: &[&Tree]| members.iter().map(|member| member.entry(member.text)).collect::<Vec<_>>();
-        let twice = |members: &[&Tree]| [place.value.entries(), entries(members)].concat();
-        let may_be_struct = object.is_bare() || matches!(self.suspects, Suspects::All);
-        if !may_be_struct && self.copies.is_clean(place, &twice(&unlisted))? {
-            return self.distinct(place, &unlisted);
+        let twice = |members: &[&Tree]| [location.value.entries(), entries(members)].concat();
+        let may_be_struct = object.is_bare() || matches!(self.keys_to_probe, KeysToProbe::All);
+        if !may_be_struct && self.copies.is_clean(location, &twice(&unlisted))? {
+            return self.distinct(location, &unlisted);
         }
 
-        let original = self.copies.original(place, place.value.text)?;
+        let original = self.copies.original(location, location.value.text)?;
         if may_be_struct {
             // A struct passes over one more key, whatever it holds.
-            let spoilt = [place.value.entries(), vec![format!(r#""\u0000":{POISON}"#)]].concat();
-            let poisoned = self.copies.changed(place, &spoilt, &original)?;
+            let with_poison = [location.value.entries(), vec![format!(r#""\u0000":{POISON}"#)]].concat();
+            let poisoned = self.copies.changed(location, &with_poison, &original)?;
             if !poisoned.is_worse_than(&original) {
                 return Err(self.ignored(last, &original, &poisoned));
             }
         }
         // A map takes a key twice. A field that the schema hides, or that has the key as its alias, does not.
         let mut has_field = |members: &[&Tree]| {
-            let repeated = self.copies.changed(place, &twice(members), &original)?;
+            let repeated = self.copies.changed(location, &twice(members), &original)?;
             Ok::<_, TooCostly>(repeated.is_worse_than(&original) && repeated.says("duplicate field"))
         };
         if has_field(&unlisted)? {
@@ -176,11 +183,11 @@ impl<'a> Probe<'a> {
             let index = counts.partition_point(|count| !has_field(&unlisted[..*count]).unwrap_or(true));
             return Err(self.copies.refusal(unlisted[index], "the tool cannot take this key here"));
         }
-        self.distinct(place, &unlisted)
+        self.distinct(location, &unlisted)
     }
 
     /// Checks that no two of a map's keys, or of a set's items, are spellings of one value.
-    fn distinct(&mut self, place: &Place<'_, 'a>, children: &[&'a Tree]) -> Result<(), Refusal> {
+    fn distinct(&mut self, location: &Location<'_, 'a>, children: &[&'a Tree]) -> Result<(), DecodeError> {
         for spelling in Spelling::ALL.into_iter().filter(|_| children.len() > 1) {
             let mut seen = HashSet::new();
             let is_repeat = |child: &&&'a Tree| {
@@ -190,8 +197,9 @@ impl<'a> Probe<'a> {
             let Some(repeat) = children.iter().find(is_repeat) else { continue };
             // The type that refuses one more key or item says what it expected.
             let poison = if repeat.key.is_empty() { POISON.into() } else { format!("{POISON}:{}", repeat.text) };
-            let original = self.copies.original(place, place.value.text)?;
-            let poisoned = self.copies.changed(place, &[place.value.entries(), vec![poison]].concat(), &original)?;
+            let original = self.copies.original(location, location.value.text)?;
+            let poisoned =
+                self.copies.changed(location, &[location.value.entries(), vec![poison]].concat(), &original)?;
             if spelling.is_read_by(poisoned.errors_beyond(&original)) {
                 return Err(self.copies.refusal(repeat, "another spelling of one that came before it"));
             }
@@ -200,7 +208,7 @@ impl<'a> Probe<'a> {
     }
 
     /// The refusal for a member that serde drops. The likely cause is an error that goes away once the member is poisoned.
-    fn ignored(&self, member: &Tree, original: &Trial, poisoned: &Trial) -> Refusal {
+    fn ignored(&self, member: &Tree, original: &Attempt, poisoned: &Attempt) -> DecodeError {
         let mut others = original.errors.iter().filter(|error| !error.starts_with("missing field"));
         let cause = original.errors_beyond(poisoned).next_back().or_else(|| others.next_back());
         let cause = cause.map(|cause| format!(" ({})", text::excerpt(cause, 300))).unwrap_or_default();

@@ -70,7 +70,7 @@ impl<'s> Comparison<'s> {
             (Kind::Text(ours), Kind::Text(theirs)) if !is_named && ours.is_free() => {
                 (ours.format.is_none() || ours.format == theirs.format).then_some(None)
             }
-            (Kind::Number(ours), Kind::Number(theirs)) if !is_named && ours.machine == theirs.machine => {
+            (Kind::Number(ours), Kind::Number(theirs)) if !is_named && ours.rust_type == theirs.rust_type => {
                 Some(broken_limit(ours, theirs))
             }
             (Kind::Array(ours), Kind::Array(theirs)) if ours.size.max.is_none() && theirs.positions.is_empty() => {

@@ -24,7 +24,7 @@ pub enum Dialect {
     Mcp,
 }
 
-pub(crate) struct Row {
+pub(crate) struct DialectRules {
     /// The rules for a tool marked strict, where there is such a mark.
     pub strict: Option<Rules>,
     pub plain: Rules,
@@ -41,7 +41,7 @@ pub(crate) struct Row {
 const FORMATS: [&str; 10] =
     ["date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid", "uri"];
 
-const ANTHROPIC: Row = Row {
+const ANTHROPIC: DialectRules = DialectRules {
     strict: Some(Rules {
         strict: true,
         all_required: false,
@@ -58,7 +58,7 @@ const ANTHROPIC: Row = Row {
     ..MCP
 };
 
-const OPENAI: Row = Row {
+const OPENAI: DialectRules = DialectRules {
     strict: Some(Rules {
         strict: true,
         all_required: true,
@@ -95,7 +95,7 @@ const OPENAI: Row = Row {
     ..MCP
 };
 
-const GEMINI: Row = Row {
+const GEMINI: DialectRules = DialectRules {
     plain: Rules {
         recursion: Recursion::Optional,
         keywords: Some(&["format", "maxItems", "maximum", "minItems", "minimum"]),
@@ -108,7 +108,7 @@ const GEMINI: Row = Row {
     ..MCP
 };
 
-const MCP: Row = Row {
+const MCP: DialectRules = DialectRules {
     strict: None,
     plain: Rules::FREE,
     too_large: |_| None,
@@ -121,13 +121,13 @@ const MCP: Row = Row {
 impl Dialect {
     pub(crate) const COUNT: usize = 6;
 
-    pub(crate) fn row(self) -> Row {
+    pub(crate) fn row(self) -> DialectRules {
         match self {
             Self::Anthropic => ANTHROPIC,
-            Self::OpenAiChat => Row { max_tools: 128, ..OPENAI },
+            Self::OpenAiChat => DialectRules { max_tools: 128, ..OPENAI },
             Self::OpenAiResponses => OPENAI,
             Self::Gemini => GEMINI,
-            Self::Bedrock => Row { schema_key: "inputSchema", ..ANTHROPIC },
+            Self::Bedrock => DialectRules { schema_key: "inputSchema", ..ANTHROPIC },
             Self::Mcp => MCP,
         }
     }
@@ -144,7 +144,7 @@ impl Dialect {
         mut fields: Object,
         schema: String,
         strict: bool,
-        tool: &super::Entry,
+        tool: &super::ToolEntry,
     ) -> Object<'static> {
         let schema = if self == Self::Bedrock { Object::new().with("json", schema).finish() } else { schema };
         fields.push(self.row().schema_key, schema);
@@ -155,7 +155,9 @@ impl Dialect {
         if self == Self::Mcp && (tool.read_only || tool.idempotent) {
             let mut hints = Object::new();
             let flags = [("readOnlyHint", tool.read_only), ("idempotentHint", tool.idempotent)];
-            flags.into_iter().filter(|(_, set)| *set).for_each(|(hint, _)| hints.push(hint, "true"));
+            for (hint, _) in flags.into_iter().filter(|(_, set)| *set) {
+                hints.push(hint, "true");
+            }
             fields.push("annotations", hints.finish());
         }
         fields.into_owned()

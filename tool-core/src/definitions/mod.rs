@@ -60,7 +60,7 @@ pub enum Note {
 }
 
 /// What a list needs to know of a tool.
-pub(crate) struct Entry<'a> {
+pub(crate) struct ToolEntry<'a> {
     pub name: &'a str,
     pub description: &'a str,
     pub schema: &'a Schema,
@@ -102,7 +102,7 @@ impl Definitions {
 
     pub(crate) fn new(
         dialect: Dialect,
-        tools: &[Entry],
+        tools: &[ToolEntry],
         server_tools: &[&str],
         budget: StrictBudget,
         mut notes: Vec<Note>,
@@ -153,7 +153,7 @@ pub(crate) fn plain_schema(dialect: Dialect, schema: &Schema) -> String {
     schema::write(schema, dialect.row().plain).map(|written| written.json).unwrap_or_default()
 }
 
-fn strict_entry(dialect: Dialect, tool: &Entry) -> Result<Written, String> {
+fn strict_entry(dialect: Dialect, tool: &ToolEntry) -> Result<Written, String> {
     if tool.strict == Some(false) {
         return Err("it is declared with `strict = false`".into());
     }
@@ -169,7 +169,7 @@ fn strict_entry(dialect: Dialect, tool: &Entry) -> Result<Written, String> {
     Ok(written)
 }
 
-fn entry(dialect: Dialect, tool: &Entry, strict: Result<String, String>, notes: &mut Vec<Note>) -> String {
+fn entry(dialect: Dialect, tool: &ToolEntry, strict: Result<String, String>, notes: &mut Vec<Note>) -> String {
     let mut fields = tool.fields.clone();
     let mut ignored: Vec<_> = tool.schema.gaps.iter().map(|gap| format!("{gap} is not enforced")).collect();
     let is_strict = strict.is_ok();

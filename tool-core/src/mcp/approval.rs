@@ -82,7 +82,7 @@ impl Questions {
 }
 
 pub(super) fn can_ask(request: &RequestContext<RoleServer>) -> bool {
-    // A client that names no mode has forms.
+    // A client that names no elicitation mode supports forms.
     let modes = request.client_capabilities().and_then(|client| client.elicitation);
     modes.is_some_and(|modes| modes.form.is_some() || modes.url.is_none())
 }
@@ -100,5 +100,9 @@ fn form(name: &str, checked: &str) -> ElicitRequestParams {
 }
 
 fn require_yes(answer: Option<ElicitResult>) -> Result<(), Outcome> {
-    answer.filter(|answer| answer.action == ElicitationAction::Accept).map(drop).ok_or_else(|| Outcome::error(DENIED))
+    if answer.is_some_and(|answer| answer.action == ElicitationAction::Accept) {
+        Ok(())
+    } else {
+        Err(Outcome::error(DENIED))
+    }
 }

@@ -23,7 +23,7 @@ const ROUNDED: &str = "The tool did not run: a number may have lost digits on it
 /// How many messages of progress wait for a slow client. More are dropped.
 const PROGRESS_BACKLOG: usize = 256;
 
-type Request = RequestContext<RoleServer>;
+type CallRequest = RequestContext<RoleServer>;
 
 /// Why a call ends without the tool's own result.
 enum NotRun {
@@ -41,7 +41,7 @@ impl Server {
     pub(super) async fn answer(
         &self,
         call: CallToolRequestParams,
-        request: &Request,
+        request: &CallRequest,
     ) -> Result<CallToolResponse, ErrorData> {
         let Some(tool) = self.tools.get(&call.name) else {
             return Err(ErrorData::invalid_params(self.tools.call(&call.name, "").await.text().to_owned(), None));
@@ -66,7 +66,7 @@ impl Server {
         &self,
         tool: &Tool,
         call: CallToolRequestParams,
-        request: &Request,
+        request: &CallRequest,
         progress: mpsc::Sender<Option<String>>,
     ) -> Result<Outcome, NotRun> {
         let caller = self.find_caller.map(|find| find(&request.extensions).ok_or_else(|| Outcome::error(NO_CALLER)));
@@ -106,7 +106,7 @@ impl Server {
         })
     }
 
-    async fn approve(&self, sent: &Sent, checked: &str, key: &str, request: &Request) -> Result<(), NotRun> {
+    async fn approve(&self, sent: &Sent, checked: &str, key: &str, request: &CallRequest) -> Result<(), NotRun> {
         if !approval::can_ask(request) {
             return if self.host_confirms { Ok(()) } else { Err(Outcome::error(CANNOT_ASK).into()) };
         }
@@ -121,7 +121,11 @@ impl Server {
     }
 }
 
-async fn until_cancelled<T>(work: impl Future<Output = T>, request: &Request, context: &Context) -> Result<T, Outcome> {
+async fn until_cancelled<T>(
+    work: impl Future<Output = T>,
+    request: &CallRequest,
+    context: &Context,
+) -> Result<T, Outcome> {
     tokio::select! {
         // First, so that a call which is cancelled just as it gets its permit does not start.
         biased;
@@ -132,7 +136,7 @@ async fn until_cancelled<T>(work: impl Future<Output = T>, request: &Request, co
 }
 
 /// Sends progress to a client that asked for it, up to the `None` that ends the call.
-async fn report(mut messages: mpsc::Receiver<Option<String>>, request: &Request) {
+async fn report(mut messages: mpsc::Receiver<Option<String>>, request: &CallRequest) {
     let Some(token) = request.meta.get_progress_token() else { return };
     let mut count = 0.0;
     while let Some(Some(message)) = messages.recv().await {

@@ -14,7 +14,7 @@ use super::incoming::{self, Route};
 use super::lines::{self, Lines, Relays};
 use super::pending::Pending;
 
-/// What a child inherits. Naming what may pass also keeps out the keys of providers unknown to us.
+/// What a child inherits. An allowlist also keeps out API keys whose names we do not know.
 pub(super) const INHERITED: &str = "HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER \
     APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP USERNAME USERPROFILE";
 

@@ -29,15 +29,15 @@ const MAX_MESSAGE_BYTES: usize = 16 << 20;
 const REFUSALS: [u16; 19] =
     [301, 307, 308, 400, 401, 402, 403, 404, 405, 406, 407, 410, 411, 413, 414, 415, 421, 429, 431];
 
-type Error = StreamableHttpError<reqwest::Error>;
+type HttpError = StreamableHttpError<reqwest::Error>;
 type Events = BoxStream<'static, Result<Sse, SseError>>;
 type Headers = HashMap<HeaderName, HeaderValue>;
 
 /// An HTTP client that carries the [`verbatim`] text of each call and result past rmcp.
 #[derive(Clone)]
-pub(super) struct Client(reqwest::Client);
+pub(super) struct HttpClient(reqwest::Client);
 
-impl Client {
+impl HttpClient {
     pub fn new() -> reqwest::Result<Self> {
         // A redirect would take the headers elsewhere, and a call on an idle connection may be lost with it.
         let builder = reqwest::Client::builder().redirect(reqwest::redirect::Policy::none());
@@ -45,7 +45,7 @@ impl Client {
     }
 }
 
-impl StreamableHttpClient for Client {
+impl StreamableHttpClient for HttpClient {
     type Error = reqwest::Error;
 
     async fn post_message(
@@ -55,7 +55,7 @@ impl StreamableHttpClient for Client {
         session: Option<Arc<str>>,
         token: Option<String>,
         headers: Headers,
-    ) -> Result<StreamableHttpPostResponse, Error> {
+    ) -> Result<StreamableHttpPostResponse, HttpError> {
         let JsonRpcMessage::Request(sent) = &message else {
             return self.0.post_message(uri, message, session, token, headers).await;
         };
@@ -78,7 +78,7 @@ impl StreamableHttpClient for Client {
         let response = request.send().await?;
         match response.status() {
             StatusCode::ACCEPTED | StatusCode::NO_CONTENT => Ok(StreamableHttpPostResponse::Accepted),
-            StatusCode::NOT_FOUND if session.is_some() => Err(Error::SessionExpired),
+            StatusCode::NOT_FOUND if session.is_some() => Err(HttpError::SessionExpired),
             _ => read(response, id).await,
         }
     }
@@ -90,7 +90,7 @@ impl StreamableHttpClient for Client {
         last_event: Option<String>,
         token: Option<String>,
         headers: Headers,
-    ) -> Result<Events, Error> {
+    ) -> Result<Events, HttpError> {
         // A result comes this way when its own stream broke off.
         self.0.get_stream(uri, session, last_event, token, headers).await.map(|events| repair_events(events, None))
     }
@@ -101,7 +101,7 @@ impl StreamableHttpClient for Client {
         session: Arc<str>,
         token: Option<String>,
         headers: Headers,
-    ) -> Result<(), Error> {
+    ) -> Result<(), HttpError> {
         self.0.delete_session(uri, session, token, headers).await
     }
 }
@@ -109,15 +109,15 @@ impl StreamableHttpClient for Client {
 /// Why a call did not reach its tool, if this error proves that it did not.
 pub(super) fn why_not_run(error: &ServiceError) -> Option<String> {
     let ServiceError::TransportSend(error) = error else { return None };
-    match error.error.downcast_ref::<Error>()? {
-        Error::Client(error) if error.is_connect() => Some("its server cannot be reached.".into()),
-        Error::Io(refusal) if refusal.kind() == io::ErrorKind::ConnectionRefused => Some(refusal.to_string()),
+    match error.error.downcast_ref::<HttpError>()? {
+        HttpError::Client(error) if error.is_connect() => Some("its server cannot be reached.".into()),
+        HttpError::Io(refusal) if refusal.kind() == io::ErrorKind::ConnectionRefused => Some(refusal.to_string()),
         _ => None,
     }
 }
 
 /// Reads the reply to the request `id`.
-async fn read(response: Response, id: RequestId) -> Result<StreamableHttpPostResponse, Error> {
+async fn read(response: Response, id: RequestId) -> Result<StreamableHttpPostResponse, HttpError> {
     let header = |name| response.headers().get(name).and_then(|value| value.to_str().ok()).map(str::to_owned);
     let (status, retry_after) = (response.status(), header(RETRY_AFTER));
     let content_type = header(CONTENT_TYPE).unwrap_or_default().to_ascii_lowercase();
@@ -149,13 +149,13 @@ async fn read(response: Response, id: RequestId) -> Result<StreamableHttpPostRes
         }
         _ => {
             let reason = body.err().map_or("the request was not answered".into(), |error| error.to_string());
-            Err(Error::UnexpectedServerResponse(format!("HTTP {status}: {reason}").into()))
+            Err(HttpError::UnexpectedServerResponse(format!("HTTP {status}: {reason}").into()))
         }
     }
 }
 
 /// The error that [`why_not_run`] knows as a refusal.
-fn refusal(status: StatusCode, retry_after: Option<String>, message: Option<String>) -> Error {
+fn refusal(status: StatusCode, retry_after: Option<String>, message: Option<String>) -> HttpError {
     let wait = retry_after.map(|wait| format!(" (Retry-After: {wait})")).unwrap_or_default();
     let message = message.map(|message| format!(" {message}")).unwrap_or_default();
     io::Error::new(io::ErrorKind::ConnectionRefused, format!("its server answered HTTP {status}{wait}.{message}"))

@@ -25,9 +25,9 @@ const NEEDS_INPUT: &str = "The tool did not finish: its server asks for more inp
 
 /// The calls under way, by the token that their progress carries.
 #[derive(Default)]
-struct Calls(Mutex<HashMap<ProgressToken, Context>>);
+struct ActiveCalls(Mutex<HashMap<ProgressToken, Context>>);
 
-impl ClientHandler for Calls {
+impl ClientHandler for ActiveCalls {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(ClientCapabilities::default(), super::this_library())
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)
@@ -51,7 +51,7 @@ pub(super) struct Connection {
 
 /// What a call needs, which may outlive the [`Connection`].
 struct Session {
-    service: RunningService<RoleClient, Calls>,
+    service: RunningService<RoleClient, ActiveCalls>,
     hidden: Hidden,
 }
 
@@ -76,11 +76,11 @@ impl Connection {
             preferred_versions: vec![ProtocolVersion::LATEST],
             legacy_version: Some(ProtocolVersion::LATEST_WITH_INITIALIZE),
         };
-        let first = match Calls::default().serve_with_lifecycle(start()?, lifecycle).await {
+        let first = match ActiveCalls::default().serve_with_lifecycle(start()?, lifecycle).await {
             Ok(service) => return Ok(connected(service)),
             Err(error) => with_root_cause(&error),
         };
-        match Calls::default().serve_with_lifecycle(start()?, ClientLifecycleMode::Initialize).await {
+        match ActiveCalls::default().serve_with_lifecycle(start()?, ClientLifecycleMode::Initialize).await {
             Ok(service) => Ok(connected(service)),
             Err(error) => {
                 let message = format!("{} (at the first try: {first})", with_root_cause(&error));
@@ -104,7 +104,7 @@ impl Connection {
         let (mut sender, receiver) = oneshot::channel();
         // A task of its own, so that the server is still told when this future is dropped.
         tokio::spawn(async move {
-            let given_up = async {
+            let abandoned = async {
                 // Servers abort a call that is cancelled, so a write gets time to finish before they are told.
                 let overdue = async {
                     context.cancelled().await;
@@ -114,7 +114,7 @@ impl Connection {
                 };
                 tokio::select! { () = sender.closed() => {}, () = overdue => {} }
             };
-            let reply = session.exchange(call, &context, given_up).await;
+            let reply = session.exchange(call, &context, abandoned).await;
             drop(sender.send(session.read(reply)));
         });
         receiver.await.unwrap_or_else(|_| Outcome::error(LOST))
@@ -126,9 +126,9 @@ impl Session {
         &self,
         call: CallToolRequestParams,
         context: &Context,
-        given_up: impl Future<Output = ()>,
+        abandoned: impl Future<Output = ()>,
     ) -> Result<ServerResult, ServiceError> {
-        let (calls, mut given_up) = (&self.service.service().0, pin!(given_up));
+        let (calls, mut abandoned) = (&self.service.service().0, pin!(abandoned));
         let send = async {
             // Locked before the request goes out, so that its first progress finds it.
             let mut known = calls.lock().await;
@@ -140,10 +140,10 @@ impl Session {
         let mut handle = tokio::select! {
             biased;
             handle = send => handle?,
-            () = &mut given_up => return Err(ServiceError::Cancelled { reason: None }),
+            () = &mut abandoned => return Err(ServiceError::Cancelled { reason: None }),
         };
 
-        let reply = tokio::select! { reply = &mut handle.rx => reply.ok(), () = given_up => None };
+        let reply = tokio::select! { reply = &mut handle.rx => reply.ok(), () = abandoned => None };
         calls.lock().await.remove(&handle.progress_token);
         reply.unwrap_or_else(|| {
             // Not awaited: a server that hangs may have stopped reading too.

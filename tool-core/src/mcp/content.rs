@@ -29,7 +29,7 @@ pub(super) fn to_blocks(content: &Content) -> Vec<ContentBlock> {
     content.parts().map(block).collect()
 }
 
-/// A call's result as rmcp can parse it, which loses all of one for a fault in any part. Other results are unchanged.
+/// Repairs a call's result, since rmcp drops a whole result for a fault in any part. Other results are unchanged.
 pub(super) fn repair(result: &str) -> Cow<'_, str> {
     let mut fields = json::object(result);
     if !["content", "structuredContent", "isError"].iter().any(|key| fields.has(key)) {

@@ -28,7 +28,7 @@ const TYPES: [(&str, &str); 7] = [
 pub(super) fn repair(entry: &mut Value) {
     let Some(fields) = entry.as_object_mut() else { return };
     let is_hint = |key: &String, value: &mut Value| key.ends_with("Hint") && value.is_boolean();
-    // A fault in what is never used must not cost the tool.
+    // Fields that we never use are dropped, so that a fault in one does not lose the tool.
     fields.retain(|key, value| match key.as_str() {
         "name" | "inputSchema" => true,
         "description" => value.is_string(),
@@ -87,7 +87,7 @@ fn repair_keyword(keyword: &str, value: &mut Value) -> bool {
     true
 }
 
-/// Respells a type's name, and says whether it rules any value out. An unknown name is left for the reader to report.
+/// Corrects a type's name, and returns false if it means any value. An unknown name is reported later.
 fn repair_type(name: &mut Value) -> bool {
     let written = if name.is_null() { "null" } else { name.as_str().unwrap_or("?") };
     let is_any = written.is_empty() || is_in("any mixed unknown", &written.to_ascii_lowercase());

@@ -16,8 +16,8 @@ const PIPE_BYTES: usize = 64 * 1024;
 
 pub(super) type Lines<Role> = AsyncRwTransport<Role, DuplexStream, DuplexStream>;
 
-/// The way to the peer, which both relays write to. `None` once it is closed.
-type Output<W> = Mutex<Option<W>>;
+/// The peer's input, which both relays write to. `None` once it is closed.
+type SharedWriter<W> = Mutex<Option<W>>;
 
 /// The tasks that copy lines between a peer and rmcp. Dropping this stops them.
 pub(super) struct Relays {
@@ -59,7 +59,7 @@ pub(super) fn open<Role: ServiceRole>(
 async fn relay_input(
     mut input: BufReader<impl AsyncRead + Unpin>,
     mut to_rmcp: DuplexStream,
-    output: Arc<Output<impl AsyncWrite + Unpin>>,
+    output: Arc<SharedWriter<impl AsyncWrite + Unpin>>,
     route: fn(&[u8]) -> Vec<Route>,
 ) -> io::Result<()> {
     loop {
@@ -100,7 +100,7 @@ async fn read_line(input: &mut BufReader<impl AsyncRead + Unpin>, line: &mut Vec
 
 async fn relay_output(
     mut from_rmcp: BufReader<DuplexStream>,
-    output: &Output<impl AsyncWrite + Unpin>,
+    output: &SharedWriter<impl AsyncWrite + Unpin>,
 ) -> io::Result<()> {
     loop {
         let mut line = Vec::new();
@@ -111,7 +111,7 @@ async fn relay_output(
     }
 }
 
-async fn write(output: &Output<impl AsyncWrite + Unpin>, line: &[u8]) -> io::Result<()> {
+async fn write(output: &SharedWriter<impl AsyncWrite + Unpin>, line: &[u8]) -> io::Result<()> {
     let mut output = output.lock().await;
     let output = output.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
     output.write_all(line).await?;

@@ -13,7 +13,7 @@ const UNSTRUCTURED: &str = "The tool ran, but its result cannot be sent in the f
 
 pub(super) struct Listing {
     entries: Vec<model::Tool>,
-    /// Each entry's place, by the tool's own name.
+    /// Each entry's index, by the tool's own name.
     index: HashMap<String, usize>,
 }
 
@@ -41,7 +41,9 @@ impl Listing {
 
     pub fn list(&self, revision: &ProtocolVersion) -> Vec<model::Tool> {
         let mut entries = self.entries.clone();
-        entries.iter_mut().for_each(|entry| entry.output_schema = promised(entry, revision).cloned());
+        for entry in &mut entries {
+            entry.output_schema = promised(entry, revision).cloned();
+        }
         entries
     }
 

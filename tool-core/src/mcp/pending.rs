@@ -40,7 +40,7 @@ impl Pending {
         }
     }
 
-    /// Gives the message back, unless it is a sign of a lost reply. Without an id, that may be any request's.
+    /// Returns the message, unless it signals a lost reply. One without an id may be the reply to any waiting request.
     pub fn on_receive(&mut self, message: ServerJsonRpcMessage) -> Option<ServerJsonRpcMessage> {
         let (id, error) = match &message {
             JsonRpcMessage::Response(reply) => (Some(&reply.id), None),

@@ -14,7 +14,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::child::{self, Child};
-use super::client::Client;
+use super::client::HttpClient;
 use super::connection::Connection;
 use super::secrets::{self, Hidden};
 use super::{ConnectError, verbatim};
@@ -120,7 +120,7 @@ impl Remote {
                 let failed =
                     |error: BoxError| ConnectError::Handshake(hidden.redact(with_root_cause(&*error), &*error));
                 let config = http_config(url, self.headers).map_err(failed)?;
-                let client = Client::new().map_err(|error| failed(error.into()))?;
+                let client = HttpClient::new().map_err(|error| failed(error.into()))?;
                 let start = || Ok(StreamableHttpClientTransport::with_client(client.clone(), config.clone()));
                 Connection::open(start, &hidden, false).await
             }

@@ -22,7 +22,7 @@ use crate::error::BoxError;
 /// How long a request's body may take to arrive.
 const TIME_TO_RECEIVE: Duration = Duration::from_secs(300);
 
-type Reply = Response<BoxBody<Bytes, Infallible>>;
+type HttpResponse = Response<BoxBody<Bytes, Infallible>>;
 
 /// A [`Server`] as a tower service that speaks Streamable HTTP. [`Server::http`] makes one.
 #[derive(Clone)]
@@ -43,7 +43,7 @@ impl HttpService {
     }
 
     /// Answers one request, for an HTTP server that does not use tower.
-    pub async fn handle<B: Body<Error: Into<BoxError>>>(&self, request: Request<B>) -> Reply {
+    pub async fn handle<B: Body<Error: Into<BoxError>>>(&self, request: Request<B>) -> HttpResponse {
         let (head, body) = request.into_parts();
         let Ok(body) = tokio::time::timeout(TIME_TO_RECEIVE, Limited::new(body, self.max_body_bytes).collect()).await
         else {
@@ -62,7 +62,7 @@ impl HttpService {
         };
         let (body, answer) = match incoming::from_client(&body).into_iter().next() {
             Some(Route::Forward(message)) => (message.into(), None),
-            // rmcp still judges the headers, and gets no body that it could act on.
+            // rmcp still checks the headers, and gets no body that it could act on.
             Some(Route::Answer(error)) => (Bytes::new(), Some(error)),
             None => (body, None),
         };
@@ -78,16 +78,16 @@ impl HttpService {
     }
 }
 
-fn refusal(status: StatusCode, reason: String) -> Reply {
+fn refusal(status: StatusCode, reason: String) -> HttpResponse {
     let mut reply = Response::new(Full::from(reason).boxed());
     *reply.status_mut() = status;
     reply
 }
 
 impl<B: Body<Data: Send, Error: Into<BoxError>> + Send + 'static> tower_service::Service<Request<B>> for HttpService {
-    type Response = Reply;
+    type Response = HttpResponse;
     type Error = Infallible;
-    type Future = BoxFuture<'static, Result<Reply, Infallible>>;
+    type Future = BoxFuture<'static, Result<HttpResponse, Infallible>>;
 
     fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
         Poll::Ready(Ok(()))

@@ -96,7 +96,7 @@ fn schema_of<T: DeserializeOwned + JsonSchema>() -> Result<(Schema, bool, Decode
     let (root, definitions) = (&document["allOf"][0], &document["$defs"]);
     let (plain, decoder) = (read(&document)?, Decoder::of::<T>().map_err(unusable)?);
     if !plain.is_wrapped()
-        && matches!(&plain.resolve(&plain.root).kind, Kind::Object(object) if object.respelled.is_none())
+        && matches!(&plain.resolve(&plain.root).kind, Kind::Object(object) if object.strict_form.is_none())
     {
         return Ok((plain, false, decoder));
     }

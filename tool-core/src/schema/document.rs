@@ -30,7 +30,7 @@ impl Draft {
     }
 }
 
-pub(super) struct Document<'a> {
+pub(super) struct SchemaDocument<'a> {
     root: &'a Value,
     /// The oldest draft that a `$schema` in it names.
     pub draft: Draft,
@@ -40,7 +40,7 @@ pub(super) struct Document<'a> {
     rebased: HashSet<*const Map<String, Value>>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> SchemaDocument<'a> {
     pub fn new(root: &'a Value) -> Self {
         let mut document = Self { root, draft: Draft::V2020, has_names: false, rebased: HashSet::new() };
         document.scan(root, false);

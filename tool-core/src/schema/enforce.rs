@@ -5,9 +5,9 @@ use std::fmt;
 use serde_json::Value;
 
 use super::Schema;
-use super::read::read_to_the_letter;
+use super::read::read_literally;
 
-/// A constraint that the model does not enforce exactly. The model takes every value that it would refuse.
+/// A constraint that the model does not enforce exactly. The model accepts too much here, never too little.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) struct Gap {
     pub(super) constraint: Constraint,
@@ -32,9 +32,9 @@ impl From<&str> for Constraint {
 
 #[derive(Debug)]
 pub(crate) enum SecondCheck {
-    /// The schema read to the letter. The model reads the branches of a `oneOf` more narrowly than that, so it can
+    /// The schema read literally. The model reads the branches of a `oneOf` more narrowly than that, so it can
     /// miss that a value fits two.
-    ToTheLetter(Box<Schema>),
+    Literal(Box<Schema>),
     #[cfg(feature = "jsonschema")]
     Validator(Box<super::Compiled>),
 }
@@ -43,9 +43,9 @@ impl Schema {
     /// Closes the gaps with a second check against `document`, or keeps them and says why it cannot.
     pub fn enforce(&mut self, document: &Value) -> Result<(), String> {
         if self.has_one_of && self.gaps.is_empty() {
-            match read_to_the_letter(document) {
+            match read_literally(document) {
                 Ok(schema) if schema.gaps.is_empty() => {
-                    self.second_check = Some(SecondCheck::ToTheLetter(Box::new(schema)));
+                    self.second_check = Some(SecondCheck::Literal(Box::new(schema)));
                 }
                 Ok(schema) => self.gaps = schema.gaps,
                 Err(_) => self.gaps.push(Gap {

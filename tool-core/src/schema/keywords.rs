@@ -6,11 +6,11 @@ use serde_json::Value;
 
 use super::parts::{Parts, list};
 use super::scalar::Bound;
-use super::{Choice, Decimal, Machine, Number, Size, Types, canonical};
+use super::{Choice, Decimal, Number, NumberType, Size, Types, canonical};
 use crate::{json, text};
 
 /// The keywords that constrain each type.
-const SIGNS: [(Types, &[&str]); 4] = [
+const TYPE_KEYWORDS: [(Types, &[&str]); 4] = [
     (
         Types::OBJECT,
         &[
@@ -31,7 +31,7 @@ const SIGNS: [(Types, &[&str]); 4] = [
 
 /// Whether the parts constrain values of any of these types.
 pub(super) fn constrain(parts: &Parts, types: Types) -> bool {
-    SIGNS.iter().any(|(of, keywords)| of.meets(types) && keywords.iter().any(|keyword| parts.has(keyword)))
+    TYPE_KEYWORDS.iter().any(|(of, keywords)| of.meets(types) && keywords.iter().any(|keyword| parts.has(keyword)))
 }
 
 /// The types that the parts allow. Where none has `type`, their keywords decide if we are to `infer`.
@@ -50,7 +50,7 @@ pub(super) fn types(parts: &Parts, infer: bool) -> Result<Types, String> {
     if !infer || parts.has("type") || parts.has("enum") || parts.has("const") {
         return Ok(allowed);
     }
-    let implied = SIGNS.iter().filter(|(types, _)| constrain(parts, *types));
+    let implied = TYPE_KEYWORDS.iter().filter(|(types, _)| constrain(parts, *types));
     Ok(implied.map(|(types, _)| *types).reduce(Types::or).unwrap_or(Types::ALL))
 }
 
@@ -118,19 +118,19 @@ pub(super) fn number(parts: &Parts, integer: bool, infer: bool) -> Result<Number
     }
     let format = parts.all("format").find_map(Value::as_str).filter(|_| infer).unwrap_or_default();
     let (min, max) = range(format);
-    let machine = match Decimal::parse(&min).zip(Decimal::parse(&max)) {
-        Some((min, max)) if integer => Machine::Integer(min, max),
-        _ if format == "float" => Machine::F32,
-        _ => Machine::F64,
+    let rust_type = match Decimal::parse(&min).zip(Decimal::parse(&max)) {
+        Some((min, max)) if integer => NumberType::Integer(min, max),
+        _ if format == "float" => NumberType::F32,
+        _ => NumberType::F64,
     };
     add("minimum", min, false)?;
     add("maximum", max, false)?;
-    let has_open_end = bounds.iter().any(|bound| bound.keyword.starts_with("exclusive"));
+    let has_exclusive_bound = bounds.iter().any(|bound| bound.keyword.starts_with("exclusive"));
     let free_digits = bounds.iter().map(Bound::free_digits).fold(super::scalar::FEW_DIGITS, usize::min);
-    Ok(Number { integer, bounds, machine, has_open_end, free_digits })
+    Ok(Number { integer, bounds, rust_type, has_exclusive_bound, free_digits })
 }
 
-/// The range of the machine type that a numeric `format` names.
+/// The range of the Rust type that a numeric `format` names.
 fn range(format: &str) -> (String, String) {
     let bits = |width: &str| match width {
         "" => Some(usize::BITS),

@@ -1,4 +1,6 @@
 //! One typed model of a JSON Schema: read from JSON, and written again under a table of rules.
+//!
+//! In this module, "the model" is that [`Schema`], and not the LLM.
 
 mod choices;
 mod decimal;
@@ -27,7 +29,7 @@ pub(crate) use enforce::{Gap, SecondCheck};
 pub(crate) use pattern::Pattern;
 pub(crate) use read::{Origin, read, read_model, read_variants, shallow};
 pub(crate) use rules::{Cost, Recursion, Rules};
-pub(crate) use scalar::{Machine, Number, Size, Text};
+pub(crate) use scalar::{Number, NumberType, Size, Text};
 pub(crate) use union::Union;
 #[cfg(feature = "jsonschema")]
 pub(crate) use validator::Compiled;
@@ -49,7 +51,7 @@ pub(crate) struct Schema {
     pub gaps: Vec<Gap>,
     /// What a value must pass once the model has taken it.
     pub second_check: Option<SecondCheck>,
-    /// Whether the model counts the branches of a `oneOf` that a value fits.
+    /// Whether it has a `oneOf`, of whose branches a value must fit exactly one.
     has_one_of: bool,
 }
 
@@ -76,7 +78,7 @@ pub(crate) struct Node {
 }
 
 #[derive(Clone, Debug, Default)]
-// A tag of its own is quicker to match on than one hidden in a field.
+// An explicit tag is quicker to match on than one stored in a field's niche.
 #[repr(u8)]
 pub(crate) enum Kind {
     #[default]
@@ -101,8 +103,8 @@ pub(crate) struct Array {
     pub items: Arc<Node>,
     pub size: Size,
     pub unique: bool,
-    /// A tuple as strict mode spells it: an object with a property for each position.
-    pub respelled: Option<Node>,
+    /// A tuple as strict mode writes it: an object with a property for each position.
+    pub strict_form: Option<Node>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -115,10 +117,10 @@ pub(crate) struct Object {
     pub drops_others: bool,
     pub keys: Option<Node>,
     pub size: Size,
-    /// A map as strict mode spells it: a list of `{key, value}`.
-    pub respelled: Option<Node>,
-    /// Each property's place by name and alias. It is made on first use, when their order is final.
-    places: OnceLock<HashMap<String, usize>>,
+    /// A map as strict mode writes it: a list of `{key, value}`.
+    pub strict_form: Option<Node>,
+    /// Each property's index by name and alias. It is made on first use, when their order is final.
+    index_by_name: OnceLock<HashMap<String, usize>>,
 }
 
 #[derive(Clone, Debug)]
@@ -273,7 +275,7 @@ impl Object {
     /// The nodes of the patterns that a key matches, or else of the first pattern that cannot be run.
     pub fn matching(&self, key: &str) -> impl Iterator<Item = &Arc<Node>> {
         let patterns = self.patterns.iter();
-        let mut matches = patterns.clone().filter(|(pattern, _)| pattern.can_run() && pattern.admits(key));
+        let mut matches = patterns.clone().filter(|(pattern, _)| pattern.can_run() && pattern.accepts(key));
         let first = matches.next().or_else(|| patterns.clone().find(|(pattern, _)| !pattern.can_run()));
         first.into_iter().chain(matches).map(|(_, node)| node)
     }
@@ -283,7 +285,7 @@ impl Object {
         Pattern::work(self.patterns.iter().map(|(pattern, _)| pattern), bytes)
     }
 
-    /// The place of the property with this name or alias.
+    /// The index of the property with this name or alias.
     pub fn find(&self, key: &str) -> Option<usize> {
         if self.properties.len() <= SHORT {
             return self
@@ -291,12 +293,12 @@ impl Object {
                 .iter()
                 .position(|property| property.name == key || property.alias.as_deref() == Some(key));
         }
-        let places = self.places.get_or_init(|| {
+        let index_by_name = self.index_by_name.get_or_init(|| {
             let names = |property: &Property| property.alias.clone().into_iter().chain([property.name.clone()]);
             let properties = self.properties.iter().enumerate();
             properties.flat_map(|(place, property)| names(property).map(move |name| (name, place))).collect()
         });
-        places.get(key).copied()
+        index_by_name.get(key).copied()
     }
 }
 

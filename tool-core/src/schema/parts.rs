@@ -4,10 +4,10 @@
 
 use serde_json::{Map, Value};
 
-use super::document::Document;
+use super::document::SchemaDocument;
 
 /// Keywords that say nothing about which values are valid, or that only lead to other parts.
-const PASSIVE: [&str; 14] = [
+const NON_CONSTRAINING: [&str; 14] = [
     "$comment",
     "$defs",
     "$id",
@@ -27,7 +27,7 @@ const UNIONS: [&str; 2] = ["anyOf", "oneOf"];
 const MAX_PARTS: usize = 100;
 
 #[derive(Clone, Copy)]
-pub(super) struct Part<'a> {
+pub(super) struct Subschema<'a> {
     pub keywords: &'a Map<String, Value>,
     /// For each of [`UNIONS`], whether a branch of it is already among the parts.
     chosen: [bool; 2],
@@ -41,17 +41,17 @@ pub(super) struct Part<'a> {
     parent: Option<usize>,
 }
 
-impl Part<'_> {
+impl Subschema<'_> {
     /// Whether it limits values by itself, and not only through other parts.
     pub fn constrains(&self) -> bool {
         let settled = |key: &str| UNIONS.iter().zip(self.chosen).any(|(union, chosen)| chosen && *union == key);
-        self.is_unfollowed || self.keywords.keys().any(|key| !PASSIVE.contains(&key.as_str()) && !settled(key))
+        self.is_unfollowed || self.keywords.keys().any(|key| !NON_CONSTRAINING.contains(&key.as_str()) && !settled(key))
     }
 }
 
 #[derive(Clone, Default)]
 pub(super) struct Parts<'a> {
-    pub list: Vec<Part<'a>>,
+    pub list: Vec<Subschema<'a>>,
     /// Whether one of them is the schema `false`.
     pub impossible: bool,
     /// The first `$ref` that was followed.
@@ -71,7 +71,7 @@ impl<'a> Parts<'a> {
     pub fn add(
         &mut self,
         schema: &'a Value,
-        document: &Document<'a>,
+        document: &SchemaDocument<'a>,
         parent: Option<usize>,
         referred: bool,
     ) -> Result<(), String> {
@@ -92,7 +92,7 @@ impl<'a> Parts<'a> {
         let (place, reference) = (self.list.len(), keywords.get("$ref"));
         let target = reference.map(|reference| document.target(keywords, reference)).transpose()?.flatten();
         let is_unfollowed = reference.is_some() && target.is_none();
-        self.list.push(Part { keywords, chosen: [false; 2], annotates: true, referred, is_unfollowed, parent });
+        self.list.push(Subschema { keywords, chosen: [false; 2], annotates: true, referred, is_unfollowed, parent });
         if let Some((reference, target)) = reference.and_then(Value::as_str).zip(target) {
             self.reference = self.reference.or(Some(reference));
             self.followed += reference.len();

@@ -42,7 +42,7 @@ impl Pattern {
         !matches!(self.engine, Engine::None)
     }
 
-    pub fn admits(&self, text: &str) -> bool {
+    pub fn accepts(&self, text: &str) -> bool {
         match &self.engine {
             Engine::Lite(regex) => regex.is_match(text),
             #[cfg(feature = "jsonschema")]

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use serde_json::Value;
 
-use super::document::Document;
+use super::document::SchemaDocument;
 use super::parts::{Identity, Parts};
 use super::{Kind, Node, Pattern, Schema, Text, Types, join, keywords};
 use crate::{json, text};
@@ -31,7 +31,7 @@ pub(crate) enum Origin {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Reading {
+enum ReadMode {
     /// Keywords imply a type, `properties` closes an object, and a number's `format` gives its range.
     Usual,
     /// As usual, with `oneOf` read as `anyOf`.
@@ -39,7 +39,7 @@ enum Reading {
     /// As usual, with no union simplified.
     Variants,
     /// Nothing is inferred.
-    ToTheLetter,
+    Literal,
 }
 
 /// Reads a schema so that all of it is enforced, or says where and why it cannot be.
@@ -49,27 +49,27 @@ pub(crate) fn read(document: &Value, origin: Origin) -> Result<Schema, String> {
     Ok(schema)
 }
 
-/// Reads what the model can hold of a schema. [`Schema::enforce`] sees to the rest.
+/// Reads what the model can hold of a schema. [`Schema::enforce`] enforces the rest.
 pub(crate) fn read_model(document: &Value, origin: Origin) -> Result<Schema, String> {
-    let schema = read_as(document, origin, Reading::Usual)?;
+    let schema = read_as(document, origin, ReadMode::Usual)?;
     // A branch with a gap takes too much, so a valid value could seem to fit two.
     if schema.has_one_of && !schema.gaps.is_empty() {
-        return read_as(document, origin, Reading::WithoutOneOf);
+        return read_as(document, origin, ReadMode::WithoutOneOf);
     }
     Ok(schema)
 }
 
 /// Reads a Rust type's schema so that each branch of a union is one of serde's variants.
 pub(crate) fn read_variants(document: &Value) -> Result<Schema, String> {
-    read_as(document, Origin::Rust, Reading::Variants)
+    read_as(document, Origin::Rust, ReadMode::Variants)
 }
 
-pub(super) fn read_to_the_letter(document: &Value) -> Result<Schema, String> {
-    read_as(document, Origin::RunTime, Reading::ToTheLetter)
+pub(super) fn read_literally(document: &Value) -> Result<Schema, String> {
+    read_as(document, Origin::RunTime, ReadMode::Literal)
 }
 
-fn read_as(root: &Value, origin: Origin, reading: Reading) -> Result<Schema, String> {
-    let document = Document::new(root);
+fn read_as(root: &Value, origin: Origin, mode: ReadMode) -> Result<Schema, String> {
+    let document = SchemaDocument::new(root);
     let mut reader = Reader {
         schema: Schema {
             origin,
@@ -81,7 +81,7 @@ fn read_as(root: &Value, origin: Origin, reading: Reading) -> Result<Schema, Str
             has_one_of: false,
         },
         document,
-        reading,
+        mode,
         backtracks: false,
         has_key_patterns: false,
         fields: HashMap::new(),
@@ -97,13 +97,13 @@ fn read_as(root: &Value, origin: Origin, reading: Reading) -> Result<Schema, Str
         path => format!("at `{}`, {reason}", text::excerpt(&path, 200)),
     })?;
     reader.schema.root = root;
-    reader.last_gaps()?;
+    reader.note_document_gaps()?;
     reader.finish()
 }
 
 struct Reader<'a> {
-    document: Document<'a>,
-    reading: Reading,
+    document: SchemaDocument<'a>,
+    mode: ReadMode,
     /// Whether a pattern so far needs an engine that backtracks.
     backtracks: bool,
     /// Whether there has been a `patternProperties`.
@@ -112,7 +112,7 @@ struct Reader<'a> {
     fields: HashMap<Vec<*const Value>, Arc<Node>>,
     schema: Schema,
     known: HashMap<Identity, usize>,
-    usage: Vec<references::Usage>,
+    usage: Vec<references::DefinitionUse>,
     /// The properties that lead to what is being read. An error leaves it pointing at the cause.
     path: Vec<&'a str>,
     depth: usize,
@@ -137,9 +137,9 @@ impl<'a> Reader<'a> {
         if self.depth > MAX_DEPTH {
             return Err(format!("the schema is nested more than {MAX_DEPTH} deep"));
         }
-        // What a reference leads to is paid for once, as a definition.
-        self.pay_for(&parts, |part| !part.referred || parts.reference.is_none())?;
-        self.misread(&parts)?;
+        // What a reference leads to is counted once, as a definition.
+        self.spend_on_node(&parts, |part| !part.referred || parts.reference.is_none())?;
+        self.note_draft_gaps(&parts)?;
         let mut node = match parts.reference.take() {
             _ if parts.impossible => Kind::Never.into(),
             Some(reference) => Kind::Ref(self.definition(reference, &parts)?).into(),
@@ -152,7 +152,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
-    /// Adds what the parts say about a value: those behind a reference, or the others.
+    /// Adds descriptions, defaults and examples, from the parts behind a reference or from the others.
     fn annotate(&mut self, node: &mut Node, parts: &Parts, referred: bool) {
         for part in parts.list.iter().rev().filter(|part| part.annotates && part.referred == referred) {
             let words = |keyword| part.keywords.get(keyword).and_then(Value::as_str).unwrap_or_default().trim();
@@ -173,26 +173,27 @@ impl<'a> Reader<'a> {
         let Some((place, keyword, schemas)) = shared.take_union()? else {
             return self.plain(parts);
         };
-        shared.list.iter_mut().for_each(|part| part.annotates = false);
+        for part in &mut shared.list {
+            part.annotates = false;
+        }
         let mut branches = Vec::new();
         for schema in schemas {
             let mut parts = shared.clone();
             parts.add(schema, &self.document, Some(place), false)?;
             branches.push(self.read(parts)?);
         }
-        if self.reading == Reading::Variants {
+        if self.mode == ReadMode::Variants {
             return Ok(variants(branches, keyword == "anyOf"));
         }
         // For a Rust type, serde settles which variant a value is.
-        let exclusive =
-            keyword == "oneOf" && self.schema.origin != Origin::Rust && self.reading != Reading::WithoutOneOf;
+        let exclusive = keyword == "oneOf" && self.schema.origin != Origin::Rust && self.mode != ReadMode::WithoutOneOf;
         self.schema.has_one_of |= exclusive && branches.len() > 1;
         Ok(union(branches, exclusive))
     }
 
     /// Reads parts that have no union left to choose from.
     fn plain(&mut self, parts: &Parts<'a>) -> Result<Node, String> {
-        let infer = self.reading != Reading::ToTheLetter;
+        let infer = self.mode != ReadMode::Literal;
         let types = keywords::types(parts, infer)?;
         let choices = keywords::choices(parts)?;
         let is_any = types == Types::ALL && choices.is_none() && !keywords::constrain(parts, types);
@@ -211,7 +212,7 @@ impl<'a> Reader<'a> {
                 _ => Kind::Number(Box::new(keywords::number(parts, one == Types::INTEGER, infer)?)),
             };
             if let (Kind::Text(text), Some(choices)) = (&kind, &choices) {
-                self.pay(Pattern::work(&text.patterns, choices.iter().map(|choice| choice.json.len()).sum()))?;
+                self.spend(Pattern::work(&text.patterns, choices.iter().map(|choice| choice.json.len()).sum()))?;
             }
             if one.meets(Types::ARRAY.or(Types::OBJECT))
                 && choices.iter().flatten().any(|choice| Types::of(&choice.json) == one)
@@ -226,7 +227,7 @@ impl<'a> Reader<'a> {
             });
         }
         let mut node = union(branches, false);
-        self.unmodelled(&mut node, parts, types)?;
+        self.note_unmodelled(&mut node, parts, types)?;
         Ok(node)
     }
 

@@ -12,7 +12,7 @@ pub(crate) struct Bound {
     pub keyword: &'static str,
     pub value: Decimal,
     pub json: String,
-    /// False for the range of a machine type, which is enforced and not worth its tokens.
+    /// False for the range of a Rust number type, which is enforced but not shown to the model.
     pub shown: bool,
 }
 
@@ -20,30 +20,30 @@ pub(crate) struct Bound {
 pub(crate) struct Number {
     pub integer: bool,
     pub bounds: Vec<Bound>,
-    pub machine: Machine,
-    /// Whether a bound is itself left out.
-    pub has_open_end: bool,
+    pub rust_type: NumberType,
+    /// Whether a bound is exclusive.
+    pub has_exclusive_bound: bool,
     /// Every number without a sign that has at most this many digits before its point is within the bounds.
     pub free_digits: usize,
 }
 
 /// The Rust type that holds a number.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Machine {
+pub(crate) enum NumberType {
     /// With its least and greatest values.
     Integer(Decimal, Decimal),
     F32,
     F64,
 }
 
-impl Machine {
+impl NumberType {
     /// Whether serde takes a number that is spelled `json`.
     pub fn holds(&self, json: &str, value: &Decimal) -> bool {
         let Self::Integer(min, max) = self else { return true };
         !json.contains(['.', 'e', 'E']) && (min..=max).contains(&value)
     }
 
-    /// Whether it would hold another number in this one's place.
+    /// Whether it would round this number.
     pub fn rounds(&self, value: Decimal) -> bool {
         self.nearest(value) != value
     }
@@ -99,20 +99,20 @@ impl Number {
     }
 
     #[inline]
-    pub fn admits(&self, value: &Decimal) -> bool {
-        let may_round = || self.has_open_end || value.is_tiny();
+    pub fn accepts(&self, value: &Decimal) -> bool {
+        let may_round = || self.has_exclusive_bound || value.is_tiny();
         let is_of_type =
             if self.integer { value.is_integer() } else { !may_round() || self.rounded_onto(value).is_none() };
         is_of_type && self.bounds.iter().all(|bound| bound.broken_by(value).is_none())
     }
 
-    /// What a value must not be rounded to, and would be: zero, or a bound that is itself left out.
+    /// What a value must not be rounded to, and would be: zero, or an exclusive bound.
     #[cold]
     fn rounded_onto(&self, value: &Decimal) -> Option<&str> {
-        let open_ends = self.bounds.iter().filter(|bound| bound.keyword.starts_with('e'));
+        let exclusive = self.bounds.iter().filter(|bound| bound.keyword.starts_with('e'));
         let mut ends =
-            open_ends.map(|end| (end.value, &*end.json)).chain(value.is_tiny().then_some((Decimal::default(), "0")));
-        ends.find(|(end, _)| end != value && self.machine.nearest(*end) == self.machine.nearest(*value))
+            exclusive.map(|end| (end.value, &*end.json)).chain(value.is_tiny().then_some((Decimal::default(), "0")));
+        ends.find(|(end, _)| end != value && self.rust_type.nearest(*end) == self.rust_type.nearest(*value))
             .map(|end| end.1)
     }
 
@@ -163,7 +163,7 @@ impl Text {
     /// What was expected, if `text` is not it.
     pub fn fault(&self, text: &str) -> Option<String> {
         self.size.fault(text.chars().count(), "character").or_else(|| {
-            let pattern = self.patterns.iter().find(|pattern| !pattern.admits(text))?;
+            let pattern = self.patterns.iter().find(|pattern| !pattern.accepts(text))?;
             Some(format!("text matching {}", pattern.source))
         })
     }

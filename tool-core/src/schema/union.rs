@@ -13,26 +13,26 @@ pub(crate) struct Union {
     pub exclusive: bool,
     /// Whether serde takes the first branch that decodes. Only [`read_variants`](super::read_variants) sets it.
     pub is_untagged: bool,
-    /// Each object's place by the JSON string that marks it. It is made on first use, when references can be followed.
-    marks: OnceLock<Box<Marks>>,
+    /// Each object's index by the JSON string that marks it. It is made on first use, when references can be followed.
+    by_discriminator: OnceLock<Box<Discriminators>>,
 }
 
-type Marks = HashMap<String, usize>;
+type Discriminators = HashMap<String, usize>;
 
 impl Union {
     pub(super) fn new(branches: Vec<Node>, exclusive: bool) -> Self {
-        Self { branches, exclusive, is_untagged: false, marks: OnceLock::new() }
+        Self { branches, exclusive, is_untagged: false, by_discriminator: OnceLock::new() }
     }
 
     /// The branch whose tag is this JSON string, or that has no tag and requires it as its first key.
     pub fn marked(&self, schema: &Schema, string: &str) -> Option<usize> {
-        let mark = |(place, branch)| {
+        let discriminator = |(index, branch)| {
             let Kind::Object(object) = &schema.resolve(branch).kind else { return None };
             let first = || object.properties.first().map(|property| json::quote(&property.name));
-            Some((schema.tags(object).next().map(|(_, tag)| tag.json.clone()).or_else(first)?, place))
+            Some((schema.tags(object).next().map(|(_, tag)| tag.json.clone()).or_else(first)?, index))
         };
-        self.marks
-            .get_or_init(|| Box::new(self.branches.iter().enumerate().filter_map(mark).collect()))
+        self.by_discriminator
+            .get_or_init(|| Box::new(self.branches.iter().enumerate().filter_map(discriminator).collect()))
             .get(string)
             .copied()
     }

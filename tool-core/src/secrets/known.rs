@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::ops::Range;
 
-use super::hide_places;
+use super::hide_ranges;
 
 /// Text of this length may be a key. Shorter text, such as a version, also occurs by chance.
 pub(crate) const KEY_BYTES: usize = 6;
@@ -37,9 +37,9 @@ impl Secrets {
 
 /// A secret too short to be a key is hidden only where it stands as a word.
 fn hide(text: &str, secret: &str) -> String {
-    let is_in_word = |place: &Range<usize>| {
-        text[..place.start].ends_with(char::is_alphanumeric) || text[place.end..].starts_with(char::is_alphanumeric)
+    let is_in_word = |range: &Range<usize>| {
+        text[..range.start].ends_with(char::is_alphanumeric) || text[range.end..].starts_with(char::is_alphanumeric)
     };
-    let places = text.match_indices(secret).map(|(start, _)| start..start + secret.len());
-    hide_places(text, places.filter(|place| secret.len() >= KEY_BYTES || !is_in_word(place)))
+    let ranges = text.match_indices(secret).map(|(start, _)| start..start + secret.len());
+    hide_ranges(text, ranges.filter(|range| secret.len() >= KEY_BYTES || !is_in_word(range)))
 }

@@ -40,14 +40,14 @@ pub(crate) fn is_secret_name(name: &str) -> bool {
     })
 }
 
-/// The text with a placeholder for each of these places, which are in order.
-fn hide_places(text: &str, places: impl Iterator<Item = Range<usize>>) -> String {
+/// The text with a placeholder for each of these ranges, which are in order.
+fn hide_ranges(text: &str, ranges: impl Iterator<Item = Range<usize>>) -> String {
     let (mut shown, mut done) = (String::new(), 0);
-    for place in places {
-        if place.start >= done {
-            shown.extend([&text[done..place.start], HIDDEN]);
+    for range in ranges {
+        if range.start >= done {
+            shown.extend([&text[done..range.start], HIDDEN]);
         }
-        done = done.max(place.end);
+        done = done.max(range.end);
     }
     shown + &text[done..]
 }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::{HIDDEN, hide_places, is_secret_name};
+use super::{HIDDEN, hide_ranges, is_secret_name};
 
 /// A user's name of this length is taken for a token, as in `https://TOKEN@host`.
 const TOKEN_BYTES: usize = 20;
@@ -13,9 +13,9 @@ const BEFORE_NAME: [&str; 6] = ["?", "&", ";", "#", "\\u0026", "query: Some(\""]
 
 /// The text without the passwords in its URLs, or the query values that are named like a secret.
 pub(crate) fn hide_in_urls(text: &str) -> String {
-    let mut places: Vec<_> = passwords(text).chain(query_values(text)).collect();
-    places.sort_by_key(|place| place.start);
-    hide_places(text, places.into_iter().filter(|place| !place.is_empty()))
+    let mut ranges: Vec<_> = passwords(text).chain(query_values(text)).collect();
+    ranges.sort_by_key(|range| range.start);
+    hide_ranges(text, ranges.into_iter().filter(|range| !range.is_empty()))
 }
 
 fn ends_url(c: char) -> bool {
@@ -29,7 +29,7 @@ fn passwords(text: &str) -> impl Iterator<Item = Range<usize>> {
         text.match_indices(mark).filter_map(move |(at, _)| {
             let start = at + mark.len();
             let url = text[start..].split(mark).next()?.split(ends_url).next()?;
-            password(url).map(|place| start + place.start..start + place.end)
+            password(url).map(|range| start + range.start..start + range.end)
         })
     })
 }

@@ -16,10 +16,10 @@ pub(crate) type Values = Vec<Arc<dyn Any + Send + Sync>>;
 /// them for you. Make your own for [`Toolset::call_with`](crate::Toolset::call_with), or to call
 /// the function in a test.
 #[derive(Clone)]
-pub struct Context(Arc<Inner>);
+pub struct Context(Arc<ContextInner>);
 
 #[derive(Clone)]
-struct Inner {
+struct ContextInner {
     id: String,
     key: String,
     values: Values,
@@ -35,7 +35,7 @@ impl Context {
     }
 
     pub(crate) fn of_call(id: String, key: String, values: Values) -> Self {
-        Self(Arc::new(Inner { id, key, values, progress: None, cancellation: Arc::default() }))
+        Self(Arc::new(ContextInner { id, key, values, progress: None, cancellation: Arc::default() }))
     }
 
     /// Attaches a value for [`get`](Self::get), in place of any other of its type.

@@ -120,12 +120,12 @@ fn is_scalar(name: &str) -> bool {
     names![bool, String, i8, i16, i32, i64, isize, u8, u16, u32, u64, usize].contains(&name)
 }
 
-/// Lends a decoded list to a parameter such as `&[&str]`.
+/// Borrows a decoded list for a parameter such as `&[&str]`.
 pub fn lend_all<T: Borrow<B>, B: ?Sized>(items: &[T]) -> Vec<&B> {
     items.iter().map(T::borrow).collect()
 }
 
-/// Lends a decoded option to a parameter such as `Option<&str>`.
+/// Borrows a decoded option for a parameter such as `Option<&str>`.
 pub fn lend_some<T: Borrow<B>, B: ?Sized>(item: &Option<T>) -> Option<&B> {
     item.as_ref().map(T::borrow)
 }

@@ -11,7 +11,7 @@ use crate::json;
 use crate::schema::{Kind, Node, Property, Schema, canonical};
 
 impl Tool {
-    /// Whether it has defaults, and someone looks at its arguments before it runs.
+    /// Whether it has defaults, and a hook or an approver sees its arguments before it runs.
     #[inline]
     pub(super) fn shows_defaults(&self) -> bool {
         !self.defaulted.is_empty() && (self.confirm || !self.hooks.is_empty())
@@ -24,7 +24,7 @@ impl Tool {
             return self.decoders.first()?.with_defaults(arguments, earlier.as_ref());
         }
         let Kind::Object(root) = &self.schema.root.kind else { return None };
-        let (sent, mut unseen) = (json::object(arguments), None);
+        let (sent, mut unknown_default) = (json::object(arguments), None);
         let (mut shown, mut decoded) = (sent.clone(), sent.clone());
         for ((row, decoder), property) in self.defaulted.iter().zip(&*self.decoders).zip(&root.properties) {
             let earlier = earlier.as_ref().and_then(|earlier| earlier.get(row.name));
@@ -38,12 +38,12 @@ impl Tool {
                     object.set(row.name, json);
                 }
             }
-            unseen = unseen.or(filled.unseen);
+            unknown_default = unknown_default.or(filled.unknown_default);
         }
-        Some(Filled { shown: shown.finish(), decoded: decoded.finish(), unseen })
+        Some(Filled { shown: shown.finish(), decoded: decoded.finish(), unknown_default })
     }
 
-    /// A parameter's default, if it has one. A text is empty where the parameter stays out.
+    /// A parameter's default, if it has one. An empty text in the result means that the parameter is not added there.
     fn default(
         &self,
         row: &Parameter,
@@ -56,10 +56,10 @@ impl Tool {
             Some(Filled {
                 shown: json.into(),
                 decoded: if is_decoded { json.into() } else { String::new() },
-                unseen: None,
+                unknown_default: None,
             })
         };
-        // A standard type is read as it is written, so its text can stand in for it, and it is evaluated only once.
+        // A standard type survives a round trip through JSON, so its text can replace it, and it is evaluated only once.
         let (is_standard, has_default) =
             (!decoder.has_named_types(), node.default.is_some() || !property.null_is_absent);
         if let Some(earlier) =
@@ -71,14 +71,16 @@ impl Tool {
         refinement.choices = choices(&self.schema, node);
         refine(&mut refinement);
         let Some(now) = refinement.default_json else {
-            return refinement.hides_default.then(|| Filled { unseen: Some(row.name.into()), ..Filled::default() });
+            return refinement
+                .hides_default
+                .then(|| Filled { unknown_default: Some(row.name.into()), ..Filled::default() });
         };
         let json = earlier.map_or(&*now, |earlier| earlier.text);
         let is_constant = json == now && node.default.as_ref() == refinement.schema.get("default");
         match arguments::fits(&self.schema, node, json) {
             true => filled(json, is_standard || !is_constant),
             false if is_constant => filled(json, false),
-            false => Some(Filled { unseen: Some(row.name.into()), ..Filled::default() }),
+            false => Some(Filled { unknown_default: Some(row.name.into()), ..Filled::default() }),
         }
     }
 }

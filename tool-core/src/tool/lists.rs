@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use super::Toolset;
 use crate::Error;
-use crate::definitions::{Definitions, Dialect, Entry};
+use crate::definitions::{Definitions, Dialect, ToolEntry};
 
 /// The lists that have been made, by dialect and then by whether any tool may be strict.
 pub(super) type ListCache = [[OnceLock<Definitions>; 2]; Dialect::COUNT];
@@ -30,7 +30,7 @@ impl Toolset {
 
     fn list(&self, dialect: Dialect, allows_strict: bool) -> Definitions {
         let make = || {
-            let entries = self.iter().map(|tool| Entry {
+            let entries = self.iter().map(|tool| ToolEntry {
                 name: &tool.name,
                 description: &tool.description,
                 schema: &tool.schema,

@@ -8,7 +8,7 @@ use super::Content;
 use super::fatal::FatalMark;
 use crate::{secrets, text};
 
-/// The answer to one call: what the model reads, and what only the application may.
+/// The answer to one call: the text that the model reads, and causes that only the application sees.
 #[derive(Clone, Debug, Eq)]
 pub struct Outcome {
     pub(crate) content: Content,
@@ -44,8 +44,9 @@ impl Outcome {
 
     /// An error, with the text that the model reads.
     pub fn error(text: impl Into<String>) -> Self {
-        let text = Some(text.into()).filter(|text| !text.trim_start().is_empty());
-        Self { is_error: true, ..Self::success(text.unwrap_or_else(|| "The tool failed without a message.".into())) }
+        let text = text.into();
+        let text = if text.trim_start().is_empty() { "The tool failed without a message.".into() } else { text };
+        Self { is_error: true, ..Self::success(text) }
     }
 
     /// The text that the model reads.
@@ -130,9 +131,8 @@ impl Outcome {
         let notice = notice(missing);
         (self.content.text, self.missing) = (format!("{notice}{kept}"), missing);
         self.is_json = false;
-        self.content
-            .media
-            .iter_mut()
-            .for_each(|media| media.at = media.at.saturating_sub(old).saturating_add(notice.len()));
+        for media in &mut self.content.media {
+            media.at = media.at.saturating_sub(old).saturating_add(notice.len());
+        }
     }
 }

@@ -68,7 +68,7 @@ impl Toolset {
         self.run_before_hooks(&mut call, approved).await.map_err(|refusal| self.finalize(refusal, &call.span))?;
         if call.needs_approval
             && approved.is_none()
-            && let Some(name) = call.filled.as_ref().and_then(|filled| filled.unseen.as_ref())
+            && let Some(name) = call.filled.as_ref().and_then(|filled| filled.unknown_default.as_ref())
         {
             let fault =
                 format!("\n- `{name}` is missing; the call needs an approval, so it cannot be left to its default");

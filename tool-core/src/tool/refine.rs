@@ -15,6 +15,7 @@ use super::returns::Probe;
 use crate::arguments;
 use crate::schema::{Kind, Node, Schema, Types};
 
+#[derive(Default)]
 pub struct Refinement {
     pub(super) schema: Value,
     pub(super) has_default: bool,
@@ -32,15 +33,7 @@ pub struct Refinement {
 impl Refinement {
     pub(super) fn new(schema: &Value, description: String) -> Self {
         let schema = json!({ "allOf": [schema], "description": description });
-        Self {
-            schema,
-            has_default: false,
-            hides_default: false,
-            default_json: None,
-            choices: Vec::new(),
-            limits: Vec::new(),
-            fault: None,
-        }
+        Self { schema, ..Self::default() }
     }
 
     pub(super) fn has_limits(&self) -> bool {
@@ -77,13 +70,17 @@ impl Refinement {
     }
 
     fn length(&mut self, name: &'static str, keywords: [&str; 3], count: usize) {
-        keywords.into_iter().for_each(|keyword| self.schema[keyword] = count.into());
+        for keyword in keywords {
+            self.schema[keyword] = count.into();
+        }
         self.limits.push((name, Types::STRING.or(Types::ARRAY).or(Types::OBJECT)));
     }
 
     /// Finds the mistakes that the compiler could not, as it sees neither schemas nor constants.
-    pub(super) fn judge(&mut self, read: impl Fn(&Value) -> Result<Schema, String>) -> Result<(), String> {
-        self.fault.take().map_or(Ok(()), Err)?;
+    pub(super) fn validate(&mut self, read: impl Fn(&Value) -> Result<Schema, String>) -> Result<(), String> {
+        if let Some(fault) = self.fault.take() {
+            return Err(fault);
+        }
         let bare = read(&self.schema["allOf"][0])?;
         let types = match &bare.resolve(&bare.root).kind {
             Kind::Any => Types::NONE,
@@ -102,7 +99,7 @@ impl Refinement {
         }
         if let Some(default) = self.schema.get("default") {
             let fits = |schema: &Schema| arguments::is_valid(schema, &default.to_string(), 127);
-            // A type that is not written as it is read says nothing about the limits.
+            // A default that serializes to something its own type refuses cannot be compared with the limits.
             if fits(&bare) && !fits(&limited) {
                 return Err("its default breaks its limits".into());
             }
@@ -153,7 +150,7 @@ impl<T: Param> ShowsSource<T> for &Probe<T> {
     fn __default(&self, refinement: &mut Refinement, value: &T, source: &str) {
         let decode = |json: &str| T::take(&mut Arguments::new(json, &[], &[], true, &mut None));
         let is_same = |json: &&String| decode(json).is_some_and(|other| discriminant(value) == discriminant(&other));
-        // Every value of a struct has the same discriminant, so a match counts only as the one among several.
+        // Every value of a struct has the same discriminant, so a match counts only if it is the single one among several.
         if let [only] = refinement.choices.iter().filter(is_same).collect::<Vec<_>>()[..]
             && refinement.choices.len() > 1
         {

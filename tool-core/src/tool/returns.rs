@@ -56,13 +56,13 @@ fn from_json(json: serde_json::Result<String>) -> Outcome {
 }
 
 /// What is sent as it is, and not as JSON.
-pub trait Text {
+pub trait PlainText {
     fn into_text(self) -> String;
 }
 
 macro_rules! text {
     ($($type:ty),*) => {
-        $(impl Text for $type {
+        $(impl PlainText for $type {
             fn into_text(self) -> String {
                 str::to_owned(&self)
             }
@@ -77,19 +77,19 @@ macro_rules! text {
 }
 text!(&str, &String, Box<str>, Cow<'_, str>, Arc<str>, Rc<str>, Arc<String>);
 
-impl Text for String {
+impl PlainText for String {
     fn into_text(self) -> String {
         self
     }
 }
 
-impl Text for () {
+impl PlainText for () {
     fn into_text(self) -> String {
         "Done.".into()
     }
 }
 
-fn text_of<T: Text + Clone + 'static>(value: &dyn Any) -> Option<String> {
+fn text_of<T: PlainText + Clone + 'static>(value: &dyn Any) -> Option<String> {
     value.downcast_ref::<T>().cloned().map(T::into_text)
 }
 
@@ -99,12 +99,12 @@ fn text_of<T: Text + Clone + 'static>(value: &dyn Any) -> Option<String> {
     label = "the model could not read this error",
     note = "implement `std::fmt::Display` for `{Self}`, or return `String` as the error"
 )]
-pub trait Failure {
+pub trait DisplayError {
     fn message(&self) -> String;
 }
 
 #[diagnostic::do_not_recommend]
-impl<E: Display> Failure for E {
+impl<E: Display> DisplayError for E {
     fn message(&self) -> String {
         self.to_string()
     }
@@ -136,7 +136,7 @@ macro_rules! choice {
 
 choice!(IsResult, __shape, AsResult, impl<T, E> IsResult for Probe<Result<T, E>>);
 choice!(IsValue, __shape, AsValue, impl<T> IsValue for &Probe<T>);
-choice!(IsText, __value, AsText, impl<T: Text> IsText for Probe<T>);
+choice!(IsText, __value, AsText, impl<T: PlainText> IsText for Probe<T>);
 choice!(IsOutput, __value, AsOutput, impl<T> IsOutput for &Probe<T>);
 choice!(IsShared, __error, AsShared, impl<'a, E: Display + Into<Box<dyn Error + Send + Sync + 'a>>> IsShared for &&Probe<E>);
 // This one box converts into neither of the others.
@@ -150,7 +150,7 @@ pub trait HasNoSchema {
     }
 }
 
-impl<T: Text> HasNoSchema for &&Probe<T> {}
+impl<T: PlainText> HasNoSchema for &&Probe<T> {}
 impl<T> HasNoSchema for Probe<T> {}
 
 pub trait HasSchema {
@@ -185,7 +185,7 @@ impl AsValue {
 
 impl AsText {
     #[inline(always)]
-    pub fn send(self, text: impl Text) -> Outcome {
+    pub fn send(self, text: impl PlainText) -> Outcome {
         Outcome::success(text.into_text())
     }
 }
@@ -215,7 +215,7 @@ impl AsLocal {
 }
 
 impl AsFailure {
-    pub fn send(self, error: impl Failure) -> Outcome {
+    pub fn send(self, error: impl DisplayError) -> Outcome {
         Outcome::error(error.message())
     }
 }

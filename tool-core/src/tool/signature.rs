@@ -14,7 +14,7 @@ use super::job::Job;
 use super::refine::Refinement;
 use super::{StartFn, Tool, Toolset};
 use crate::decode::Decoder;
-use crate::schema::{self, Kind, Origin, Schema};
+use crate::schema::{self, Kind, Origin};
 use crate::{Error, ToolError, text};
 
 pub struct Signature {
@@ -59,7 +59,7 @@ pub type Built = Vec<Result<Tool, Error>>;
 pub trait Methods {
     fn tools(this: Arc<Self>) -> Built;
 
-    /// What generated code's `tools` calls. The bound stands here so that it is judged once.
+    /// What generated code's `tools` calls. The bound is here so that the compiler reports it only once.
     fn table(this: &Arc<Self>) -> Built
     where
         Self: Shared,
@@ -115,44 +115,22 @@ pub const fn first_repeat<const SLOTS: usize>(entries: &[(usize, &Declaration)])
     usize::MAX
 }
 
-/// What follows from a tool's parameters. [`Tool`] has a field for each.
-struct Inputs {
-    schema: Schema,
-    decoders: Vec<Decoder>,
-    defaulted: Vec<&'static Parameter>,
-    is_flat: bool,
-}
-
 impl Parameter {
-    fn blame(&self, reason: &str) -> String {
+    fn error(&self, reason: &str) -> String {
         format!("parameter `{}`: {reason}", self.name)
     }
 }
 
 impl Signature {
     fn build(&self, start: StartFn) -> Result<Tool, Error> {
-        let fail = |reason: String| Error::Tool(ToolError::invalid(self.name, reason));
-        let description = dedent(self.docs);
-        if description.is_empty() {
-            return Err(fail("its description is blank".into()));
-        }
-        let Inputs { schema, decoders, defaulted, is_flat } = self.inputs().map_err(fail)?;
-        Ok(Tool {
-            decoders: decoders.into(),
-            defaulted,
-            is_flat,
-            takes_whole: self.parameters.iter().any(|parameter| parameter.flatten),
-            read_only: self.read_only,
-            idempotent: self.idempotent,
-            confirm: self.confirm,
-            timeout: self.timeout,
-            strict: self.strict,
-            output: self.output,
-            ..Tool::new(self.name.into(), description, schema, start)
-        })
+        Ok(self.try_build(start).map_err(|reason| ToolError::invalid(self.name, reason))?)
     }
 
-    fn inputs(&self) -> Result<Inputs, String> {
+    fn try_build(&self, start: StartFn) -> Result<Tool, String> {
+        let description = dedent(self.docs);
+        if description.is_empty() {
+            return Err("its description is blank".into());
+        }
         let mut generator = SchemaGenerator::default();
         let mut described: Vec<(&Parameter, _)> = Vec::new();
         for row in self.parameters {
@@ -162,7 +140,7 @@ impl Signature {
                 }
                 Some(schema) => described.push((row, schema)),
                 None if row.flatten || row.refine.is_some() => {
-                    return Err(row.blame("the context is not in the schema, so it takes no `#[arg]`"));
+                    return Err(row.error("the context is not in the schema, so it takes no `#[arg]`"));
                 }
                 None => {}
             }
@@ -178,12 +156,23 @@ impl Signature {
         let finish = |schema, is_flat, has_defaults: bool| {
             let decoder = |(row, described): &(&Parameter, Described)| match described.is_scalar {
                 true => Ok(Decoder::default()),
-                false => (described.decoder)().map_err(|reason| row.blame(&reason)),
+                false => (described.decoder)().map_err(|reason| row.error(&reason)),
             };
             let decoders = described.iter().map(decoder).collect::<Result<Vec<_>, _>>()?;
             let has_defaults = has_defaults || decoders.iter().any(Decoder::has_defaults);
-            let defaulted = described.iter().map(|(row, _)| *row).filter(|_| has_defaults).collect();
-            Ok(Inputs { schema, decoders, defaulted, is_flat })
+            Ok(Tool {
+                decoders: decoders.into(),
+                defaulted: if has_defaults { described.iter().map(|(row, _)| *row).collect() } else { Vec::new() },
+                is_flat,
+                takes_whole: self.parameters.iter().any(|parameter| parameter.flatten),
+                read_only: self.read_only,
+                idempotent: self.idempotent,
+                confirm: self.confirm,
+                timeout: self.timeout,
+                strict: self.strict,
+                output: self.output,
+                ..Tool::new(self.name.into(), description, schema, start)
+            })
         };
         let (mut is_flat, mut has_defaults) = (true, false);
         for (row, Described { schema, optional, is_scalar, .. }) in &described {
@@ -197,11 +186,13 @@ impl Signature {
             let mut refinement = Refinement::new(schema, dedent(row.docs));
             if let Some(refine) = row.refine {
                 refine(&mut refinement);
-                refinement.judge(alone).map_err(|reason| row.blame(&reason))?;
+                refinement.validate(alone).map_err(|reason| row.error(&reason))?;
             }
             has_defaults |= refinement.has_default;
             is_flat &= *is_scalar && !refinement.has_limits();
-            required.extend((!optional && !refinement.has_default).then_some(row.name));
+            if !optional && !refinement.has_default {
+                required.push(row.name);
+            }
             rows.push((row.name, refinement.hides_default));
             properties.insert(row.name.into(), refinement.schema);
         }
@@ -210,7 +201,9 @@ impl Signature {
         )?;
         let Kind::Object(root) = &mut schema.root.kind else { return Err("no value fits a required parameter".into()) };
         root.properties.sort_by_key(|property| rows.iter().position(|(name, _)| *name == property.name));
-        root.properties.iter_mut().zip(rows).for_each(|(property, (_, hidden))| property.null_is_absent &= !hidden);
+        for (property, (_, hidden)) in root.properties.iter_mut().zip(rows) {
+            property.null_is_absent &= !hidden;
+        }
         finish(schema, is_flat, has_defaults)
     }
 }
@@ -226,7 +219,9 @@ fn dedent(docs: &[&str]) -> String {
             .skip(1)
             .all(|line| line.is_empty() || line.starts_with(' ') && line.trim_start().starts_with('*'))
     {
-        lines.iter_mut().skip(1).for_each(|line| *line = line.trim_start().strip_prefix('*').unwrap_or(line));
+        for line in lines.iter_mut().skip(1) {
+            *line = line.trim_start().strip_prefix('*').unwrap_or(line);
+        }
     }
     let indent = |line: &&str| line.len() - line.trim_start_matches([' ', '\t']).len();
     let shared = lines.iter().filter(|line| !line.is_empty()).map(indent).min().unwrap_or(0);

@@ -16,10 +16,10 @@ use crate::{Error, Note, ToolError, json};
 ///
 /// Make one with [`tools!`](crate::tools), with [`new`](Self::new) and [`with`](Self::with), or by collecting tools.
 #[derive(Clone, Default)]
-pub struct Toolset(pub(super) Arc<Inner>);
+pub struct Toolset(pub(super) Arc<ToolsetInner>);
 
 #[derive(Clone, Default)]
-pub(super) struct Inner {
+pub(super) struct ToolsetInner {
     tools: Vec<Tool>,
     /// Each tool's index, by its own name and by the one that providers are sent.
     index: FxHashMap<String, usize>,
@@ -56,7 +56,7 @@ impl Toolset {
     ///
     /// # Errors
     ///
-    /// [`Error::Tool`] for a name that is taken, or a declaration that the compiler could not judge.
+    /// [`Error::Tool`] for a name that is taken, or a declaration that the compiler could not check.
     pub fn with(mut self, tools: impl IntoTools) -> Result<Self, Error> {
         tools.add_to(&mut self)?;
         Ok(self)
@@ -102,7 +102,7 @@ impl Toolset {
         let inner = self.edit();
         inner.tools.retain(|tool| keep(tool));
         inner.index =
-            inner.tools.iter().enumerate().flat_map(|(place, tool)| names(tool).map(|name| (name, place))).collect();
+            inner.tools.iter().enumerate().flat_map(|(index, tool)| names(tool).map(|name| (name, index))).collect();
         self
     }
 
@@ -163,7 +163,7 @@ impl Toolset {
     /// The tool with this name.
     #[inline]
     pub fn get(&self, name: &str) -> Option<&Tool> {
-        self.0.index.get(name).map(|place| &self.0.tools[*place])
+        self.0.index.get(name).map(|index| &self.0.tools[*index])
     }
 
     /// The tools, in the order they were added.
@@ -179,7 +179,7 @@ impl Toolset {
         self.0.budget
     }
 
-    pub(super) fn edit(&mut self) -> &mut Inner {
+    pub(super) fn edit(&mut self) -> &mut ToolsetInner {
         let inner = Arc::make_mut(&mut self.0);
         inner.lists = Arc::default();
         inner

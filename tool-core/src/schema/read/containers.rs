@@ -1,12 +1,12 @@
-//! Reading arrays and objects, each with its strict spelling where it needs another.
+//! Reading arrays and objects, each with its strict form where it needs another.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::sync::Arc;
 
 use serde_json::{Map, Value};
 
-use super::{Origin, Reader, Reading};
-use crate::schema::parts::{Part, Parts, list};
+use super::{Origin, ReadMode, Reader};
+use crate::schema::parts::{Parts, Subschema, list};
 use crate::schema::{Array, Kind, Node, Object, Property, Size, Text, keywords};
 use crate::text;
 
@@ -35,8 +35,8 @@ impl<'a> Reader<'a> {
         let unique = parts.all("uniqueItems").any(|flag| flag == true);
         let is_tuple = count > 0 && size == Size { min: count, max: Some(count) };
         let named = positions.iter().enumerate().map(|(index, node)| (index.to_string(), node.clone()));
-        let respelled = is_tuple.then(|| Node::record(named));
-        Ok(Kind::Array(Box::new(Array { positions, items, size, unique, respelled })))
+        let strict_form = is_tuple.then(|| Node::record(named));
+        Ok(Kind::Array(Box::new(Array { positions, items, size, unique, strict_form })))
     }
 
     pub(super) fn object(&mut self, parts: &Parts<'a>) -> Result<Kind, String> {
@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
             patterns.entry(source).or_default().push(schema);
         }
         self.has_key_patterns |= !patterns.is_empty();
-        self.crossed_patterns(parts, &patterns.keys().copied().collect::<Vec<_>>())?;
+        self.note_crossed_patterns(parts, &patterns.keys().copied().collect::<Vec<_>>())?;
         for (source, schemas) in patterns {
             self.weight = self.weight.saturating_add(source.len());
             let pattern = self.pattern(source)?;
@@ -74,7 +74,7 @@ impl<'a> Reader<'a> {
         if object.properties.iter().any(|property| property.required && property.node.is_impossible()) {
             return Ok(Kind::Never);
         }
-        if self.reading != Reading::ToTheLetter {
+        if self.mode != ReadMode::Literal {
             give_aliases(&mut object.properties);
         }
 
@@ -85,7 +85,7 @@ impl<'a> Reader<'a> {
         object.drops_others = self.schema.origin == Origin::Rust && others.is_empty();
         // An object that lists properties and is silent about the rest is taken to have no more.
         let is_closed = !listed.is_empty()
-            && self.reading != Reading::ToTheLetter
+            && self.mode != ReadMode::Literal
             && !self.may_have_unlisted(parts, &seen.into_iter().copied().collect());
         if !others.is_empty() || !is_closed {
             object.others = Some(Arc::new(self.node(others)?)).filter(|node| !node.is_impossible());
@@ -93,7 +93,7 @@ impl<'a> Reader<'a> {
         if parts.all("propertyNames").any(|names| *names != *STRING) {
             object.keys = Some(self.node(parts.all("propertyNames").chain([&*STRING]))?);
         }
-        object.respelled = as_pairs(&object);
+        object.strict_form = as_pairs(&object);
         Ok(Kind::Object(Box::new(object)))
     }
 
@@ -105,11 +105,11 @@ impl<'a> Reader<'a> {
         object: &Object,
         unevaluated: &[&'a Value],
     ) -> Result<Property, String> {
-        self.pay(name.len() + 1)?;
+        self.spend(name.len() + 1)?;
         // Each part tries each pattern on the name.
-        self.pay(object.work_to_match((name.len() + 1).saturating_mul(parts.list.len())))?;
-        let own = |part: &Part<'a>| {
-            let matching = object.patterns.iter().filter(|(pattern, _)| pattern.can_run() && pattern.admits(name));
+        self.spend(object.work_to_match((name.len() + 1).saturating_mul(parts.list.len())))?;
+        let own = |part: &Subschema<'a>| {
+            let matching = object.patterns.iter().filter(|(pattern, _)| pattern.can_run() && pattern.accepts(name));
             let matching =
                 matching.filter_map(|(pattern, _)| part.keywords.get("patternProperties")?.get(&pattern.source));
             let listed = part.keywords.get("properties").and_then(|properties| properties.get(name));
@@ -139,7 +139,7 @@ impl<'a> Reader<'a> {
     }
 
     fn field(&mut self, schemas: Vec<&'a Value>) -> Result<Arc<Node>, String> {
-        if self.reading != Reading::Variants {
+        if self.mode != ReadMode::Variants {
             return self.node(schemas).map(Arc::new);
         }
         let key: Vec<_> = schemas.iter().map(|schema| std::ptr::from_ref(*schema)).collect();
@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
 }
 
 /// A part's schemas for the first items of an array, and for the rest. Older drafts name them differently.
-fn layout<'a>(part: &Part<'a>) -> Result<(&'a [Value], Option<&'a Value>), String> {
+fn layout<'a>(part: &Subschema<'a>) -> Result<(&'a [Value], Option<&'a Value>), String> {
     let get = |keyword| part.keywords.get(keyword);
     Ok(match (get("prefixItems"), get("items")) {
         (_, Some(Value::Array(positions))) => (positions, get("additionalItems")),

@@ -4,9 +4,9 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Origin, Reader, Reading};
+use super::{Origin, ReadMode, Reader};
 use crate::schema::enforce::Constraint;
-use crate::schema::parts::{Part, Parts};
+use crate::schema::parts::{Parts, Subschema};
 use crate::schema::{Draft, Gap, Node, Types, keywords};
 use crate::{json, text};
 
@@ -38,13 +38,13 @@ const INTRODUCED: [(&str, Draft); 5] = [
 impl<'a> Reader<'a> {
     pub(super) fn gap(&mut self, constraint: impl Into<Constraint>, error: Option<String>) -> Result<(), String> {
         let path = self.path.join(".");
-        self.pay(path.len())?;
+        self.spend(path.len())?;
         self.schema.gaps.push(Gap { constraint: constraint.into(), path: text::excerpt(&path, 200).into(), error });
         Ok(())
     }
 
     /// Notes the keywords that the model has no place for, and shows them in the node's description.
-    pub(super) fn unmodelled(&mut self, node: &mut Node, parts: &Parts, types: Types) -> Result<(), String> {
+    pub(super) fn note_unmodelled(&mut self, node: &mut Node, parts: &Parts, types: Types) -> Result<(), String> {
         for keyword in UNMODELLED {
             for value in parts.all(keyword) {
                 node.hints.push((keyword, json::sorted(value)));
@@ -57,8 +57,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    /// Notes what these parts mean otherwise than we read it, because of the document's draft or its `$id`s.
-    pub(super) fn misread(&mut self, parts: &Parts) -> Result<(), String> {
+    /// Notes where our reading of these parts is wrong, because of the document's draft or its `$id`s.
+    pub(super) fn note_draft_gaps(&mut self, parts: &Parts) -> Result<(), String> {
         let draft = self.document.draft;
         for part in &parts.list {
             let has = |keyword: &str| part.keywords.contains_key(keyword);
@@ -70,25 +70,25 @@ impl<'a> Reader<'a> {
             {
                 self.gap("`prefixItems` beside an older draft's `items`", None)?;
             }
-            // To enforce what a draft ignores only refuses more, except where branches are counted.
+            // Enforcing a keyword that the draft ignores is safe, except where `oneOf` counts the matches.
             let has_ignored = || {
                 INTRODUCED.iter().any(|(keyword, since)| draft < *since && has(keyword))
                     || (draft <= Draft::V7 && has("$ref") && (part.constrains() || has("allOf")))
             };
-            if self.reading == Reading::ToTheLetter && has_ignored() {
+            if self.mode == ReadMode::Literal && has_ignored() {
                 self.gap("`oneOf` with a keyword that the draft in `$schema` ignores", None)?;
             }
         }
         Ok(())
     }
 
-    /// Notes what only the whole schema shows.
-    pub(super) fn last_gaps(&mut self) -> Result<(), String> {
+    /// Notes the gaps that depend on the whole schema.
+    pub(super) fn note_document_gaps(&mut self) -> Result<(), String> {
         if self.document.draft == Draft::V3 {
             self.gap("the draft in `$schema`", Some("it is older than draft 4".into()))?;
         }
-        // A match that is given up counts as none. Under these two keywords, that could let a value through.
-        let counts_matches = self.has_key_patterns || self.schema.has_one_of || self.reading == Reading::WithoutOneOf;
+        // Hitting the backtracking limit counts as no match, which under these keywords could let a value through.
+        let counts_matches = self.has_key_patterns || self.schema.has_one_of || self.mode == ReadMode::WithoutOneOf;
         if self.backtracks && counts_matches && self.schema.origin == Origin::RunTime {
             self.gap("`oneOf` or `patternProperties` in a schema with a pattern that backtracks", None)?;
         }
@@ -96,8 +96,8 @@ impl<'a> Reader<'a> {
     }
 
     /// Notes a pattern of one part that would take keys away from the `additionalProperties` of another.
-    pub(super) fn crossed_patterns(&mut self, parts: &Parts, sources: &[&str]) -> Result<(), String> {
-        let is_crossed = |part: &Part| {
+    pub(super) fn note_crossed_patterns(&mut self, parts: &Parts, sources: &[&str]) -> Result<(), String> {
+        let is_crossed = |part: &Subschema| {
             let is_own = |source| part.keywords.get("patternProperties").is_some_and(|own| own.get(source).is_some());
             part.keywords.get("additionalProperties").is_some_and(|others| others != true)
                 && !sources.iter().all(is_own)
@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
         let holder = parts.list.iter().position(|part| part.keywords.contains_key(keyword));
         // schemars writes the keyword for flattened fields, and means the merged reading.
         let Some(holder) = holder.filter(|_| self.schema.origin == Origin::RunTime) else { return Ok(schemas) };
-        let is_plain = |(index, part): (usize, &Part)| {
+        let is_plain = |(index, part): (usize, &Subschema)| {
             let has = |keyword: &&str| part.keywords.contains_key(*keyword);
             let is_conditional = part.is_unfollowed || ["anyOf", "oneOf"].iter().chain(&UNMODELLED).any(has);
             if parts.is_within(index, holder) { !is_conditional } else { !evaluating.iter().any(has) }
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
 
     /// Whether something that the model does not hold, such as a `then`, may ask for a key that is not `listed`.
     pub(super) fn may_have_unlisted(&self, parts: &Parts, listed: &BTreeSet<&str>) -> bool {
-        let asks = |part: &Part| {
+        let asks = |part: &Subschema| {
             let mut unmodelled = part.keywords.iter().filter(|(keyword, _)| UNMODELLED.contains(&keyword.as_str()));
             part.is_unfollowed || unmodelled.any(|(keyword, value)| names_unlisted(keyword, value, listed))
         };

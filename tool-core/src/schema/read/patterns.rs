@@ -23,13 +23,13 @@ impl Reader<'_> {
 
     /// The engine and the memory that it may take. The inner error says why `regex-lite` cannot run the pattern.
     fn compile_lite(&mut self, source: &str) -> Result<Result<(Engine, usize), String>, String> {
-        self.pay(source.len())?;
+        self.spend(source.len())?;
         let written = match for_regex_lite(source, self.schema.origin) {
             Ok(written) => written,
             Err(reason) => return Ok(Err(reason.into())),
         };
         for (memory, work) in SIZES {
-            self.pay(work + written.len())?;
+            self.spend(work + written.len())?;
             match RegexBuilder::new(&written).size_limit(memory).build() {
                 Ok(regex) => return Ok(Ok((Engine::Lite(regex), memory))),
                 Err(error) if error.to_string().contains("size limit") => {}
@@ -42,7 +42,7 @@ impl Reader<'_> {
     #[cfg(feature = "jsonschema")]
     fn compile_full(&mut self, source: &str, what: &str, reason: &str) -> Result<(Engine, usize), String> {
         let [_, (medium, _), (large, work)] = SIZES;
-        self.pay(work)?;
+        self.spend(work)?;
         let Some((validator, backtracks)) = crate::schema::validator::for_pattern(source) else {
             let reason = format!("{reason}, and the `jsonschema` crate cannot compile it either");
             return self.gap(what, Some(reason)).map(|()| (Engine::None, 0));

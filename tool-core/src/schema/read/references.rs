@@ -11,7 +11,7 @@ const LARGE: usize = 600;
 const MAX_CHAIN: usize = 12;
 
 #[derive(Default)]
-pub(super) struct Usage {
+pub(super) struct DefinitionUse {
     count: usize,
     /// `None` while the definition is being read.
     weight: Option<usize>,
@@ -25,9 +25,9 @@ impl<'a> Reader<'a> {
         if index == fresh {
             let name = text::to_name(reference.rsplit('/').next().unwrap_or_default(), 48);
             self.schema.definitions.push(Definition { name, ..Definition::default() });
-            self.usage.push(Usage::default());
+            self.usage.push(DefinitionUse::default());
             let outer = std::mem::take(&mut self.weight);
-            self.pay_for(parts, |part| part.referred)?;
+            self.spend_on_node(parts, |part| part.referred)?;
             let mut node = self.shape(parts)?;
             self.annotate(&mut node, parts, true);
             self.schema.definitions[index].node = node;
@@ -46,7 +46,7 @@ impl<'a> Reader<'a> {
         let mut names = std::collections::HashSet::new();
         let mut chains = vec![None; self.usage.len()];
         for (index, usage) in self.usage.iter().enumerate() {
-            settle(&mut schema, &mut chains, index, 0)?;
+            resolve_types(&mut schema, &mut chains, index, 0)?;
             let definition = &mut schema.definitions[index];
             definition.inline = !definition.recursive && (usage.count == 1 || usage.weight <= Some(LARGE));
             while !definition.inline && !names.insert(definition.name.clone()) {
@@ -59,7 +59,12 @@ impl<'a> Reader<'a> {
 }
 
 /// Works out a definition's types, and returns the length of the chain that starts at it.
-fn settle(schema: &mut Schema, chains: &mut [Option<usize>], index: usize, above: usize) -> Result<usize, String> {
+fn resolve_types(
+    schema: &mut Schema,
+    chains: &mut [Option<usize>],
+    index: usize,
+    above: usize,
+) -> Result<usize, String> {
     if above + chains[index].unwrap_or(0) > MAX_CHAIN {
         return Err(format!("`$ref` and unions form a loop, or a chain of more than {MAX_CHAIN} steps"));
     }
@@ -70,7 +75,7 @@ fn settle(schema: &mut Schema, chains: &mut [Option<usize>], index: usize, above
     references(&schema.definitions[index].node, 1, &mut next);
     let mut length = 0;
     for (target, steps) in next {
-        length = length.max(steps + settle(schema, chains, target, above + steps)?);
+        length = length.max(steps + resolve_types(schema, chains, target, above + steps)?);
     }
     schema.definitions[index].types = schema.types(&schema.definitions[index].node);
     chains[index] = Some(length);

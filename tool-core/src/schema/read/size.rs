@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Reader;
 use super::gaps::UNMODELLED;
-use crate::schema::parts::{Part, Parts};
+use crate::schema::parts::{Parts, Subschema};
 
 const MAX_WORK: usize = 10_000_000;
 /// The work for one schema object, apart from its data.
@@ -18,7 +18,7 @@ const DATA: [&str; 9] =
     ["const", "default", "description", "enum", "examples", "format", "pattern", "required", "title"];
 
 impl Reader<'_> {
-    pub(super) fn pay(&mut self, work: usize) -> Result<(), String> {
+    pub(super) fn spend(&mut self, work: usize) -> Result<(), String> {
         self.work = self.work.saturating_add(work);
         if self.work > MAX_WORK {
             return Err("the schema is too large once `$ref`, `allOf` and unions are multiplied out".into());
@@ -26,8 +26,8 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Pays for one node, and for the data of the parts that are `copied` into it.
-    pub(super) fn pay_for(&mut self, parts: &Parts, copied: impl Fn(&Part) -> bool) -> Result<(), String> {
+    /// Counts the work for one node, and for the data of the parts that are `copied` into it.
+    pub(super) fn spend_on_node(&mut self, parts: &Parts, copied: impl Fn(&Subschema) -> bool) -> Result<(), String> {
         let keywords = parts.list.iter().filter(|part| copied(part)).flat_map(|part| part.keywords);
         let (mut data, mut count) = (0, 0);
         for (keyword, value) in keywords {
@@ -37,7 +37,7 @@ impl Reader<'_> {
             }
         }
         self.weight = self.weight.saturating_add(30 + data);
-        self.pay(PART * parts.list.len().max(1) + parts.followed + count + data)
+        self.spend(PART * parts.list.len().max(1) + parts.followed + count + data)
     }
 }
 
@@ -51,7 +51,7 @@ fn bytes(value: &Value) -> usize {
     }
 }
 
-/// The document, if it is shallow enough for recursion. Any other is taken apart, since dropping it would recurse.
+/// Returns the document if it is shallow enough to recurse over. A deeper one is dropped in a loop, to spare the stack.
 pub(crate) fn shallow(document: Value) -> Result<Value, String> {
     if fits(&document, MAX_JSON_DEPTH) {
         return Ok(document);

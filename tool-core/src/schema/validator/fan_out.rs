@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::schema::document::Document;
+use crate::schema::document::SchemaDocument;
 
 /// How many schemas may lie inside one another and apply to the same value.
 const MAX_CHAIN: usize = 24;
@@ -32,7 +32,7 @@ const DESCENDING: [&str; 9] = [
 /// By how much each level of a value may multiply the schemas that apply to it. Only references make them multiply.
 pub(super) fn measure(root: &Value) -> Result<usize, String> {
     let mut measure =
-        Measure { document: Document::new(root), visits: 0, has_references: false, unfollowed: HashSet::new() };
+        Measure { document: SchemaDocument::new(root), visits: 0, has_references: false, unfollowed: HashSet::new() };
     let (mut pending, mut most) = (vec![root], 1);
     // Every object is measured, since a `$ref` can make a schema of any.
     while let Some(value) = pending.pop() {
@@ -49,7 +49,7 @@ pub(super) fn measure(root: &Value) -> Result<usize, String> {
 }
 
 struct Measure<'a> {
-    document: Document<'a>,
+    document: SchemaDocument<'a>,
     visits: usize,
     has_references: bool,
     unfollowed: HashSet<String>,
