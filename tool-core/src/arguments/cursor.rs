@@ -219,3 +219,11 @@ pub(super) fn member_path(object: &str, key: &str) -> String {
         None => format!("{object}[{}]", text::excerpt(key, 66)),
     }
 }
+
+/// The numbers in valid JSON text, as they are written.
+#[cfg(any(feature = "jsonschema", feature = "mcp"))]
+pub(crate) fn numbers(json: &str) -> impl Iterator<Item = &str> {
+    let words = json::pieces(json).filter(|piece| !piece.starts_with('"'));
+    let words = words.flat_map(|piece| piece.split(|c: char| c.is_whitespace() || "[]{}:,".contains(c)));
+    words.filter(|word| word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
+}

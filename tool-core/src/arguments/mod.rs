@@ -20,6 +20,8 @@ use crate::schema::{Node, Schema, SecondCheck, WRAPPER};
 use cursor::Halt;
 use walk::{MAX_UNIONS, Walk};
 
+#[cfg(feature = "mcp")]
+pub(crate) use cursor::numbers;
 pub(crate) use faults::Faults;
 pub(crate) use flat::locate;
 pub(crate) use tree::Tree;

@@ -4,9 +4,9 @@ use jsonschema::ValidationError;
 use jsonschema::error::{TypeKind, ValidationErrorKind as Kind};
 use serde_json::Value;
 
-use super::cursor::{Cursor, member_path, path_to};
+use super::cursor::{member_path, numbers, path_to};
 use super::faults::{self, Faults};
-use crate::schema::{Compiled, Decimal};
+use crate::schema::{Compiled, Decimal, children};
 use crate::{json, text};
 
 /// The most visits to values that listing the faults may take. The crate explains every branch of every union.
@@ -15,9 +15,9 @@ const MAX_VISITS: usize = 50_000;
 /// Checks text that is known to be JSON. `root` is the path to it.
 pub(super) fn check(schema: &Compiled, json: &str, root: &str) -> Result<(), Faults> {
     let mut faults = Faults::default();
-    if let Some((offset, number)) = first_inexact_number(json) {
+    if let Some(number) = numbers(json).find(|number| is_inexact(number)) {
         let words = faults::mismatch("a number that a 64-bit integer or float holds exactly", number);
-        faults.add(&path_to(json, offset, root), &words);
+        faults.add(&path_to(json, text::offset(json, number), root), &words);
         return Err(faults);
     }
     let value: Value = serde_json::from_str(json).map_err(|error| Faults::syntax(&error))?;
@@ -39,30 +39,13 @@ pub(super) fn check(schema: &Compiled, json: &str, root: &str) -> Result<(), Fau
 
 /// How often a value and all that it holds may be visited.
 fn visits(value: &Value, fan_out: usize) -> usize {
-    let members = value.as_object().into_iter().flat_map(|members| members.values());
-    let inner = members.chain(value.as_array().into_iter().flatten()).map(|inner| visits(inner, fan_out));
-    inner.fold(1, usize::saturating_add).saturating_mul(fan_out)
+    children(value).map(|inner| visits(inner, fan_out)).fold(1, usize::saturating_add).saturating_mul(fan_out)
 }
 
-/// The first number that the crate would round before validating it, and where it starts.
-fn first_inexact_number(json: &str) -> Option<(usize, &str)> {
-    let mut cursor = Cursor { text: json, at: 0 };
-    while let Some(byte) = cursor.peek() {
-        let start = cursor.at;
-        if byte == b'"' {
-            cursor.skip_string().ok()?;
-        } else if let Some((value, length)) = Decimal::read(cursor.rest()) {
-            cursor.at += length;
-            let number = cursor.since(start);
-            let survives = |float: f64| Decimal::parse(&format!("{float:e}")) == Some(value);
-            if number.parse::<i64>().is_err() && number.parse::<u64>().is_err() && !number.parse().is_ok_and(survives) {
-                return Some((start, number));
-            }
-        } else {
-            cursor.at += 1;
-        }
-    }
-    None
+/// Whether the crate would round a number before validating it.
+fn is_inexact(number: &str) -> bool {
+    let survives = |float: f64| Decimal::parse(&format!("{float:e}")) == Decimal::parse(number);
+    number.parse::<i64>().is_err() && number.parse::<u64>().is_err() && !number.parse().is_ok_and(survives)
 }
 
 /// A JSON pointer into `value` as a path, such as `rows[0].qty`.

@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::collections::HashSet;
 
 use super::observe::observe;
-use super::predict::{Prediction, TooCostly};
+use super::predict::Prediction;
 use super::{Decode, DecodeError};
 use crate::arguments::Tree;
 use crate::schema::{Kind, Node, SHORT};
@@ -76,7 +76,7 @@ impl<'a> Copies<'a> {
     }
 
     /// Decodes the value at a location as `json`, with as little of the surrounding input as the type accepts.
-    pub fn original(&mut self, location: &Location<'_, 'a>, json: &str) -> Result<Attempt, TooCostly> {
+    pub fn original(&mut self, location: &Location<'_, 'a>, json: &str) -> Result<Attempt, DecodeError> {
         let cut = self.decode(&self.surround(location, json.into(), true), true)?;
         if cut.has_failed { self.decode(self.root.text, false) } else { Ok(cut) }
     }
@@ -87,17 +87,17 @@ impl<'a> Copies<'a> {
         location: &Location<'_, 'a>,
         entries: &[String],
         original: &Attempt,
-    ) -> Result<Attempt, TooCostly> {
+    ) -> Result<Attempt, DecodeError> {
         self.decode(&self.surround(location, location.value.with_entries(entries), original.is_cut), original.is_cut)
     }
 
     /// Whether the container at a location decodes with other entries, without even a swallowed error.
-    pub fn is_clean(&mut self, location: &Location<'_, 'a>, entries: &[String]) -> Result<bool, TooCostly> {
+    pub fn is_clean(&mut self, location: &Location<'_, 'a>, entries: &[String]) -> Result<bool, DecodeError> {
         Ok(self.decode(&self.surround(location, location.value.with_entries(entries), true), true)?.errors.is_empty())
     }
 
-    pub fn decode(&mut self, json: &str, is_cut: bool) -> Result<Attempt, TooCostly> {
-        self.work_left = self.work_left.checked_sub(json.len()).ok_or(TooCostly)?;
+    pub fn decode(&mut self, json: &str, is_cut: bool) -> Result<Attempt, DecodeError> {
+        self.work_left = self.work_left.checked_sub(json.len()).ok_or(DecodeError::TooCostly)?;
         let (result, log) = observe(true, || (self.decode)(json));
         let mut errors = log.messages.unwrap_or_default();
         errors.extend(result.as_ref().err().map(ToString::to_string));

@@ -33,7 +33,7 @@ use crate::schema::{self, Decimal, Kind, NumberType, Schema, Types};
 use crate::text;
 use copies::Copies;
 use observe::{Errors, Observations, observe};
-use predict::{Forecast, Prediction, TooCostly};
+use predict::{Forecast, Prediction};
 use probe::{KeysToProbe, Prober};
 
 pub(crate) use defaults::Filled;
@@ -46,13 +46,8 @@ enum DecodeError {
     Serde(serde_json::Error),
     /// Where a value starts in the input, and what is wrong with it.
     At(usize, String),
+    /// serde, or probing it, would take too long.
     TooCostly,
-}
-
-impl From<TooCostly> for DecodeError {
-    fn from(_: TooCostly) -> Self {
-        Self::TooCostly
-    }
 }
 
 /// What is needed to decode one type. The default is for a type that needs no check beyond the checker.

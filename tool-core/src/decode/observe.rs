@@ -54,19 +54,13 @@ pub(super) fn observe<T>(with_messages: bool, work: impl FnOnce() -> T) -> (T, O
 #[inline(always)]
 pub(crate) fn from_str<T: DeserializeOwned>(json: &str) -> serde_json::Result<T> {
     let mut reader = serde_json::Deserializer::from_str(json);
-    let value = T::deserialize(Observed(&mut reader)).map_err(Observed::into_inner)?;
+    let value = T::deserialize(Observed(&mut reader)).map_err(|error| error.0)?;
     reader.end().map(|()| value)
 }
 
 /// Wraps a deserializer, all that it hands to a visitor, and its error.
 #[derive(Debug)]
 struct Observed<T>(T);
-
-impl<T> Observed<T> {
-    fn into_inner(self) -> T {
-        self.0
-    }
-}
 
 fn logged<E: de::Error>(error: E, missing: Option<&'static str>) -> Observed<E> {
     log_error(&error, missing);
@@ -187,7 +181,7 @@ macro_rules! visit {
         })*
         $(#[inline]
         fn $container<A: $access<'de>>(self, access: A) -> Result<V::Value, A::Error> {
-            self.0.$container(Observed(access)).map_err(Observed::into_inner)
+            self.0.$container(Observed(access)).map_err(|error| error.0)
         })*
     };
 }
@@ -225,7 +219,7 @@ impl<'de, S: DeserializeSeed<'de>> DeserializeSeed<'de> for Observed<S> {
 
     #[inline]
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<S::Value, D::Error> {
-        self.0.deserialize(Observed(deserializer)).map_err(Observed::into_inner)
+        self.0.deserialize(Observed(deserializer)).map_err(|error| error.0)
     }
 }
 

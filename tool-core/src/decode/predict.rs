@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::DecodeError;
 use super::observe::{Errors, POISON};
 use crate::arguments::Tree;
 use crate::json;
@@ -19,9 +20,6 @@ const WORK: (usize, usize) = (20_000, 100);
 
 /// Copying this many values to a buffer is one unit of work.
 const COPIED: usize = 4;
-
-/// serde would take too long.
-pub(super) struct TooCostly;
 
 /// What serde makes of a value as one type, best first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,7 +71,7 @@ pub(super) struct Prediction<'s> {
 /// The fields that a struct shares with each variant of an enum flattened into it. serde decodes them only once.
 type SharedFields<'s> = Vec<(*const Node, Fit<'s>, Forecast<'s>)>;
 
-type FitResult<'s> = Result<Fit<'s>, TooCostly>;
+type FitResult<'s> = Result<Fit<'s>, DecodeError>;
 
 impl<'s> Forecast<'s> {
     fn add(&mut self, other: &Self) {
@@ -101,7 +99,7 @@ impl<'s> Forecast<'s> {
 }
 
 impl<'s> Prediction<'s> {
-    pub fn new(schema: &'s Schema, value: &Tree) -> Result<Self, TooCostly> {
+    pub fn new(schema: &'s Schema, value: &Tree) -> Result<Self, DecodeError> {
         let work_left = WORK.0 + WORK.1 * value.size;
         let mut prediction = Self { schema, forecast: Forecast::default(), choices: FxHashMap::default(), work_left };
         // The error that ends a decoding counts too.
@@ -123,8 +121,8 @@ impl<'s> Prediction<'s> {
         (node, choices)
     }
 
-    fn spend(&mut self, work: usize) -> Result<(), TooCostly> {
-        self.work_left = self.work_left.checked_sub(work).ok_or(TooCostly)?;
+    fn spend(&mut self, work: usize) -> Result<(), DecodeError> {
+        self.work_left = self.work_left.checked_sub(work).ok_or(DecodeError::TooCostly)?;
         Ok(())
     }
 
@@ -132,7 +130,7 @@ impl<'s> Prediction<'s> {
     fn isolated(
         &mut self,
         attempt: impl FnOnce(&mut Self) -> FitResult<'s>,
-    ) -> Result<(Fit<'s>, Forecast<'s>), TooCostly> {
+    ) -> Result<(Fit<'s>, Forecast<'s>), DecodeError> {
         let outer = take(&mut self.forecast);
         let fit = attempt(self)?;
         Ok((fit, std::mem::replace(&mut self.forecast, outer)))

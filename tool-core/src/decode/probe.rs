@@ -10,7 +10,7 @@ use rustc_hash::FxHashSet;
 use super::DecodeError;
 use super::copies::{Attempt, Copies, Location};
 use super::observe::POISON;
-use super::predict::{Prediction, TooCostly};
+use super::predict::Prediction;
 use super::spelling::Spelling;
 use crate::arguments::Tree;
 use crate::schema::{Kind, Node, Object, Property, Types};
@@ -81,11 +81,12 @@ impl<'a> Prober<'a> {
     }
 
     /// How many more errors serde makes in decoding a value than it would on the way to the variant that is meant.
-    fn excess_errors(&mut self, location: &Location<'_, 'a>) -> Result<isize, TooCostly> {
+    fn excess_errors(&mut self, location: &Location<'_, 'a>) -> Result<isize, DecodeError> {
         let is_cut = self.copies.original(location, location.value.text)?.is_cut;
         let mut excess = |json: &str| {
             let copy = self.copies.surround(location, json.into(), is_cut);
-            let prediction = Prediction::new(self.copies.prediction.schema, &Tree::parse(&copy).ok_or(TooCostly)?)?;
+            let prediction =
+                Prediction::new(self.copies.prediction.schema, &Tree::parse(&copy).ok_or(DecodeError::TooCostly)?)?;
             Ok(self.copies.decode(&copy, is_cut)?.others as isize - prediction.forecast.errors.others as isize)
         };
         // The value's neighbours may add errors of their own. A copy with poison in its place shows how many.
@@ -176,7 +177,7 @@ impl<'a> Prober<'a> {
         // A map takes a key twice. A field that the schema hides, or that has the key as its alias, does not.
         let mut has_field = |members: &[&Tree]| {
             let repeated = self.copies.changed(location, &twice(members), &original)?;
-            Ok::<_, TooCostly>(repeated.is_worse_than(&original) && repeated.says("duplicate field"))
+            Ok::<_, DecodeError>(repeated.is_worse_than(&original) && repeated.says("duplicate field"))
         };
         if has_field(&unlisted)? {
             let counts: Vec<_> = (1..unlisted.len()).collect();

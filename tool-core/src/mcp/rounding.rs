@@ -4,6 +4,8 @@ use std::collections::HashSet;
 
 use serde_json::{Number, Value};
 
+use crate::arguments::numbers;
+
 /// From here on, an `f64` does not hold every whole number.
 const INEXACT: f64 = (1_u64 << f64::MANTISSA_DIGITS) as f64;
 
@@ -24,10 +26,4 @@ pub(super) fn exact_value(json: &str) -> Option<Value> {
     let is_kept = |number: &str| number.parse::<Number>().is_ok_and(|parsed| parsed.to_string() == number);
     let is_exact = numbers(json).all(|number| number.contains(['.', 'e', 'E']) || is_kept(number));
     serde_json::from_str(json).ok().filter(|_| is_exact)
-}
-
-fn numbers(json: &str) -> impl Iterator<Item = &str> {
-    let words = crate::json::pieces(json).filter(|piece| !piece.starts_with('"'));
-    let words = words.flat_map(|piece| piece.split(|c: char| c.is_whitespace() || "[]{}:,".contains(c)));
-    words.filter(|word| word.starts_with(|c: char| c == '-' || c.is_ascii_digit()))
 }

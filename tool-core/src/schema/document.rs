@@ -58,9 +58,9 @@ impl<'a> SchemaDocument<'a> {
             if is_rebased && members.contains_key("$ref") {
                 self.rebased.insert(members);
             }
-            members.values().for_each(|member| self.scan(member, is_rebased));
-        } else if let Value::Array(items) = value {
-            items.iter().for_each(|item| self.scan(item, is_rebased));
+        }
+        for child in children(value) {
+            self.scan(child, is_rebased);
         }
     }
 
@@ -78,4 +78,9 @@ impl<'a> SchemaDocument<'a> {
         }
         Ok(target)
     }
+}
+
+/// An array's items or an object's values.
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values))
 }

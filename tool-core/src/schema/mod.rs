@@ -24,7 +24,7 @@ use serde_json::Value;
 
 pub(crate) use choices::{Choice, Choices, canonical};
 pub(crate) use decimal::Decimal;
-pub(crate) use document::Draft;
+pub(crate) use document::{Draft, children};
 pub(crate) use enforce::{Gap, SecondCheck};
 pub(crate) use pattern::Pattern;
 pub(crate) use read::{Origin, read, read_model, read_variants, shallow};

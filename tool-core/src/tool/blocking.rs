@@ -16,7 +16,7 @@ const CANCELLED: &str = "Not started: the call was cancelled while it waited for
 
 /// A decoded call to a sync tool.
 pub(super) struct Blocking {
-    function: Box<dyn FnOnce() -> Outcome + Send>,
+    pub function: Box<dyn FnOnce() -> Outcome + Send>,
     pub queued: Queued,
 }
 
@@ -37,10 +37,6 @@ impl Queued {
 }
 
 impl Blocking {
-    pub fn new(function: Box<dyn FnOnce() -> Outcome + Send>) -> Self {
-        Self { function, queued: Queued::default() }
-    }
-
     /// Runs the function, unless the call is withdrawn or its context is cancelled before it gets a thread.
     pub async fn run(self, context: Option<Context>) -> Outcome {
         let Ok(runtime) = Handle::try_current() else {

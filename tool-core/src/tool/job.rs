@@ -76,7 +76,7 @@ impl Job {
 
     /// The job of a function that may block.
     pub fn blocking(function: impl FnOnce() -> Outcome + Send + 'static) -> Self {
-        Self(JobKind::Blocking(Box::new(Blocking::new(Box::new(function)))))
+        Self(JobKind::Blocking(Box::new(Blocking { function: Box::new(function), queued: Queued::default() })))
     }
 
     /// For a sync tool, a handle that withdraws the call while it waits for a thread.

@@ -115,12 +115,6 @@ pub const fn first_repeat<const SLOTS: usize>(entries: &[(usize, &Declaration)])
     usize::MAX
 }
 
-impl Parameter {
-    fn error(&self, reason: &str) -> String {
-        format!("parameter `{}`: {reason}", self.name)
-    }
-}
-
 impl Signature {
     fn build(&self, start: StartFn) -> Result<Tool, Error> {
         Ok(self.try_build(start).map_err(|reason| ToolError::invalid(self.name, reason))?)
@@ -131,6 +125,7 @@ impl Signature {
         if description.is_empty() {
             return Err("its description is blank".into());
         }
+        let fail = |row: &Parameter, reason: &str| format!("parameter `{}`: {reason}", row.name);
         let mut generator = SchemaGenerator::default();
         let mut described: Vec<(&Parameter, _)> = Vec::new();
         for row in self.parameters {
@@ -140,7 +135,7 @@ impl Signature {
                 }
                 Some(schema) => described.push((row, schema)),
                 None if row.flatten || row.refine.is_some() => {
-                    return Err(row.error("the context is not in the schema, so it takes no `#[arg]`"));
+                    return Err(fail(row, "the context is not in the schema, so it takes no `#[arg]`"));
                 }
                 None => {}
             }
@@ -156,7 +151,7 @@ impl Signature {
         let finish = |schema, is_flat, has_defaults: bool| {
             let decoder = |(row, described): &(&Parameter, Described)| match described.is_scalar {
                 true => Ok(Decoder::default()),
-                false => (described.decoder)().map_err(|reason| row.error(&reason)),
+                false => (described.decoder)().map_err(|reason| fail(row, &reason)),
             };
             let decoders = described.iter().map(decoder).collect::<Result<Vec<_>, _>>()?;
             let has_defaults = has_defaults || decoders.iter().any(Decoder::has_defaults);
@@ -186,7 +181,7 @@ impl Signature {
             let mut refinement = Refinement::new(schema, dedent(row.docs));
             if let Some(refine) = row.refine {
                 refine(&mut refinement);
-                refinement.validate(alone).map_err(|reason| row.error(&reason))?;
+                refinement.validate(alone).map_err(|reason| fail(row, &reason))?;
             }
             has_defaults |= refinement.has_default;
             is_flat &= *is_scalar && !refinement.has_limits();

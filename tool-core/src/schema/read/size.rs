@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Reader;
 use super::gaps::UNMODELLED;
+use crate::schema::children;
 use crate::schema::parts::{Parts, Subschema};
 
 const MAX_WORK: usize = 10_000_000;
@@ -68,9 +69,6 @@ pub(crate) fn shallow(document: Value) -> Result<Value, String> {
 }
 
 fn fits(value: &Value, levels: usize) -> bool {
-    match value {
-        Value::Array(items) => levels > 0 && items.iter().all(|item| fits(item, levels - 1)),
-        Value::Object(members) => levels > 0 && members.values().all(|member| fits(member, levels - 1)),
-        _ => true,
-    }
+    let is_scalar = !value.is_array() && !value.is_object();
+    is_scalar || (levels > 0 && children(value).all(|child| fits(child, levels - 1)))
 }

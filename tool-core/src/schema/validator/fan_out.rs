@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::Value;
 
-use crate::schema::document::SchemaDocument;
+use crate::schema::document::{SchemaDocument, children};
 
 /// How many schemas may lie inside one another and apply to the same value.
 const MAX_CHAIN: usize = 24;
@@ -36,8 +36,7 @@ pub(super) fn measure(root: &Value) -> Result<usize, String> {
     let (mut pending, mut most) = (vec![root], 1);
     // Every object is measured, since a `$ref` can make a schema of any.
     while let Some(value) = pending.pop() {
-        pending.extend(value.as_array().into_iter().flatten());
-        pending.extend(value.as_object().into_iter().flat_map(|members| members.values()));
+        pending.extend(children(value));
         let limit = (measure.visits + MAX_SCHEMAS).min(MAX_VISITS);
         let count = measure.descending(value, MAX_CHAIN, limit);
         most = most.max(count.ok_or("its schemas form a loop, or too many of them apply to one value")?);
