@@ -39,9 +39,3 @@ pub enum JournalError {
 fn name(path: &Path) -> String {
     printable(&format!("journal {}", path.display()))
 }
-
-impl From<JournalError> for super::Error {
-    fn from(error: JournalError) -> Self {
-        Self::Journal(error)
-    }
-}

@@ -30,7 +30,7 @@ impl Draft {
     }
 }
 
-pub(super) struct Document<'a> {
+pub(super) struct SchemaDocument<'a> {
     root: &'a Value,
     /// The oldest draft that a `$schema` in it names.
     pub draft: Draft,
@@ -40,7 +40,7 @@ pub(super) struct Document<'a> {
     rebased: HashSet<*const Map<String, Value>>,
 }
 
-impl<'a> Document<'a> {
+impl<'a> SchemaDocument<'a> {
     pub fn new(root: &'a Value) -> Self {
         let mut document = Self { root, draft: Draft::V2020, has_names: false, rebased: HashSet::new() };
         document.scan(root, false);
@@ -58,9 +58,9 @@ impl<'a> Document<'a> {
             if is_rebased && members.contains_key("$ref") {
                 self.rebased.insert(members);
             }
-            members.values().for_each(|member| self.scan(member, is_rebased));
-        } else if let Value::Array(items) = value {
-            items.iter().for_each(|item| self.scan(item, is_rebased));
+        }
+        for child in children(value) {
+            self.scan(child, is_rebased);
         }
     }
 
@@ -78,4 +78,9 @@ impl<'a> Document<'a> {
         }
         Ok(target)
     }
+}
+
+/// An array's items or an object's values.
+pub(crate) fn children(value: &Value) -> impl Iterator<Item = &Value> {
+    value.as_array().into_iter().flatten().chain(value.as_object().into_iter().flat_map(Map::values))
 }

@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::wire::{self, Spec};
-use crate::{Conversation, End, Error, Event, Model, Note, ToolChoice, text};
+use crate::{Conversation, End, Error, Event, Model, Note, ToolChoice, ToolError, text};
 
 impl Machine {
     /// The body of the next request. If there can be none, the run is stopped.
@@ -42,8 +42,8 @@ impl Machine {
         let (declared, too_complex) = (tools.definitions(api.dialect()), &self.plan.too_complex);
         let is_relaxed = !too_complex.is_empty() && too_complex.contains(&text::hash(declared.as_json()));
         let list = if is_relaxed { tools.relaxed_definitions(api.dialect()) } else { declared };
-        if let Some(note) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
-            return Err(Error::Tool(note.to_string()));
+        if let Some(Note::Refused { reason }) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
+            return Err(ToolError::ListRefused(reason.clone()).into());
         }
         let is_first_turn = self.state.turns <= self.remedies.rejected_turns;
         let choice = match &settings.tool_choice {
