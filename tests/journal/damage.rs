@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use tool_core::{Api, Conversation, Journal};
+use tool_core::{Api, Conversation, Error, Journal, JournalError};
 
 use crate::story;
 use crate::support::{Desk, calls};
@@ -115,4 +115,25 @@ async fn a_turn_that_is_on_record_twice_is_refused_whether_open_or_closed() {
         let error = Desk::holding(Api::Anthropic, with_sums(records[..5].iter().chain(again).copied())).refusal();
         assert!(error.contains("is damaged") && error.contains("another call has the same id"), "{error}");
     }
+}
+
+#[test]
+fn each_reason_not_to_open_has_its_own_error() {
+    let refusal = |path, api| match Journal::open(path, Conversation::new(api)) {
+        Err(Error::Journal(error)) => error,
+        other => panic!("{other:?}"),
+    };
+    let desk = Desk::new(Api::Anthropic);
+    let open = desk.open();
+    assert!(matches!(refusal(desk.path(), desk.api), JournalError::Locked { path } if path == desk.path()));
+    drop(open);
+    assert!(matches!(refusal(desk.path(), Api::Gemini), JournalError::OtherApi { found: Api::Anthropic, .. }));
+    let damaged = Desk::holding(desk.api, desk.text() + "notes\n");
+    assert!(matches!(refusal(damaged.path(), desk.api), JournalError::Damaged { line: Some(2), .. }));
+    let newer = Desk::holding(desk.api, r#"{"version":99}"#);
+    assert!(matches!(refusal(newer.path(), desk.api), JournalError::NewerFormat { version: 99, .. }));
+
+    let missing = Journal::open(desk.folder.join("missing/journal"), Conversation::new(desk.api)).unwrap_err();
+    let cause = std::error::Error::source(&missing).and_then(|cause| cause.downcast_ref::<std::io::Error>());
+    assert_eq!(cause.map(std::io::Error::kind), Some(std::io::ErrorKind::NotFound));
 }

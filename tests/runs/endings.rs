@@ -118,3 +118,44 @@ async fn a_refusal_that_outlasts_its_remedy_ends_the_run() {
         assert!(scene.model.requests().len() <= 2, "{api}");
     }
 }
+
+#[tokio::test]
+async fn a_pause_that_is_taken_as_an_error_can_still_be_resumed() {
+    let (mut scene, log) = Scene::logged(&["write a 0, pay b 0"]);
+    let Err(Error::Unfinished(end)) = scene.run().await.into_text() else { panic!("it finished") };
+    let End::Paused(pause) = *end else { panic!("{end}") };
+    scene.resume(crate::approvals::decided(pause, [tool_core::Decision::Approve])).await.into_text().unwrap();
+    assert_eq!(log.joined(), "+a -a +b -b");
+}
+
+/// Sends a request to its second model if the first fails.
+struct Backup(ScriptedModel, ScriptedModel);
+
+#[async_trait]
+impl Model for Backup {
+    fn api(&self) -> Api {
+        self.0.api()
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
+        match self.0.send(request.clone()).await {
+            Err(_) => self.1.send(request).await,
+            reply => reply,
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_model_can_send_one_request_twice() {
+    let [first, second] = [Reply::error(529, "Overloaded."), Reply::new().text("Hi.")]
+        .map(|reply| ScriptedModel::new(Api::Anthropic).then(reply));
+    let runner = Runner::new(Backup(first.clone(), second.clone()), tools![]).stream(true);
+    let mut conversation = runner.conversation();
+    conversation.user("Go.").unwrap();
+    assert_eq!(runner.run(&mut conversation).await.into_text().unwrap(), "Hi.");
+    assert_eq!((first.requests().len(), first.requests()), (1, second.requests()));
+}
