@@ -253,7 +253,7 @@ pub(crate) fn has_half_pair(json: &str) -> bool {
 }
 
 /// JSON text cut into its strings, each with its quotes, and the stretches between them.
-#[cfg(feature = "mcp")]
+#[cfg(any(feature = "jsonschema", feature = "mcp"))]
 pub(crate) fn pieces(mut json: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let end = match json.find('"') {

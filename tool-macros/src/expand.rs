@@ -64,7 +64,7 @@ pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], private: &TokenStr
         generics.make_where_clause().predicates.push(syn::parse_quote!(Self: #private::Shared));
     }
     let (generics, _, bounds) = generics.split_for_impl();
-    // `table` assumes that the state can be shared, and `for` keeps the compiler from judging that
+    // `table` assumes that the state can be shared, and `for` keeps the compiler from checking that
     // there. State that cannot be is then one error, at this call.
     let table = at(&quote!(<Self as #private::Methods>::table), ty.span());
     quote! {

@@ -13,7 +13,7 @@ pub struct Conversion {
     pub argument: TokenStream,
 }
 
-/// Text with an escape in it cannot be borrowed from JSON, so every reference is decoded as an owned value and then borrowed.
+/// Text with an escape in it cannot be borrowed from JSON, so a reference is decoded owned and then borrowed.
 pub fn conversion(ty: &Type, value: &Ident, private: &TokenStream) -> Result<Conversion> {
     let is_optional =
         |(name, inner): &(&Ident, &Type)| *name == "Option" && (is_reference(inner) || lent_item(inner).is_some());

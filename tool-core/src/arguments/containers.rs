@@ -9,10 +9,10 @@ use super::cursor::{Cursor, Halt};
 use super::faults;
 use super::walk::{Walk, WalkResult};
 use crate::json;
-use crate::schema::{Array, Node, Object, Property, SHORT, Size, Types, canonical};
+use crate::schema::{ArraySchema, Node, ObjectSchema, Property, SHORT, Size, Types, canonical};
 
-static ANY_ARRAY: LazyLock<Array> = LazyLock::new(Array::default);
-static ANY_OBJECT: LazyLock<Object> = LazyLock::new(Object::open);
+static ANY_ARRAY: LazyLock<ArraySchema> = LazyLock::new(ArraySchema::default);
+static ANY_OBJECT: LazyLock<ObjectSchema> = LazyLock::new(ObjectSchema::open);
 
 /// `serde_json` decodes an object with such a key as some other value, which would not have been checked.
 const RESERVED: &str = "$serde_json::private::";
@@ -35,7 +35,7 @@ impl<'s, 't> Walk<'s, 't> {
         if first == b'{' { self.object(&ANY_OBJECT) } else { self.array(&ANY_ARRAY) }
     }
 
-    pub(super) fn array(&mut self, array: &'s Array) -> WalkResult {
+    pub(super) fn array(&mut self, array: &'s ArraySchema) -> WalkResult {
         let start = self.cursor.at;
         self.cursor.at += 1;
         let mut seen = array.unique.then(HashSet::new);
@@ -55,7 +55,7 @@ impl<'s, 't> Walk<'s, 't> {
         self.size(start, array.size, count, "item")
     }
 
-    pub(super) fn object(&mut self, object: &'s Object) -> WalkResult {
+    pub(super) fn object(&mut self, object: &'s ObjectSchema) -> WalkResult {
         let (start, base) = (self.cursor.at, self.values.len());
         self.spend(object.properties.len() / SHORT)?;
         self.values.extend(object.properties.iter().map(|_| 0..0));
@@ -87,7 +87,7 @@ impl<'s, 't> Walk<'s, 't> {
 
     /// Walks the value of a listed property.
     #[inline(always)]
-    fn property(&mut self, object: &'s Object, index: usize, members: &mut Members) -> WalkResult {
+    fn property(&mut self, object: &'s ObjectSchema, index: usize, members: &mut Members) -> WalkResult {
         let start = self.cursor.at;
         self.value(&object.properties[index].node)?;
         self.values[members.base + index] = start..self.cursor.at;
@@ -97,7 +97,7 @@ impl<'s, 't> Walk<'s, 't> {
 
     /// Walks a member whose key needs a closer look, or whose null may stand for no value.
     #[inline(never)]
-    fn member(&mut self, object: &'s Object, members: &mut Members<'t>) -> WalkResult {
+    fn member(&mut self, object: &'s ObjectSchema, members: &mut Members<'t>) -> WalkResult {
         let key_start = self.cursor.at;
         let key = self.cursor.key()?;
         let key_end = self.cursor.at;
@@ -181,7 +181,7 @@ impl<'s, 't> Walk<'s, 't> {
         Ok(())
     }
 
-    fn missing(&mut self, object: &'s Object, start: usize, base: usize) -> WalkResult {
+    fn missing(&mut self, object: &'s ObjectSchema, start: usize, base: usize) -> WalkResult {
         for (index, property) in object.properties.iter().enumerate() {
             if property.required && self.values[base + index].start == 0 {
                 self.fault_at(|walk| {
@@ -201,7 +201,7 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Turns a list of `{key, value}` back into a map.
-    pub(super) fn pairs(&mut self, map: &'s Object) -> WalkResult {
+    pub(super) fn pairs(&mut self, map: &'s ObjectSchema) -> WalkResult {
         self.convert_strict_form(map.strict_form.as_ref(), |list| {
             let (mut keys, mut members) = (HashSet::new(), Vec::new());
             for pair in json::items(list).into_iter().map(json::object) {
@@ -216,7 +216,7 @@ impl<'s, 't> Walk<'s, 't> {
     }
 
     /// Turns an object with a property for each position back into a tuple.
-    pub(super) fn positions(&mut self, tuple: &'s Array) -> WalkResult {
+    pub(super) fn positions(&mut self, tuple: &'s ArraySchema) -> WalkResult {
         self.convert_strict_form(tuple.strict_form.as_ref(), |object| {
             let object = json::object(object);
             let mut members: Vec<_> = object.members().collect();
@@ -265,7 +265,7 @@ pub(super) fn listed_key(
     cursor.eat(b':').then_some(index)
 }
 
-fn unknown(object: &Object, key: &str) -> String {
+fn unknown(object: &ObjectSchema, key: &str) -> String {
     let patterns = object.patterns.iter().map(|(pattern, _)| &*pattern.source).collect::<Vec<_>>().join(" or ");
     let names: Vec<_> = object.properties.iter().map(|property| &*property.name).collect();
     match &*patterns {

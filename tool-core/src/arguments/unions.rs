@@ -9,7 +9,7 @@ use super::edit::{Edit, apply, group};
 use super::faults;
 use super::walk::{SKIPPED_PER_UNIT, Walk, WalkResult};
 use crate::json;
-use crate::schema::{Choice, Kind, Node, Object, Property, Types, Union};
+use crate::schema::{Choice, Kind, Node, ObjectSchema, Property, Types, Union};
 
 /// The result of matching each union against the value at an offset. Without it, nested unions take exponential time.
 pub(super) type UnionCache = FxHashMap<(*const Node, usize), UnionMatch>;
@@ -153,7 +153,7 @@ impl<'s> Walk<'s, '_> {
     }
 
     /// How many of the keys sent an object has. `None` when it has none, or its tag says otherwise.
-    fn likeness(&self, object: &'s Object, sent: &json::Object) -> Option<usize> {
+    fn likeness(&self, object: &'s ObjectSchema, sent: &json::Object) -> Option<usize> {
         let agrees = |(property, choice): (&Property, &Choice)| match sent.get(&property.name) {
             None | Some("null") => !property.required,
             Some(tag) => tag.eq_ignore_ascii_case(&choice.json),

@@ -168,9 +168,9 @@ fn written(default: &Value, node: &Node) -> String {
     }
 }
 
-/// Gathers the fields whose default the schema does not show, as their type lacks `Serialize` or they are never written.
+/// Gathers the fields whose default the schema hides, as their type lacks `Serialize` or they are never written.
 ///
-/// It compares the schemas for reading and for writing a type. A field with a default may be left out only of the first.
+/// It compares a type's schemas for reading and for writing. A field with a default is optional only in the first.
 pub(super) fn find_hidden(read: &Value, written: &Value, hidden: &mut HashSet<String>) {
     let requires =
         |schema: &Value, name: &str| schema["required"].as_array().is_some_and(|all| all.contains(&name.into()));

@@ -9,7 +9,7 @@
 //!
 //! A type without such attributes makes no errors, and goes through the second step alone.
 //!
-//! The probes depend on the wording of four of serde's errors: `duplicate field`, `missing field`, `no variant of enum`,
+//! The probes depend on the wording of four serde errors: `duplicate field`, `missing field`, `no variant of enum`,
 //! and what a string or a path says that it expects. The tests of untagged enums, flattened fields and keys pin each.
 
 mod copies;

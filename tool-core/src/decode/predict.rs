@@ -13,7 +13,7 @@ use super::DecodeError;
 use super::observe::{Errors, POISON};
 use crate::arguments::Tree;
 use crate::json;
-use crate::schema::{Array, Decimal, Kind, Node, Number, Object, Schema, Types, Union, canonical};
+use crate::schema::{ArraySchema, Decimal, Kind, Node, Number, ObjectSchema, Schema, Types, Union, canonical};
 
 /// The work that serde may do for any input, and for each value in it. Trying a type on a value counts 1.
 const WORK: (usize, usize) = (20_000, 100);
@@ -231,7 +231,7 @@ impl<'s> Prediction<'s> {
         self.choices.insert((std::ptr::from_ref(union), value.text.as_ptr()), choice);
     }
 
-    fn array(&mut self, array: &'s Array, value: &Tree) -> FitResult<'s> {
+    fn array(&mut self, array: &'s ArraySchema, value: &Tree) -> FitResult<'s> {
         let (count, mut seen) = (value.children.len(), HashSet::new());
         let is_unique = !array.unique || value.children.iter().all(|item| seen.insert(canonical(item.text)));
         let mut fit = match array.size.fault(count, "") {
@@ -247,7 +247,12 @@ impl<'s> Prediction<'s> {
         Ok(fit)
     }
 
-    fn object(&mut self, object: &'s Object, value: &Tree, mut shared: Option<&mut SharedFields<'s>>) -> FitResult<'s> {
+    fn object(
+        &mut self,
+        object: &'s ObjectSchema,
+        value: &Tree,
+        mut shared: Option<&mut SharedFields<'s>>,
+    ) -> FitResult<'s> {
         match tag(object).map(|(name, choice)| (name, choice, value.get(name))) {
             Some((name, _, None)) => return Ok(Fit::Refused(Some(name))),
             Some((_, choice, Some(sent))) if canonical(sent.text) != choice => return Ok(self.unknown_name()),
@@ -292,7 +297,7 @@ impl<'s> Prediction<'s> {
     }
 
     /// serde also reads a struct from an array of its fields. The schema shows their order only if all are required.
-    fn fields_in_order(&mut self, object: &'s Object, value: &Tree) -> FitResult<'s> {
+    fn fields_in_order(&mut self, object: &'s ObjectSchema, value: &Tree) -> FitResult<'s> {
         let (fields, count) = (&object.properties, value.children.len());
         let required = fields.iter().filter(|field| field.required).count();
         if object.is_map() || count < required || count > fields.len() {
@@ -330,7 +335,7 @@ fn number(number: &Number, json: &str) -> Fit<'static> {
 }
 
 /// The name and value of a variant's tag, which serde reads before all else. schemars writes only tags in place.
-fn tag(object: &Object) -> Option<(&str, &str)> {
+fn tag(object: &ObjectSchema) -> Option<(&str, &str)> {
     object.properties.iter().find_map(|property| match &property.node.kind {
         Kind::Enum(choices) if property.required && choices.len() == 1 => Some((&*property.name, &*choices[0].key)),
         _ => None,

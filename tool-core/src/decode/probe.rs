@@ -13,7 +13,7 @@ use super::observe::POISON;
 use super::predict::Prediction;
 use super::spelling::Spelling;
 use crate::arguments::Tree;
-use crate::schema::{Kind, Node, Object, Property, Types};
+use crate::schema::{Kind, Node, ObjectSchema, Property, Types};
 use crate::{json, text};
 
 const OTHER_FORM: &str = "the tool would read this value as another of its forms, so it cannot be sent this way";
@@ -31,7 +31,7 @@ pub(super) struct Prober<'a> {
     copies: Copies<'a>,
     keys_to_probe: KeysToProbe,
     /// The objects that have passed under [`KeysToProbe::NextToMissing`], where only their keys matter.
-    passed: FxHashSet<(*const Object, Vec<&'a str>)>,
+    passed: FxHashSet<(*const ObjectSchema, Vec<&'a str>)>,
 }
 
 impl<'a> Prober<'a> {
@@ -57,7 +57,7 @@ impl<'a> Prober<'a> {
                 self.listed_keys(&location, object, is_in_untagged)?;
                 self.unlisted_keys(&location, object)?;
             }
-            (_, Types::OBJECT) if may_be_struct => self.unlisted_keys(&location, &Object::open())?,
+            (_, Types::OBJECT) if may_be_struct => self.unlisted_keys(&location, &ObjectSchema::open())?,
             (Kind::Array(array), _) if array.unique => {
                 self.distinct(&location, &value.children.iter().collect::<Vec<_>>())?
             }
@@ -96,7 +96,7 @@ impl<'a> Prober<'a> {
     fn listed_keys(
         &mut self,
         location: &Location<'_, 'a>,
-        object: &'a Object,
+        object: &'a ObjectSchema,
         is_in_untagged: bool,
     ) -> Result<(), DecodeError> {
         let value = location.value;
@@ -154,7 +154,7 @@ impl<'a> Prober<'a> {
     }
 
     /// Checks that the keys which the schema does not list go into a map, each as a key of its own.
-    fn unlisted_keys(&mut self, location: &Location<'_, 'a>, object: &Object) -> Result<(), DecodeError> {
+    fn unlisted_keys(&mut self, location: &Location<'_, 'a>, object: &ObjectSchema) -> Result<(), DecodeError> {
         let unlisted: Vec<_> =
             location.value.children.iter().filter(|member| object.find(&member.name()).is_none()).collect();
         let Some(last) = unlisted.last() else { return Ok(()) };
@@ -208,7 +208,7 @@ impl<'a> Prober<'a> {
         Ok(())
     }
 
-    /// The refusal for a member that serde drops. The likely cause is an error that goes away once the member is poisoned.
+    /// The error for a member that serde drops. Its likely cause is the error that poisoning the member removes.
     fn ignored(&self, member: &Tree, original: &Attempt, poisoned: &Attempt) -> DecodeError {
         let mut others = original.errors.iter().filter(|error| !error.starts_with("missing field"));
         let cause = original.errors_beyond(poisoned).next_back().or_else(|| others.next_back());

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::schema::{Kind, Node, Number, Object, Schema, Union};
+use crate::schema::{Kind, Node, Number, ObjectSchema, Schema, Union};
 
 /// Fails if a union offers a form that no call could use. `node` is the one that holds it.
 pub(super) fn check(schema: &Schema, node: &Node, union: &Union) -> Result<(), String> {
@@ -83,7 +83,7 @@ impl<'s> Comparison<'s> {
         loss
     }
 
-    fn takes_object(&mut self, ours: &'s Object, theirs: &'s Object) -> Option<Loss> {
+    fn takes_object(&mut self, ours: &'s ObjectSchema, theirs: &'s ObjectSchema) -> Option<Loss> {
         let mut required = ours.properties.iter().filter(|field| field.required);
         if ours.is_map() || !required.all(|field| theirs.property(&field.name).is_some_and(|own| own.required)) {
             return None;

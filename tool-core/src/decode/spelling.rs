@@ -20,10 +20,10 @@ impl Spelling {
     pub fn normal(self, text: Cow<'_, str>) -> Cow<'_, str> {
         // A short word has one spelling. From 32 letters and digits on, it may be a UUID.
         let is_word = text.starts_with(char::is_alphabetic) && text.chars().all(|c| c.is_alphanumeric() || c == '_');
-        if is_word && text.len() < 32 { text } else { self.respell(&text).into() }
+        if is_word && text.len() < 32 { text } else { self.normalize(&text).into() }
     }
 
-    fn respell(self, text: &str) -> String {
+    fn normalize(self, text: &str) -> String {
         if let Self::Path = self {
             return Path::new(text).components().collect::<PathBuf>().to_string_lossy().into();
         }

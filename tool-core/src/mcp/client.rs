@@ -1,4 +1,4 @@
-//! The calling side of Streamable HTTP. Calls and requests for the list are posted here, and all else by rmcp's own client.
+//! The calling side of Streamable HTTP. This posts calls and list requests, and rmcp's client posts the rest.
 
 use std::collections::HashMap;
 use std::io;

@@ -90,14 +90,14 @@ pub(crate) enum Kind {
     Text(Box<Text>),
     /// Values of one JSON type.
     Enum(Box<Choices>),
-    Array(Box<Array>),
-    Object(Box<Object>),
+    Array(Box<ArraySchema>),
+    Object(Box<ObjectSchema>),
     Union(Union),
     Ref(usize),
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Array {
+pub(crate) struct ArraySchema {
     pub positions: Vec<Arc<Node>>,
     /// What follows the positions.
     pub items: Arc<Node>,
@@ -108,7 +108,7 @@ pub(crate) struct Array {
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object {
+pub(crate) struct ObjectSchema {
     pub properties: Vec<Property>,
     pub patterns: Vec<(Pattern, Arc<Node>)>,
     /// What any other key holds. `None` closes the object.
@@ -235,13 +235,13 @@ impl Schema {
     }
 }
 
-impl Array {
+impl ArraySchema {
     pub fn item(&self, index: usize) -> &Node {
         self.positions.get(index).unwrap_or(&self.items)
     }
 }
 
-impl Object {
+impl ObjectSchema {
     /// An object that takes any key with any value.
     pub fn open() -> Self {
         Self { others: Some(Arc::default()), ..Self::default() }
@@ -313,7 +313,7 @@ impl Node {
     pub fn record(properties: impl IntoIterator<Item = (String, Arc<Node>)>) -> Self {
         let property = |(name, node)| Property { name, alias: None, node, required: true, null_is_absent: false };
         let properties = properties.into_iter().map(property).collect();
-        Kind::Object(Box::new(Object { properties, ..Object::default() })).into()
+        Kind::Object(Box::new(ObjectSchema { properties, ..ObjectSchema::default() })).into()
     }
 
     /// The nodes directly inside it.

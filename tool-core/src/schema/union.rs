@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::OnceLock;
 
-use super::{Choice, Kind, Node, Object, Property, Schema};
+use super::{Choice, Kind, Node, ObjectSchema, Property, Schema};
 use crate::json;
 
 #[derive(Clone, Debug)]
@@ -40,7 +40,7 @@ impl Union {
 
 impl Schema {
     /// The required properties that take a single value, or else the first optional one.
-    pub fn tags<'s>(&'s self, object: &'s Object) -> impl Iterator<Item = (&'s Property, &'s Choice)> {
+    pub fn tags<'s>(&'s self, object: &'s ObjectSchema) -> impl Iterator<Item = (&'s Property, &'s Choice)> {
         let constants = object.properties.iter().filter_map(|property| match &self.resolve(&property.node).kind {
             Kind::Enum(choices) if choices.len() == 1 => Some((property, &choices[0])),
             _ => None,

@@ -59,7 +59,7 @@ impl Tool {
                 unknown_default: None,
             })
         };
-        // A standard type survives a round trip through JSON, so its text can replace it, and it is evaluated only once.
+        // A standard type survives a round trip through JSON, so its default is evaluated once and kept as text.
         let (is_standard, has_default) =
             (!decoder.has_named_types(), node.default.is_some() || !property.null_is_absent);
         if let Some(earlier) =

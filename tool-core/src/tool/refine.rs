@@ -150,7 +150,7 @@ impl<T: Param> ShowsSource<T> for &Probe<T> {
     fn __default(&self, refinement: &mut Refinement, value: &T, source: &str) {
         let decode = |json: &str| T::take(&mut Arguments::new(json, &[], &[], true, &mut None));
         let is_same = |json: &&String| decode(json).is_some_and(|other| discriminant(value) == discriminant(&other));
-        // Every value of a struct has the same discriminant, so a match counts only if it is the single one among several.
+        // Every value of a struct has the same discriminant, so only a single match among several choices counts.
         if let [only] = refinement.choices.iter().filter(is_same).collect::<Vec<_>>()[..]
             && refinement.choices.len() > 1
         {

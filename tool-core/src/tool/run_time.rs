@@ -29,8 +29,8 @@ impl Tool {
     ///
     /// # Errors
     ///
-    /// [`ToolError::Invalid`] if the name is empty, or the schema cannot be read, fits no object, or has a constraint that
-    /// cannot be enforced. Some, such as `not` and `if`, need the `jsonschema` feature.
+    /// [`ToolError::Invalid`] if the name is empty, or the schema cannot be read, fits no object, or has a constraint
+    /// that cannot be enforced. Some, such as `not` and `if`, need the `jsonschema` feature.
     pub fn from_schema<F, T, E>(
         name: impl Into<String>,
         description: impl Into<String>,
@@ -74,7 +74,7 @@ impl Tool {
         Ok(Self::new(name, description.into(), schema, Arc::new(start)))
     }
 
-    /// A tool of an MCP server. The server checks its arguments too, so a constraint that we cannot enforce is only noted.
+    /// A tool of an MCP server. The server checks arguments too, so what we cannot enforce is only noted.
     #[cfg(feature = "mcp")]
     pub(crate) fn imported(
         name: String,

@@ -66,7 +66,7 @@ impl Toolset {
     ///
     /// # Errors
     ///
-    /// [`ToolError::InvalidServerTool`] if it is not a JSON object, and [`ToolError::DuplicateName`] if its name is taken.
+    /// [`ToolError::InvalidServerTool`] if it is not an object, or [`ToolError::DuplicateName`] if its name is taken.
     pub fn with_server_tool(mut self, dialect: Dialect, entry: Value) -> Result<Self, Error> {
         if !entry.is_object() {
             return Err(ToolError::InvalidServerTool.into());

@@ -7,7 +7,7 @@ use serde_json::{Map, Value};
 
 use super::{Origin, ReadMode, Reader};
 use crate::schema::parts::{Parts, Subschema, list};
-use crate::schema::{Array, Kind, Node, Object, Property, Size, Text, keywords};
+use crate::schema::{ArraySchema, Kind, Node, ObjectSchema, Property, Size, Text, keywords};
 use crate::text;
 
 static STRING: std::sync::LazyLock<Value> = std::sync::LazyLock::new(|| serde_json::json!({ "type": "string" }));
@@ -36,11 +36,12 @@ impl<'a> Reader<'a> {
         let is_tuple = count > 0 && size == Size { min: count, max: Some(count) };
         let named = positions.iter().enumerate().map(|(index, node)| (index.to_string(), node.clone()));
         let strict_form = is_tuple.then(|| Node::record(named));
-        Ok(Kind::Array(Box::new(Array { positions, items, size, unique, strict_form })))
+        Ok(Kind::Array(Box::new(ArraySchema { positions, items, size, unique, strict_form })))
     }
 
     pub(super) fn object(&mut self, parts: &Parts<'a>) -> Result<Kind, String> {
-        let mut object = Object { size: keywords::size(parts, "minProperties", "maxProperties")?, ..Object::default() };
+        let mut object =
+            ObjectSchema { size: keywords::size(parts, "minProperties", "maxProperties")?, ..ObjectSchema::default() };
         let mut patterns = BTreeMap::<&str, Vec<&Value>>::new();
         for (source, schema) in members(parts, "patternProperties")? {
             patterns.entry(source).or_default().push(schema);
@@ -102,7 +103,7 @@ impl<'a> Reader<'a> {
         name: &'a str,
         required: bool,
         parts: &Parts<'a>,
-        object: &Object,
+        object: &ObjectSchema,
         unevaluated: &[&'a Value],
     ) -> Result<Property, String> {
         self.spend(name.len() + 1)?;
@@ -183,7 +184,7 @@ fn give_aliases(properties: &mut [Property]) {
 }
 
 /// A list of `{key, value}` that says the same as a map whose values all have one schema.
-fn as_pairs(map: &Object) -> Option<Node> {
+fn as_pairs(map: &ObjectSchema) -> Option<Node> {
     let text = |patterns| Kind::Text(Box::new(Text { patterns, ..Text::default() })).into();
     let (key, value) = match (&map.properties[..], &map.patterns[..], &map.others) {
         ([], [], Some(value)) => (map.keys.clone().unwrap_or_else(|| text(Vec::new())), value),
@@ -192,5 +193,7 @@ fn as_pairs(map: &Object) -> Option<Node> {
     };
     let pair = Node::record([("key".into(), Arc::new(key)), ("value".into(), value.clone())]);
     let is_typed = !matches!(value.kind, Kind::Any);
-    is_typed.then(|| Kind::Array(Box::new(Array { items: Arc::new(pair), size: map.size, ..Array::default() })).into())
+    is_typed.then(|| {
+        Kind::Array(Box::new(ArraySchema { items: Arc::new(pair), size: map.size, ..ArraySchema::default() })).into()
+    })
 }

@@ -2,10 +2,10 @@
 
 use super::{Fragment, Shape, Writer};
 use crate::json::{self, quote};
-use crate::schema::{Array, Kind, Node, Object, Property, Recursion, Types};
+use crate::schema::{ArraySchema, Kind, Node, ObjectSchema, Property, Recursion, Types};
 
 impl Writer<'_> {
-    pub(super) fn array(&mut self, array: &Array) -> Result<Fragment, String> {
+    pub(super) fn array(&mut self, array: &ArraySchema) -> Result<Fragment, String> {
         if let Some(fragment) = self.strict_form(array.strict_form.as_ref())? {
             return Ok(fragment);
         }
@@ -28,7 +28,7 @@ impl Writer<'_> {
         Ok(fragment)
     }
 
-    pub(super) fn object(&mut self, object: &Object) -> Result<Fragment, String> {
+    pub(super) fn object(&mut self, object: &ObjectSchema) -> Result<Fragment, String> {
         if let Some(fragment) = self.strict_form(object.strict_form.as_ref())? {
             return Ok(fragment);
         }
@@ -89,7 +89,7 @@ impl Writer<'_> {
         Ok((self.render(fragment).finish(), required))
     }
 
-    fn other_keys(&mut self, object: &Object, fragment: &mut Fragment) -> Result<(), String> {
+    fn other_keys(&mut self, object: &ObjectSchema, fragment: &mut Fragment) -> Result<(), String> {
         let mut others = Vec::new();
         if let Some(node) = &object.others {
             others.push(self.node(node)?);

@@ -1,7 +1,7 @@
 //! Writing unions, whose branches must not overlap in their strict forms.
 
 use super::{Fragment, Shape, Writer};
-use crate::schema::{Kind, Node, Object, Types, Union};
+use crate::schema::{Kind, Node, ObjectSchema, Types, Union};
 
 /// Checking for overlap compares each branch with every other.
 const MAX_COMPARED: usize = 256;
@@ -57,7 +57,7 @@ impl Writer<'_> {
     }
 
     /// The object with listed properties that strict mode writes for a node.
-    fn as_written<'a>(&self, node: &'a Node) -> Option<&'a Object> {
+    fn as_written<'a>(&self, node: &'a Node) -> Option<&'a ObjectSchema> {
         match &node.kind {
             Kind::Object(object) if object.strict_form.is_none() => Some(object),
             Kind::Array(array) => self.as_written(array.strict_form.as_ref()?),
@@ -79,7 +79,7 @@ impl Writer<'_> {
     }
 
     /// Whether `a` requires a property that `b` lacks, or that has other values in `b`. False once work runs out.
-    fn rules_out(&self, a: &Object, b: &Object) -> bool {
+    fn rules_out(&self, a: &ObjectSchema, b: &ObjectSchema) -> bool {
         let spend = |key: &str| self.spend(1 + key.len() / LOOK_UP);
         let properties = a.properties.iter().take_while(|property| spend(&property.name));
         properties.filter(|property| property.required).any(|property| {
