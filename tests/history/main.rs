@@ -13,3 +13,4 @@ mod shapes;
 mod stored;
 mod transcripts;
 mod trim;
+mod view;

@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use serde_json::Value;
-use tool_core::{Api, History};
+use tool_core::{Api, History, MessagePart, Outcome};
 
 use crate::damage::survives_damage;
 use crate::shapes::{APIS, values};
@@ -51,4 +51,36 @@ fn recorded_histories_survive_damage() {
             }
         }
     }
+}
+
+#[test]
+#[ignore = "reads ../shared/recordings"]
+fn recorded_histories_are_viewed_and_edited() {
+    let (mut results, mut files) = (0, 0);
+    for api in APIS {
+        for (case, request) in accepted(api) {
+            let Ok(original) = History::parse(api, &request.to_string()).unwrap().to_conversation() else { continue };
+            assert_eq!(original.view().len(), original.len());
+            let mut calls = Vec::new();
+            for (_, (message, place), part) in crate::view::parts(&original) {
+                let mut edited = original.clone();
+                match part {
+                    MessagePart::Call { id, name, .. } if !name.is_empty() => calls.push(id),
+                    MessagePart::Result { call_id, .. } if calls.contains(&call_id) => {
+                        edited.replace_result(message, place, &Outcome::success("edited")).expect(&case);
+                        results += 1;
+                    }
+                    MessagePart::Text(_) => edited.replace_text(message, place, "edited").expect(&case),
+                    MessagePart::File { .. } => files += 1,
+                    // Its call is one that the provider holds.
+                    MessagePart::Result { .. } => assert!(original.to_json().contains("item_reference"), "{case}"),
+                    MessagePart::Call { .. } => panic!("{case}: a call has no name"),
+                    _ => {}
+                }
+                assert_eq!(History::parse(api, &edited.to_json()).unwrap().check(), [], "{case}");
+            }
+        }
+    }
+    println!("{results} results, {files} files");
+    assert!(results > 200);
 }

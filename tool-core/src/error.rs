@@ -13,7 +13,7 @@ pub enum Error {
     /// A tool, a toolset or a tool list is not usable as declared.
     Tool(String),
     /// A conversation, or something to be added to it, would be refused by the provider.
-    Conversation(String),
+    Conversation(crate::ConversationError),
     /// A setting or an environment variable is missing or not usable.
     Setting(String),
     /// The provider answered with an error.
@@ -45,11 +45,10 @@ pub struct ApiError {
 impl fmt::Display for Error {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Tool(message)
-            | Self::Journal(message)
-            | Self::Conversation(message)
-            | Self::Setting(message)
-            | Self::Unfinished(message) => formatter.write_str(message),
+            Self::Tool(message) | Self::Journal(message) | Self::Setting(message) | Self::Unfinished(message) => {
+                formatter.write_str(message)
+            }
+            Self::Conversation(error) => error.fmt(formatter),
             Self::Api(ApiError { status, message, request_id, .. }) => {
                 write!(formatter, "the provider answered {status}: {}", crate::text::printable(message))?;
                 request_id.iter().try_for_each(|id| write!(formatter, " (request {})", id.escape_debug()))

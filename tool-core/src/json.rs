@@ -3,6 +3,8 @@
 //! Unlike `serde_json::Value`, this keeps the spelling of every value it does not touch, and gives
 //! the same bytes whichever `serde_json` features are on.
 
+mod fragment;
+
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
@@ -11,11 +13,13 @@ use serde::de::{Deserialize, Deserializer, MapAccess, Visitor};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+pub(crate) use fragment::Fragment;
+
 /// An object whose values are JSON text, in the order they were read or added.
 ///
 /// Of the members with one key the last counts, as it does for `serde_json` and most other readers.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Cow<'a, str>)>);
+pub(crate) struct Object<'a>(Vec<(Cow<'a, str>, Fragment<'a>)>);
 
 impl<'a> Object<'a> {
     pub fn new() -> Self {
@@ -34,23 +38,32 @@ impl<'a> Object<'a> {
         self.0.iter().map(|(key, value)| (&**key, &**value))
     }
 
-    /// The JSON text of a member. A null member counts as missing.
-    pub fn get(&self, key: &str) -> Option<&str> {
+    /// A member's value. A null member counts as missing.
+    pub fn fragment(&self, key: &str) -> Option<&Fragment<'a>> {
         let (_, value) = self.0.iter().rfind(|(name, _)| name == key)?;
-        (value != "null").then_some(value)
+        (value.json != "null").then_some(value)
+    }
+
+    pub fn fragments(&self) -> impl Iterator<Item = (&str, &Fragment<'a>)> {
+        self.0.iter().map(|(key, value)| (&**key, value))
+    }
+
+    /// The JSON text of a member.
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.fragment(key).map(|value| &**value)
     }
 
     /// Like `get`, for a member that was read and not changed, and for as long as its source lives.
     pub fn source(&self, key: &str) -> Option<&'a str> {
-        match self.0.iter().rfind(|(name, _)| name == key)?.1 {
-            Cow::Borrowed(json) if json != "null" => Some(json),
-            _ => None,
-        }
+        if let Cow::Borrowed(json) = self.fragment(key)?.json { Some(json) } else { None }
     }
 
-    /// A member that was read as a string; empty for anything else.
+    /// A member that is a string; empty for anything else.
     pub fn word(&self, key: &str) -> Cow<'a, str> {
-        self.source(key).and_then(unquote).unwrap_or_default()
+        match self.fragment(key).map(|value| &value.json) {
+            Some(Cow::Borrowed(json)) => unquote(json).unwrap_or_default(),
+            json => json.and_then(|json| unquote(json)).unwrap_or_default().into_owned().into(),
+        }
     }
 
     pub fn has(&self, key: &str) -> bool {
@@ -72,8 +85,14 @@ impl<'a> Object<'a> {
     }
 
     /// A member that is an object; an empty object for anything else.
-    pub fn object(&self, key: &str) -> Object<'_> {
-        self.get(key).map(object).unwrap_or_default()
+    pub fn object(&self, key: &str) -> Self {
+        self.fragment(key).and_then(Fragment::object).unwrap_or_default()
+    }
+
+    /// The items of a member that is an array, each as `object` gives it.
+    pub fn objects(&self, key: &str) -> Vec<Self> {
+        let items = self.fragment(key).map(Fragment::items).unwrap_or_default();
+        items.iter().map(|item| item.object().unwrap_or_default()).collect()
     }
 
     /// The items of a member that is an array; none for anything else.
@@ -82,12 +101,17 @@ impl<'a> Object<'a> {
     }
 
     /// Adds a member, without looking for one that has its key.
-    pub fn push(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
+    pub fn push(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Fragment<'a>>) {
         self.0.push((key.into(), json.into()));
     }
 
+    /// Pushes a copy of each member.
+    pub fn extend<'b>(&mut self, members: impl Iterator<Item = (&'b str, &'b str)>) {
+        self.0.extend(members.map(|(key, json)| (key.to_owned().into(), json.to_owned().into())));
+    }
+
     /// Replaces a member where it stands, or adds it at the end.
-    pub fn set(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Cow<'a, str>>) {
+    pub fn set(&mut self, key: impl Into<Cow<'a, str>>, json: impl Into<Fragment<'a>>) {
         let key = key.into();
         match self.0.iter_mut().rfind(|(name, _)| *name == key) {
             Some((_, value)) => *value = json.into(),
@@ -95,7 +119,7 @@ impl<'a> Object<'a> {
         }
     }
 
-    pub fn with(mut self, key: &'a str, json: impl Into<Cow<'a, str>>) -> Self {
+    pub fn with(mut self, key: &'a str, json: impl Into<Fragment<'a>>) -> Self {
         self.set(key, json);
         self
     }
@@ -123,7 +147,9 @@ impl<'a> Object<'a> {
     }
 
     pub fn into_owned(self) -> Object<'static> {
-        Object(self.0.into_iter().map(|(key, json)| (key.into_owned().into(), json.into_owned().into())).collect())
+        Object(
+            self.0.into_iter().map(|(key, value)| (key.into_owned().into(), value.json.into_owned().into())).collect(),
+        )
     }
 
     pub fn remove(&mut self, key: &str) {
@@ -165,12 +191,15 @@ impl<'de> Visitor<'de> for Object<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            let key = unquote(key.get()).ok_or_else(|| serde::de::Error::custom("a key is not valid Unicode"))?;
-            self.push(key, value.get());
+        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            self.push(key(name)?, value.get());
         }
         Ok(self)
     }
+}
+
+fn key<E: serde::de::Error>(key: &RawValue) -> Result<Cow<'_, str>, E> {
+    unquote(key.get()).ok_or_else(|| E::custom("a key is not valid Unicode"))
 }
 
 /// The members of an object; none for anything else.
@@ -198,6 +227,11 @@ pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
 }
 
+/// The text of a JSON string. Any other value, and a string that is not Unicode, gives its JSON.
+pub(crate) fn text(json: &str) -> Cow<'_, str> {
+    unquote(json).unwrap_or(json.into())
+}
+
 /// Compact text with every object's keys in order.
 pub(crate) fn sorted(value: &Value) -> String {
     let mut value = value.clone();
@@ -205,21 +239,9 @@ pub(crate) fn sorted(value: &Value) -> String {
     value.to_string()
 }
 
-/// An object with the value at `path` changed. An object on the way may be under its snake-case key.
-pub(crate) fn update(json: &str, path: &[&str], change: &dyn Fn(Option<&str>) -> String) -> String {
-    let mut fields = object(json);
-    if let [wanted, rest @ ..] = path {
-        let snake: String = wanted
-            .chars()
-            .map(|c| if c.is_uppercase() { format!("_{}", c.to_lowercase()) } else { c.into() })
-            .collect();
-        let key =
-            if !rest.is_empty() && !fields.has(wanted) && fields.has(&snake) { snake } else { wanted.to_string() };
-        let old = fields.get(&key);
-        let new = if rest.is_empty() { change(old) } else { update(old.unwrap_or("{}"), rest, change) };
-        fields.set(key, new);
-    }
-    fields.finish()
+/// An object with one member.
+pub(crate) fn one<'a>(key: &'a str, json: impl Into<Fragment<'a>>) -> Object<'a> {
+    Object::new().with(key, json)
 }
 
 /// An object with a `type`, as most blocks are.
@@ -231,8 +253,11 @@ pub(crate) fn typed(name: &str) -> Object<'static> {
 ///
 /// JavaScript writes such halves when it cuts a string. They are not Unicode, and providers refuse them.
 pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
+    if !json.contains("\\u") {
+        return json.into();
+    }
     let unit = |at: usize| u16::from_str_radix(json.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
-    let (mut mended, mut next) = (Cow::Borrowed(json), 0);
+    let (mut fixed, mut next) = (Cow::Borrowed(json), 0);
     for at in memchr::memchr_iter(b'\\', json.as_bytes()) {
         if at < next {
             continue;
@@ -240,16 +265,16 @@ pub(crate) fn well_formed(json: &str) -> Cow<'_, str> {
         next = at + 2;
         match unit(at) {
             Some(0xD800..0xDC00) if matches!(unit(at + 6), Some(0xDC00..0xE000)) => next = at + 12,
-            Some(0xD800..0xE000) => mended.to_mut().replace_range(at + 2..at + 6, "fffd"),
+            Some(0xD800..0xE000) => fixed.to_mut().replace_range(at + 2..at + 6, "fffd"),
             _ => {}
         }
     }
-    mended
+    fixed
 }
 
 /// Whether a string in JSON text holds half of a surrogate pair without the other.
 pub(crate) fn has_half_pair(json: &str) -> bool {
-    json.contains("\\u") && matches!(well_formed(json), Cow::Owned(_))
+    matches!(well_formed(json), Cow::Owned(_))
 }
 
 /// JSON text cut into its strings, each with its quotes, and the stretches between them.

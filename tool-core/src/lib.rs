@@ -110,7 +110,7 @@ pub use {schemars, serde, serde_json};
 
 pub use definitions::{Definitions, Dialect, Note, StrictBudget};
 pub use error::{ApiError, Error};
-pub use history::{Budget, Conversation, Fault, History, Trimmed};
+pub use history::{Budget, Conversation, ConversationError, Fault, History, MessageView, Trimmed};
 #[cfg(feature = "journal")]
 pub use journal::Journal;
 #[cfg(feature = "steps")]
@@ -121,7 +121,7 @@ pub use run::{
 pub use text::printable;
 pub use tool::{Call, Content, Context, Fatal, Hook, IntoTools, Limits, Outcome, Output, Part, Tool, Toolset, Verdict};
 pub use tool_core_macros::tool;
-pub use wire::{Api, ToolChoice, Usage};
+pub use wire::{Api, MessagePart, Role, ToolChoice, Usage};
 
 /// Makes a [`Toolset`] of `#[tool]` functions, named by their paths.
 ///

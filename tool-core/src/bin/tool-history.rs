@@ -12,7 +12,7 @@ use tool_core::{Api, Budget, Error, Fault, History, printable};
 #[derive(Parser)]
 #[command(name = "tool-history", version, after_help = "Exit codes: 0 fine, 1 faults found, 2 unusable input.")]
 enum Command {
-    /// List what the provider would refuse, and how to mend it.
+    /// List what the provider would refuse, and how to fix it.
     Check {
         #[command(flatten)]
         input: Input,
@@ -20,7 +20,7 @@ enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Write the mended history to standard output, and each change to standard error.
+    /// Write the repaired history to standard output, and each change to standard error.
     Repair(Input),
     /// Repair, then remove the oldest rounds. The history goes to standard output.
     Trim {
@@ -52,7 +52,7 @@ struct Size {
     max_bytes: Option<usize>,
 }
 
-type Failure = Box<dyn std::error::Error>;
+type AnyError = Box<dyn std::error::Error>;
 
 fn main() -> ExitCode {
     let message = match Command::try_parse().map(run) {
@@ -66,7 +66,7 @@ fn main() -> ExitCode {
     ExitCode::from(2)
 }
 
-fn run(command: Command) -> Result<ExitCode, Failure> {
+fn run(command: Command) -> Result<ExitCode, AnyError> {
     let (history, changes) = match command {
         Command::Check { input, json } => return check(&input.read()?, json),
         Command::Repair(input) => {
@@ -82,12 +82,9 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
             let mut changes: Vec<_> = trimmed.mended.iter().map(mended).collect();
             let removed =
                 [(trimmed.removed.len(), "old message"), (trimmed.thinking_removed, "invalidated thinking block")];
-            changes.extend(
-                removed
-                    .iter()
-                    .filter(|(number, _)| *number > 0)
-                    .map(|(number, what)| format!("removed {}", count(*number, what))),
-            );
+            for (number, what) in removed.into_iter().filter(|(number, _)| *number > 0) {
+                changes.push(format!("removed {}", count(number, what)));
+            }
             (history, changes)
         }
     };
@@ -97,7 +94,7 @@ fn run(command: Command) -> Result<ExitCode, Failure> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn check(history: &History, as_json: bool) -> Result<ExitCode, Failure> {
+fn check(history: &History, as_json: bool) -> Result<ExitCode, AnyError> {
     let (faults, messages) = (history.check(), count(history.messages().len(), "message"));
     if as_json {
         print(&printable_json(&format!("{:#}\n", json!({ "api": history.api(), "faults": faults }))))?;
@@ -112,7 +109,7 @@ fn check(history: &History, as_json: bool) -> Result<ExitCode, Failure> {
 }
 
 impl Input {
-    fn read(&self) -> Result<History, Failure> {
+    fn read(&self) -> Result<History, AnyError> {
         let mut bytes = Vec::new();
         let (name, read) = match self.file.to_str() {
             Some("-") => ("standard input".into(), io::stdin().read_to_end(&mut bytes)),

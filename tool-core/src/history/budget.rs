@@ -65,14 +65,12 @@ impl Budget {
         Meter { unit: &self.unit, api, framing }
     }
 
-    /// A size with its unit.
-    pub(super) fn words(&self, size: usize) -> String {
-        let unit = match self.unit {
+    pub(super) fn unit(&self) -> &'static str {
+        match self.unit {
             Unit::Messages => "message",
             Unit::Bytes => "byte",
             Unit::Measured(_) => "unit",
-        };
-        crate::text::count(size, unit)
+        }
     }
 }
 
@@ -99,6 +97,6 @@ impl Meter<'_> {
 
 impl fmt::Debug for Budget {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "Budget({})", self.words(self.limit))
+        write!(formatter, "Budget({})", crate::text::count(self.limit, self.unit()))
     }
 }

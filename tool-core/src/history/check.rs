@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::pairing::{At, Pairing, at, pair};
-use crate::wire::{Block, Kind, Message, Placement, Role, Rules, Wire};
+use crate::wire::{ApiRules, Block, Kind, Message, Role, Wire};
 use crate::{json, text};
 
 /// Something in a history that the provider would refuse.
@@ -19,7 +19,7 @@ pub struct Fault {
     pub id: Option<String>,
     /// What is wrong.
     pub cause: &'static str,
-    /// What mends it, which is what [`History::repair`](crate::History::repair) does.
+    /// What fixes it, which is what [`History::repair`](crate::History::repair) does.
     pub fix: &'static str,
     #[serde(skip)]
     pub(super) at: Option<At>,
@@ -32,14 +32,14 @@ impl fmt::Display for Fault {
     }
 }
 
-/// The kinds of mending, in the order they are applied. An earlier one often makes a later one needless.
+/// The kinds of repair, in the order they are applied. An earlier one often makes a later one needless.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Remedy {
-    MendUnicode,
+    FixUnicode,
     DropExtras,
     DropBlock,
     DropMessage,
-    MendCall,
+    FixArguments,
     ToText,
     MakeDirect,
     AddStart,
@@ -63,7 +63,7 @@ pub(super) struct Finding {
 
 impl Finding {
     /// The fault, in a history where its message has this index.
-    pub fn describe(&self, rules: &Rules, messages: &[Message], index: usize) -> Fault {
+    pub fn describe(&self, rules: &ApiRules, messages: &[Message], index: usize) -> Fault {
         let block = (!self.is_whole).then(|| at(messages, self.at));
         let within = block.and_then(|block| block.place).map(|(list, index)| format!(".{list}.{index}"));
         let id = block.filter(|block| !block.id.is_empty()).map(|block| block.id.to_string());
@@ -104,13 +104,15 @@ pub(super) fn stored_faults(wire: &dyn Wire, messages: &[Message]) -> Vec<Fault>
     faults(&unpaired)
 }
 
-pub(super) fn describe(rules: &Rules, messages: &[Message], findings: &[Finding]) -> Vec<Fault> {
+pub(super) fn describe(rules: &ApiRules, messages: &[Message], findings: &[Finding]) -> Vec<Fault> {
     findings.iter().map(|finding| finding.describe(rules, messages, finding.at.0)).collect()
 }
 
 pub(super) fn findings(wire: &dyn Wire, messages: &[Message], pairing: &Pairing) -> Vec<Finding> {
     let mut checker = Checker { wire, messages, findings: Vec::new() };
-    (0..messages.len()).for_each(|index| checker.message(index));
+    for index in 0..messages.len() {
+        checker.message(index);
+    }
     checker.endings();
     checker.calls_from_code();
     checker.ids(pairing);
@@ -138,23 +140,16 @@ impl Checker<'_, '_> {
                 is_whole: true,
                 cause: "a string holds half of a surrogate pair",
                 fix: "replace it with U+FFFD",
-                remedy: Remedy::MendUnicode,
+                remedy: Remedy::FixUnicode,
             });
         }
         if message.has_extras {
-            let (cause, fix) = match self.wire.rules().reply_only {
-                ["tool_calls"] => ("`tool_calls` is an empty list", "remove the field"),
-                _ => ("the message has fields of a reply, such as `id`, `model` or `usage`", "remove them"),
-            };
+            let (cause, fix) = self.wire.rules().reply_only_fault;
             self.add_whole(index, cause, fix, Remedy::DropExtras);
         }
         let is_assistant = message.role == Role::Assistant;
         let follows_user = index > 0 && self.messages[index - 1].role == Role::User;
-        if self.wire.rules().pairs_by_name
-            && is_assistant
-            && !follows_user
-            && message.blocks.iter().any(|block| block.kind == Kind::Call)
-        {
+        if self.wire.rules().calls_follow_user && is_assistant && !follows_user && message.has(Kind::Call) {
             let (fix, remedy) = if index == 0 {
                 ("put a user turn before it", Remedy::AddStart)
             } else {
@@ -166,11 +161,9 @@ impl Checker<'_, '_> {
             let at = (index, place);
             match (block.kind, block.defect) {
                 (Kind::Blank, _) => self.add(at, "a text block is blank", "remove it", Remedy::DropBlock),
-                (Kind::Call, _) if !is_assistant => {
-                    self.add(at, "a call is not in an assistant's turn", "turn it into text", Remedy::ToText)
-                }
+                (Kind::Call, _) if !is_assistant => self.add_to_text(at, "a call is not in an assistant's turn"),
                 (Kind::Call, Some(cause)) => {
-                    self.add(at, cause, "rewrite its arguments in that form", Remedy::MendCall)
+                    self.add(at, cause, "rewrite its arguments in that form", Remedy::FixArguments)
                 }
                 (Kind::Call, None) if !self.wire.rules().takes_name(&block.name) => self.add(
                     at,
@@ -186,14 +179,13 @@ impl Checker<'_, '_> {
     /// The rules about what has to follow a block or a message.
     fn endings(&mut self) {
         let rules = self.wire.rules();
-        let needs_sequel = rules.binds_thinking || rules.placement == Placement::Later;
         // Whether the assistant's turn goes on with more than thinking, and whether a user speaks next.
         let (mut goes_on, mut user_is_next) = (false, false);
         for (index, message) in self.messages.iter().enumerate().rev() {
             goes_on &= message.role == Role::Assistant;
             for (place, block) in message.blocks.iter().enumerate().rev().filter(|_| message.role == Role::Assistant) {
                 goes_on |= !matches!(block.kind, Kind::Thinking | Kind::Blank);
-                if needs_sequel && !goes_on && block.kind == Kind::Thinking {
+                if !rules.may_end_in_thinking && !goes_on && block.kind == Kind::Thinking {
                     self.add(
                         (index, place),
                         "thinking is the last thing in its turn",
@@ -205,12 +197,8 @@ impl Checker<'_, '_> {
             if message.role != Role::System {
                 user_is_next = message.role == Role::User;
             } else if rules.limits_system && (index == 0 || user_is_next) {
-                self.add_whole(
-                    index,
-                    "a system message comes first, or before a user message",
-                    "make it a user message",
-                    Remedy::ToUser,
-                );
+                let cause = "a system message comes first, or before a user message";
+                self.add_whole(index, cause, "make it a user message", Remedy::ToUser);
             }
         }
     }
@@ -256,57 +244,43 @@ impl Checker<'_, '_> {
         for pair in &pairing.pairs {
             let call = at(self.messages, pair.call);
             match pair.result {
-                None if !self.wire.can_answer(call) => {
-                    self.add(pair.call, "a call has no result", "turn it into text", Remedy::ToText)
+                None if !self.wire.can_answer(call) => self.add_to_text(pair.call, "a call has no result"),
+                None => {
+                    let fix = "add an error result directly after its turn";
+                    self.add(pair.call, "a call has no result", fix, Remedy::PlaceResults);
                 }
-                None => self.add(
-                    pair.call,
-                    "a call has no result",
-                    "add an error result directly after its turn",
-                    Remedy::PlaceResults,
-                ),
                 Some(result) if !pair.is_in_place => {
-                    self.add(
-                        result,
-                        "a result is not directly after its call",
-                        "move it there, before anything else",
-                        Remedy::PlaceResults,
-                    );
+                    let cause = "a result is not directly after its call";
+                    self.add(result, cause, "move it there, before anything else", Remedy::PlaceResults);
                 }
                 Some(_) => {}
             }
             for place in pair.result.iter().chain(&pair.updates) {
                 let result = at(self.messages, *place);
                 if let Some(cause) = result.defect.or_else(|| self.wire.mismatch(call, result)) {
-                    self.rebuild(
-                        call,
-                        *place,
-                        cause,
-                        "rewrite it as a result that holds text, with any files after it",
-                    );
+                    let fix = "rewrite it as a result that holds text, with any files after it";
+                    self.rebuild(call, *place, cause, fix);
                 }
             }
             for repeat in &pair.repeats {
                 self.rebuild(call, *repeat, "a call has more than one result", "join them into one");
             }
         }
-        pairing
-            .orphans
-            .iter()
-            .for_each(|orphan| self.add(*orphan, "a result answers no call", "turn it into text", Remedy::ToText));
+        for orphan in &pairing.orphans {
+            self.add_to_text(*orphan, "a result answers no call");
+        }
     }
 
     /// While a server call is open, the user's messages may hold nothing but results.
     fn server_calls(&mut self, pairing: &Pairing) {
-        let words: Vec<_> = (0..self.messages.len()).filter(|index| self.messages[*index].is_users_own()).collect();
+        let by_user: Vec<_> = (0..self.messages.len()).filter(|index| self.messages[*index].is_users_own()).collect();
         for &(call, result) in &pairing.server_calls {
-            let Some(&next) = words.get(words.partition_point(|index| *index <= call.0)) else { continue };
-            let mut add = |at, cause| self.add(at, cause, "turn it into text", Remedy::ToText);
+            let Some(&next) = by_user.get(by_user.partition_point(|index| *index <= call.0)) else { continue };
             match result {
-                None => add(call, "a server tool's call has no result, and the user goes on"),
+                None => self.add_to_text(call, "a server tool's call has no result, and the user goes on"),
                 Some(result) if next < result.0 => {
-                    add(call, "the user goes on before a server tool's call has its result");
-                    add(result, "a server tool's result comes after the user went on");
+                    self.add_to_text(call, "the user goes on before a server tool's call has its result");
+                    self.add_to_text(result, "a server tool's result comes after the user went on");
                 }
                 Some(_) => {}
             }
@@ -318,8 +292,12 @@ impl Checker<'_, '_> {
         if self.wire.can_answer(call) {
             self.add(at, cause, fix, Remedy::RebuildResult);
         } else {
-            self.add(at, cause, "turn it into text", Remedy::ToText);
+            self.add_to_text(at, cause);
         }
+    }
+
+    fn add_to_text(&mut self, at: At, cause: &'static str) {
+        self.add(at, cause, "turn it into text", Remedy::ToText);
     }
 
     fn add(&mut self, at: At, cause: &'static str, fix: &'static str, remedy: Remedy) {

@@ -6,11 +6,19 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::value::RawValue;
 
 use super::budget::Framing;
+use super::error::refuse;
 use super::files::Totals;
-use super::{Budget, Fault, check, edit, lookalike, read, read_unless, rounds, split, trim, unreadable};
+use super::{
+    Budget, ConversationError, changes, check, formats, not_a_message, read, read_unless, rounds, split, trim,
+};
 use crate::json;
 use crate::wire::{self, Kind, Message, Role};
 use crate::{Api, Content, Error};
+
+const OPEN_SERVER_CALL: &str =
+    "a server tool's call is still open; run the conversation again, or remove the round with `pop_round`";
+const UNANSWERED: &str =
+    "the model has to answer a system message or results for code first; run the conversation, or use `pop_round`";
 
 /// The messages so far, kept as the provider's own JSON.
 ///
@@ -28,8 +36,8 @@ pub struct Conversation {
     call_ids: HashSet<String>,
     /// By id, how many calls to a server's own tools have yet to get their results.
     open_server_calls: HashMap<String, usize>,
-    /// Whether the provider takes no words of the user until the model has answered.
-    bars_user: bool,
+    /// Whether the provider takes no message from the user until the model has answered.
+    model_must_answer: bool,
     /// Whether the last message leaves the model something to answer.
     awaits_model: bool,
     files: Totals,
@@ -46,7 +54,7 @@ impl Conversation {
             ends: Vec::new(),
             call_ids: HashSet::new(),
             open_server_calls: HashMap::new(),
-            bars_user: false,
+            model_must_answer: false,
             awaits_model: false,
             files: Totals::default(),
             breakpoints: 0,
@@ -60,8 +68,8 @@ impl Conversation {
     /// [`Error::Conversation`] if it is not such an array, or the provider would refuse it.
     /// [`History`](crate::History) repairs one that it would.
     pub fn from_json(api: Api, json: &str) -> Result<Self, Error> {
-        let messages = read_unless(api, split(json)?, lookalike::by_calls).map_err(|error| unreadable(api, error))?;
-        refuse(&check::faults(api.wire(), &messages))?;
+        let messages = read_unless(api, split(json)?, formats::by_calls).map_err(|error| not_a_message(api, error))?;
+        refuse(check::faults(api.wire(), &messages))?;
         Ok(Self::of(api, &messages))
     }
 
@@ -70,10 +78,12 @@ impl Conversation {
         Ok(Self::of(api, &read_stored(api, split(json)?)?))
     }
 
-    fn of(api: Api, messages: &[Message]) -> Self {
+    pub(super) fn of(api: Api, messages: &[Message]) -> Self {
         let mut conversation = Self::new(api);
         conversation.text.reserve(messages.iter().map(|message| message.json.len() + 1).sum());
-        messages.iter().for_each(|message| conversation.push(message));
+        for message in messages {
+            conversation.push(message);
+        }
         conversation
     }
 
@@ -103,22 +113,6 @@ impl Conversation {
             .map(|index| &self.text[index.checked_sub(1).map_or(0, |before| self.ends[before] + 1)..self.ends[index]])
     }
 
-    /// The text of the assistant's turn that ends the conversation, without its thinking. Empty if none does.
-    pub fn last_text(&self) -> String {
-        let wire = self.api.wire();
-        let messages = self.messages().rev().filter_map(|json| wire.parse(json).ok());
-        let turn = messages.take_while(|message| message.role == Role::Assistant || message.is_built_in_result());
-        let (asides, answers): (Vec<_>, _) = turn.partition(|message| wire.is_aside(&json::object(message.json)));
-        let text = |messages: &[Message]| -> String {
-            let blocks = messages.iter().rev().flat_map(|message| &message.blocks);
-            blocks
-                .filter(|block| block.kind == Kind::Text)
-                .map(|block| json::object(&block.json).word("text"))
-                .collect()
-        };
-        Some(text(&answers)).filter(|text| !text.is_empty()).unwrap_or_else(|| text(&asides))
-    }
-
     /// Adds a user's message: text, or a [`Content`] with images and documents.
     ///
     /// # Errors
@@ -126,7 +120,9 @@ impl Conversation {
     /// [`Error::Conversation`] if it is blank, if it holds a file that the provider does not take, or
     /// while only the model may go on, as when a server tool's call is open. Nothing is added then.
     pub fn user(&mut self, content: impl Into<Content>) -> Result<(), Error> {
-        let blocks = wire::content_blocks(self.api.wire(), &content.into(), |reason| Err(Error::Conversation(reason)))?;
+        let blocks = wire::content_blocks(self.api.wire(), &content.into(), |reason| {
+            Err(ConversationError::InvalidMessage(reason))
+        })?;
         self.add_user(&blocks)
     }
 
@@ -141,7 +137,7 @@ impl Conversation {
 
     /// Removes the last round and returns its messages: a user's message, or an assistant's turn with its results.
     pub fn pop_round(&mut self) -> Vec<String> {
-        let messages = read(self.api, self.messages()).unwrap_or_default();
+        let messages = self.parsed();
         let start = rounds::starts(self.api.wire().rules(), &messages).pop().unwrap_or(0);
         let removed = messages[start..].iter().map(|message| message.json.to_owned()).collect();
         *self = Self::of(self.api, &messages[..start]);
@@ -156,36 +152,31 @@ impl Conversation {
     /// [`Error::Conversation`] if what has to stay is over the budget. Nothing is removed then.
     pub fn trim(&mut self, budget: &Budget) -> Result<Vec<String>, Error> {
         let cut = trim::to_fit(self.api, &self.messages().collect::<Vec<_>>(), budget, Framing::COMPACT)?;
-        Ok(cut.map_or_else(Vec::new, |cut| {
-            self.replace(&cut.kept);
-            cut.trimmed.removed
-        }))
+        let Some(cut) = cut else { return Ok(Vec::new()) };
+        self.replace(&cut.kept);
+        Ok(cut.trimmed.removed)
     }
 
     fn add_user(&mut self, blocks: &[String]) -> Result<(), Error> {
-        let fail = |reason: &str| Err(Error::Conversation(reason.into()));
+        let fail = |reason: &str| Err(ConversationError::InvalidMessage(reason.into()).into());
         if !self.open_server_calls.is_empty() {
-            return fail(
-                "a server tool's call is still open; run the conversation again, or remove the round with `pop_round`",
-            );
-        } else if self.bars_user {
-            return fail(
-                "the model has to answer a system message or results for code first; run the conversation, or use `pop_round`",
-            );
+            return Err(ConversationError::ModelMustAnswer(OPEN_SERVER_CALL).into());
+        } else if self.model_must_answer {
+            return Err(ConversationError::ModelMustAnswer(UNANSWERED).into());
         }
         let json = self.api.wire().user_message(blocks);
         let message = read(self.api, [&*json])?;
-        let is_foreign = |block: &String| {
+        let is_tool_block = |block: &String| {
             json::object(block).string("type").is_some_and(|name| name.contains("tool_") || name.contains("_call"))
         };
         if blocks.is_empty() {
             return fail("a user's message cannot be blank");
         } else if message[0].blocks.iter().any(|block| !matches!(block.kind, Kind::Text | Kind::Blank | Kind::Other))
-            || blocks.iter().any(is_foreign)
+            || blocks.iter().any(is_tool_block)
         {
             return fail("a user's message cannot hold a call, a result or thinking");
         }
-        refuse(&check::faults(self.api.wire(), &message))?;
+        refuse(check::faults(self.api.wire(), &message))?;
         self.push(&message[0]);
         Ok(())
     }
@@ -198,10 +189,10 @@ impl Conversation {
         Ok(())
     }
 
-    /// If only the model may go on, a copy mended as a history is in which the user spoke all the same.
+    /// If only the model may go on, a copy that is repaired so that a user's message may follow.
     #[cfg(feature = "journal")]
     pub(crate) fn opened_to_user(&self) -> Result<Option<Self>, Error> {
-        if self.open_server_calls.is_empty() && !self.bars_user {
+        if self.open_server_calls.is_empty() && !self.model_must_answer {
             return Ok(None);
         }
         let words = super::repair::start(self.api.wire());
@@ -218,31 +209,26 @@ impl Conversation {
 
     /// Adds an assistant's turn with one outcome for each of its calls. With `goes_on`, the model is to continue it.
     pub(crate) fn add_turn(&mut self, turn: &wire::Turn, outcomes: &[crate::Outcome], goes_on: bool) {
-        let wire = self.api.wire();
-        let messages: Vec<_> = turn.messages().iter().filter_map(|json| wire.parse(json).ok()).collect();
-        let calls = messages.iter().flat_map(|message| &message.blocks).filter(|block| block.kind == Kind::Call);
-        let mut after = Vec::new();
-        let results =
-            calls.zip(outcomes).map(|(call, outcome)| wire.result(&json::object(&call.json), outcome, &mut after));
-        let results = results.collect();
-        self.add_round(&messages, &wire.answer(results, after), goes_on);
+        let (messages, results) = turn.answer(self.api.wire(), outcomes);
+        self.add_round(&messages, &results, goes_on);
     }
 
     /// Adds an assistant's turn with the messages that answer it.
     pub(crate) fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
-        turn.iter().for_each(|message| self.push(message));
-        results.iter().for_each(|json| self.push_text(json));
+        for message in turn {
+            self.push(message);
+        }
+        for json in results {
+            self.push_text(json);
+        }
         self.awaits_model |= goes_on || !results.is_empty();
     }
 
     /// Removes all thinking. Returns whether there was any.
     pub(crate) fn drop_thinking(&mut self) -> bool {
         let (rules, size) = (self.api.wire().rules(), self.text.len());
-        let messages = read(self.api, self.messages()).unwrap_or_default();
-        let kept: Vec<_> = messages
-            .iter()
-            .filter_map(|message| Some(edit::without_thinking(rules, message, 0)?.into_owned()))
-            .collect();
+        let kept: Vec<_> =
+            self.parsed().iter().filter_map(|old| changes::without_thinking(rules, old, 0).map(String::from)).collect();
         self.replace(&kept);
         self.text.len() != size
     }
@@ -257,11 +243,14 @@ impl Conversation {
         cut.trimmed.removed
     }
 
-    /// Takes other messages for the same state of the conversation.
+    /// Replaces the messages with an edited copy that ends in the same way.
     pub(super) fn replace(&mut self, messages: &[String]) {
-        let mut edited = Self::new(self.api);
-        messages.iter().filter_map(|json| self.api.wire().parse(json).ok()).for_each(|message| edited.push(&message));
-        *self = Self { awaits_model: self.awaits_model, ..edited };
+        let messages: Vec<_> = messages.iter().filter_map(|json| self.api.wire().parse(json).ok()).collect();
+        *self = Self { awaits_model: self.awaits_model, ..Self::of(self.api, &messages) };
+    }
+
+    pub(super) fn parsed(&self) -> Vec<Message<'_>> {
+        read(self.api, self.messages()).unwrap_or_default()
     }
 
     pub(crate) fn joined(&self) -> &str {
@@ -299,12 +288,13 @@ impl Conversation {
         let is_paused =
             message.blocks.last().is_some_and(|block| matches!(block.kind, Kind::Compaction | Kind::ServerResult));
         self.awaits_model = message.role != Role::Assistant || is_paused || !self.open_server_calls.is_empty();
-        self.bars_user = match message.role {
+        self.model_must_answer = match message.role {
             Role::System => self.api.wire().rules().limits_system,
             Role::Assistant => {
-                message.blocks.iter().any(|block| block.is_from_code) || (self.bars_user && self.ends_with_assistant())
+                message.blocks.iter().any(|block| block.is_from_code)
+                    || (self.model_must_answer && self.ends_with_assistant())
             }
-            Role::User | Role::Tool => self.bars_user,
+            Role::User | Role::Tool => self.model_must_answer,
         };
         self.push_text(message.json);
     }
@@ -336,23 +326,12 @@ impl Conversation {
 
 fn read_stored<'a>(api: Api, messages: impl IntoIterator<Item = &'a str>) -> Result<Vec<Message<'a>>, Error> {
     let messages = read(api, messages)?;
-    refuse(&check::stored_faults(api.wire(), &messages))?;
+    refuse(check::stored_faults(api.wire(), &messages))?;
     Ok(messages)
 }
 
-fn refuse(faults: &[Fault]) -> Result<(), Error> {
-    let listed: Vec<_> = faults.iter().take(10).map(Fault::to_string).collect();
-    let more =
-        if faults.len() > listed.len() { format!("\nand {} more", faults.len() - listed.len()) } else { String::new() };
-    if listed.is_empty() {
-        Ok(())
-    } else {
-        Err(Error::Conversation(format!("the provider would refuse this:\n{}{more}", listed.join("\n"))))
-    }
-}
-
 #[derive(Serialize, Deserialize)]
-struct Stored {
+struct SerializedConversation {
     api: Api,
     messages: Box<RawValue>,
 }
@@ -360,13 +339,13 @@ struct Stored {
 impl Serialize for Conversation {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let messages = RawValue::from_string(self.to_json()).map_err(serde::ser::Error::custom)?;
-        Stored { api: self.api, messages }.serialize(serializer)
+        SerializedConversation { api: self.api, messages }.serialize(serializer)
     }
 }
 
 impl<'de> Deserialize<'de> for Conversation {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let Stored { api, messages } = Stored::deserialize(deserializer)?;
+        let SerializedConversation { api, messages } = SerializedConversation::deserialize(deserializer)?;
         Self::from_stored(api, messages.get()).map_err(serde::de::Error::custom)
     }
 }

@@ -1,21 +1,24 @@
 //! Telling from a history's shapes which API it is for.
 
-use super::document::Document;
-use super::{check, lookalike, read_unless};
+use super::document::HistoryFile;
+use super::{check, formats, read_unless};
 use crate::json::{self, Object};
 use crate::{Api, Error};
 
 /// The API, or any of those between which it makes no difference.
-pub(super) fn detect(document: &Document) -> Result<Api, Error> {
+pub(super) fn detect(document: &HistoryFile) -> Result<Api, Error> {
     let mut seen = Vec::new();
     let mut note = |what: &str, word: &str| {
-        let has_sign =
-            |api: &Api| api.wire().rules().signs.iter().any(|sign| sign.split_once(' ') == Some((what, word)));
-        let found = Api::ALL.into_iter().map(|(api, _)| api).find(has_sign);
+        let has_shape = |api: &Api| {
+            api.wire().rules().unique_shapes.iter().any(|shape| shape.split_once(' ') == Some((what, word)))
+        };
+        let found = Api::ALL.into_iter().map(|(api, _)| api).find(has_shape);
         seen.extend(found.filter(|api| !seen.contains(api)));
     };
     let mut look = |what: &str, object: &Object| {
-        object.members().filter(|(_, json)| *json != "null").for_each(|(key, _)| note(what, key));
+        for (key, _) in object.members().filter(|(_, json)| *json != "null") {
+            note(what, key);
+        }
         note("type", &object.word("type"));
         if !object.has("type") {
             note(what, "untyped");
@@ -24,7 +27,9 @@ pub(super) fn detect(document: &Document) -> Result<Api, Error> {
     look("body", &document.body);
     for message in document.messages.iter().map(|json| json::object(json)) {
         look("message", &message);
-        message.items("content").into_iter().for_each(|block| look("block", &json::object(block)));
+        for block in message.objects("content") {
+            look("block", &block);
+        }
     }
     match seen[..] {
         [api] => Ok(api),
@@ -34,12 +39,12 @@ pub(super) fn detect(document: &Document) -> Result<Api, Error> {
 }
 
 /// For messages that are text alone, which several APIs share.
-fn plain(document: &Document) -> Result<Api, Error> {
+fn plain(document: &HistoryFile) -> Result<Api, Error> {
     let tools = document.body.items("tools");
     let is_anthropic = document.body.has("system") || tools.iter().any(|tool| json::object(tool).has("input_schema"));
     let opens_with_system = document.messages.first().is_some_and(|first| json::object(first).is("role", "system"));
     let faults = |api: Api| {
-        read_unless(api, document.messages.iter().copied(), lookalike::by_calls)
+        read_unless(api, document.messages.iter().copied(), formats::by_calls)
             .map(|messages| check::faults(api.wire(), &messages))
     };
     match (faults(Api::Anthropic), faults(Api::OpenAiChat)) {

@@ -3,6 +3,7 @@
 use serde_json::value::RawValue;
 
 use super::budget::Framing;
+use super::error::{bad_json, unreadable};
 use crate::json::{self, Object};
 use crate::text::offset;
 use crate::{Api, Error};
@@ -12,25 +13,24 @@ const MAX_SEPARATOR: usize = 100;
 
 /// The text around and between a document's messages.
 #[derive(Clone, Debug)]
-pub(super) struct Form {
+pub(super) struct FileForm {
     head: String,
     separator: String,
     tail: String,
     is_body: bool,
 }
 
-pub(super) struct Document<'a> {
-    pub form: Form,
+pub(super) struct HistoryFile<'a> {
+    pub form: FileForm,
     pub messages: Vec<&'a str>,
     /// The request's fields, if it is a request.
     pub body: Object<'a>,
 }
 
-pub(super) fn read(text: &str) -> Result<Document<'_>, Error> {
+pub(super) fn read(text: &str) -> Result<HistoryFile<'_>, Error> {
     let values =
         serde_json::Deserializer::from_str(text).into_iter::<&RawValue>().map(|value| value.map(RawValue::get));
-    let values: Vec<_> =
-        values.collect::<Result<_, _>>().map_err(|error| Error::Conversation(format!("not valid JSON: {error}")))?;
+    let values: Vec<_> = values.collect::<Result<_, _>>().map_err(|error| bad_json("not valid JSON", error))?;
     let body = if let [only] = values[..] { json::object(only) } else { Object::new() };
     let keys = Api::ALL.map(|(api, _)| api.wire().rules().messages_key);
     let inner = keys.iter().find_map(|key| body.source(key)).filter(|_| !body.has("role") && !body.has("call_id"));
@@ -55,11 +55,11 @@ pub(super) fn read(text: &str) -> Result<Document<'_>, Error> {
     };
     let separator = if separator.len() > MAX_SEPARATOR { ",".into() } else { separator };
     let tail = text[messages.last().map_or(inside, |last| end(last))..].into();
-    let form = Form { head: head.into(), separator, tail, is_body: inner.is_some() };
-    Ok(Document { form, messages, body: if inner.is_some() { body } else { Object::new() } })
+    let form = FileForm { head: head.into(), separator, tail, is_body: inner.is_some() };
+    Ok(HistoryFile { form, messages, body: if inner.is_some() { body } else { Object::new() } })
 }
 
-impl Form {
+impl FileForm {
     pub fn write(&self, messages: &[String]) -> String {
         format!("{}{}{}", self.head, messages.join(&self.separator), self.tail)
     }
@@ -80,5 +80,5 @@ impl Form {
 pub(super) fn unusable(text: &str, offset: usize, cause: &str) -> Error {
     let before = &text[..offset];
     let column = before.len() - before.rfind('\n').map_or(0, |newline| newline + 1) + 1;
-    Error::Conversation(format!("{cause} at line {} column {column}", before.matches('\n').count() + 1))
+    unreadable(format!("{cause} at line {} column {column}", before.matches('\n').count() + 1))
 }

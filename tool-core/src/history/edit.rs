@@ -1,120 +1,134 @@
-//! Changes to a history, gathered and then written out. What is not changed keeps its bytes.
+//! Edits by the application. Each is checked, and either leaves the conversation sendable or changes nothing.
 
-use std::borrow::Cow;
-use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
 
-use super::pairing::At;
-use crate::json;
-use crate::wire::{Block, Kind, Message, Rules, Wire};
+use super::changes::{self, Patch};
+use super::error::refuse;
+use super::pairing::{At, at, pair};
+use super::{Conversation, ConversationError, check, read, rounds, view};
+use crate::wire::{Kind, Message, MessagePart, Role};
+use crate::{Error, Outcome, json};
 
-pub(super) struct Edits<'e, 'a> {
-    wire: &'static dyn Wire,
-    messages: &'e [Message<'a>],
-    /// By message. Most have none.
-    changes: HashMap<usize, Change>,
-}
-
-#[derive(Default)]
-struct Change {
-    /// What stands in place of the whole message.
-    replacement: Option<Vec<String>>,
-    /// What stands in place of some blocks: one for the block's own list, then any for the message's content.
-    blocks: BTreeMap<usize, (Option<String>, Vec<String>)>,
-    first_blocks: Vec<String>,
-    last_blocks: Vec<String>,
-    messages_after: Vec<String>,
-}
-
-impl<'e, 'a> Edits<'e, 'a> {
-    pub fn new(wire: &'static dyn Wire, messages: &'e [Message<'a>]) -> Self {
-        Self { wire, messages, changes: HashMap::new() }
+/// Edits. They take the positions of messages and parts in [`view`](Self::view).
+///
+/// Where thinking is signed over all that comes before it, the thinking after a change is removed.
+///
+/// # Errors
+///
+/// Each fails with [`Error::Conversation`], and changes nothing, if a position does not hold what it should,
+/// if new text is blank, or if the provider would refuse the result.
+impl Conversation {
+    /// Keeps the first `len` messages and returns the others. It may not part a call from its result.
+    pub fn truncate(&mut self, len: usize) -> Result<Vec<String>, Error> {
+        self.remove(len.min(self.len())..self.len())
     }
 
-    pub fn replace_message(&mut self, index: usize, messages: Vec<String>) {
-        self.change(index).replacement = Some(messages);
+    /// Removes the round that a message is in and returns its messages, as [`pop_round`](Self::pop_round) does.
+    pub fn remove_round(&mut self, message: usize) -> Result<Vec<String>, Error> {
+        let mut bounds = rounds::starts(self.api().wire().rules(), &self.parsed());
+        bounds.push(self.len());
+        let round = bounds.windows(2).map(|ends| ends[0]..ends[1]).find(|round| round.contains(&message));
+        self.remove(round.ok_or_else(|| invalid(format!("there is no message {message}")))?)
     }
 
-    /// Puts `block`, if any, in a block's place, and then `content`, which is what a user's message may hold.
-    pub fn replace_block(&mut self, (index, place): At, block: Option<String>, content: Vec<String>) {
-        let message = &self.messages[index];
-        if message.blocks[place].json == message.json {
-            let content = (!content.is_empty()).then(|| self.wire.user_message(&content));
-            self.replace_message(index, block.into_iter().chain(content).collect());
+    /// Adds text as the assistant's, such as a fixed answer or the start of a reply that was cancelled.
+    pub fn assistant(&mut self, text: &str) -> Result<(), Error> {
+        let turn = self.api().wire().write_turn(&[MessagePart::Text(not_blank(text)?.into())]);
+        self.commit(self.messages().map(String::from).chain(turn).collect(), false)
+    }
+
+    /// Replaces a part that is text.
+    pub fn replace_text(&mut self, message: usize, part: usize, text: &str) -> Result<(), Error> {
+        let (messages, text) = (self.parsed(), not_blank(text)?);
+        let place = self.find(&messages, message, part, Kind::Text)?;
+        let (block, mut changes) = (at(&messages, place), Patch::new(self.api().wire(), &messages));
+        if block.place.is_some() {
+            changes.replace_block(
+                place,
+                Some(json::object(&block.json).with_string("text", text).finish()),
+                Vec::new(),
+            );
         } else {
-            self.change(index).blocks.insert(place, (block, content));
+            let (fields, key) = (json::object(messages[message].json), self.api().wire().rules().blocks_key);
+            changes.replace_message(message, vec![fields.with_string(key, text).finish()]);
         }
+        self.commit(changes.finish().into_iter().map(|(_, json)| json).collect(), true)
     }
 
-    pub fn prepend_blocks(&mut self, index: usize, blocks: Vec<String>) {
-        self.change(index).first_blocks.extend(blocks);
-    }
+    /// Replaces a part that is a result, with its files.
+    pub fn replace_result(&mut self, message: usize, part: usize, outcome: &Outcome) -> Result<(), Error> {
+        let (wire, messages) = (self.api().wire(), self.parsed());
+        let place = self.find(&messages, message, part, Kind::Result)?;
+        let pair = pair(wire.rules(), &messages).pairs.into_iter().find(|pair| pair.results().any(|at| at == place));
+        let call = at(&messages, pair.ok_or_else(|| invalid("the result's call is not in the conversation"))?.call);
+        let (mut changes, mut files) = (Patch::new(wire, &messages), Vec::new());
+        changes.replace_block(place, Some(wire.result(&json::object(&call.json), outcome, &mut files)), Vec::new());
 
-    pub fn append_blocks(&mut self, index: usize, blocks: &[Block]) {
-        self.change(index).last_blocks.extend(blocks.iter().map(|block| block.json.to_string()));
-    }
-
-    pub fn insert_after(&mut self, index: usize, messages: Vec<String>) {
-        self.change(index).messages_after.extend(messages);
-    }
-
-    fn change(&mut self, index: usize) -> &mut Change {
-        self.changes.entry(index).or_default()
-    }
-
-    /// The new history: each message, with the index of the old one that it comes from or follows.
-    pub fn finish(mut self) -> Vec<(usize, String)> {
-        let mut edited = Vec::with_capacity(self.messages.len());
-        for (index, message) in self.messages.iter().enumerate() {
-            let mut change = self.changes.remove(&index).unwrap_or_default();
-            let own = change
-                .replacement
-                .take()
-                .unwrap_or_else(|| change.apply(self.wire.rules(), message).into_iter().collect());
-            edited.extend(own.into_iter().chain(change.messages_after).map(|json| (index, json)));
-        }
-        edited
-    }
-}
-
-impl Change {
-    /// The message with its blocks changed, unless that leaves none.
-    fn apply(&self, rules: &Rules, message: &Message) -> Option<String> {
-        let content_key = rules.blocks_key;
-        // Each list's blocks, and whether they differ from before.
-        let mut lists: BTreeMap<&str, (Vec<&str>, bool)> = BTreeMap::new();
-        let mut add = |key, blocks: &mut dyn Iterator<Item = _>, is_change: bool| {
-            let (list, is_changed) = lists.entry(key).or_default();
-            list.extend(blocks);
-            *is_changed |= is_change;
-        };
-        add(content_key, &mut self.first_blocks.iter().map(String::as_str), !self.first_blocks.is_empty());
-        for (place, block) in message.blocks.iter().enumerate() {
-            let key = block.place.map_or(content_key, |(key, _)| key);
-            match self.blocks.get(&place) {
-                Some((own, content)) => {
-                    add(key, &mut own.iter().map(String::as_str), true);
-                    add(content_key, &mut content.iter().map(String::as_str), !content.is_empty());
+        // Where a result cannot hold files, they follow the turn's results, under a block that has the call's id.
+        let last = message + messages[message + 1..].iter().take_while(|next| next.role == Role::Tool).count();
+        for (index, next) in messages.iter().enumerate().take(last + 1).skip(message + 1) {
+            let mut is_own = false;
+            for (place, block) in next.blocks.iter().enumerate().filter(|(_, block)| !block.kind.is_result()) {
+                is_own = block.id == call.id || (is_own && block.id.is_empty());
+                if is_own {
+                    changes.replace_block((index, place), None, Vec::new());
                 }
-                None => add(key, &mut [&*block.json].into_iter(), false),
             }
         }
-        add(content_key, &mut self.last_blocks.iter().map(String::as_str), !self.last_blocks.is_empty());
+        changes.insert_after(last, wire.answer(Vec::new(), files));
+        self.commit(changes.finish().into_iter().map(|(_, json)| json).collect(), true)
+    }
 
-        if lists.values().all(|(_, is_changed)| !is_changed) {
-            return Some(message.json.into());
+    /// The block of a part, if it is of this kind.
+    fn find(&self, messages: &[Message], message: usize, part: usize, kind: Kind) -> Result<At, Error> {
+        let block = messages.get(message).and_then(|message| view::parts(self.api().wire(), message).get(part)?.0);
+        let place = block.map(|block| (message, block)).filter(|place| at(messages, *place).kind == kind);
+        let what = if kind == Kind::Text { "text" } else { "a result" };
+        place.ok_or_else(|| invalid(format!("part {part} of message {message} is not {what}")))
+    }
+
+    fn remove(&mut self, range: Range<usize>) -> Result<Vec<String>, Error> {
+        let mut kept: Vec<_> = self.messages().map(String::from).collect();
+        let keeps_end = range.is_empty() || range.end < kept.len();
+        let removed = kept.drain(range).collect();
+        self.commit(kept, keeps_end).map(|()| removed)
+    }
+
+    /// Takes edited messages if they pass the check. With `keeps_end`, the model is as much awaited as before.
+    fn commit(&mut self, edited: Vec<String>, keeps_end: bool) -> Result<(), Error> {
+        let (api, wire, before) = (self.api(), self.api().wire(), self.parsed());
+        let edited =
+            changes::without_stale_thinking(wire.rules(), &before, &read(api, edited.iter().map(|json| &**json))?);
+        let after = read(api, edited.iter().map(|json| &**json))?;
+        // A stored conversation may have faults that were let pass when it was opened.
+        let was_valid = check::faults(wire, &before).is_empty();
+        refuse(if was_valid { check::faults(wire, &after) } else { check::stored_faults(wire, &after) })?;
+        let opens_with_assistant = |messages: &[Message]| {
+            messages
+                .iter()
+                .find(|message| message.role != Role::System)
+                .is_some_and(|first| first.role == Role::Assistant)
+        };
+        if opens_with_assistant(&after) && !opens_with_assistant(&before) {
+            return Err(invalid("a conversation has to start with a user's message"));
         }
-        let mut fields = json::object(message.json);
-        for (key, (list, _)) in lists.iter().filter(|(_, (_, is_changed))| *is_changed) {
-            if list.is_empty() { fields.remove(key) } else { fields.set(*key, json::array(list)) }
+        if keeps_end {
+            self.replace(&edited);
+        } else {
+            *self = Self::of(api, &after);
         }
-        lists.values().any(|(list, _)| !list.is_empty()).then(|| fields.finish())
+        Ok(())
     }
 }
 
-/// A message without the thinking from block number `first` on, unless that leaves nothing.
-pub(super) fn without_thinking<'a>(rules: &Rules, message: &Message<'a>, first: usize) -> Option<Cow<'a, str>> {
-    let thinking = message.blocks.iter().enumerate().skip(first).filter(|(_, block)| block.kind == Kind::Thinking);
-    let change =
-        Change { blocks: thinking.map(|(place, _)| (place, (None, Vec::new()))).collect(), ..Change::default() };
-    if change.blocks.is_empty() { Some(message.json.into()) } else { change.apply(rules, message).map(Cow::Owned) }
+fn not_blank(text: &str) -> Result<&str, ConversationError> {
+    if text.trim().is_empty() {
+        Err(ConversationError::InvalidMessage("text cannot be blank".into()))
+    } else {
+        Ok(text)
+    }
+}
+
+fn invalid(reason: impl Into<String>) -> Error {
+    ConversationError::InvalidEdit(reason.into()).into()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::{Conversation, edit};
+use super::{Conversation, changes};
 use crate::wire::{File, Role, Wire};
 
 /// More than the size of any note's block.
@@ -17,7 +17,7 @@ pub(super) struct Totals {
 }
 
 /// A file and where it is.
-pub(crate) struct Stored {
+pub(crate) struct StoredFile {
     pub message: usize,
     /// Whether the model has replied since, which shows that the provider once took it.
     pub is_seen: bool,
@@ -46,12 +46,12 @@ impl Totals {
 
 impl Conversation {
     /// Every file, oldest first.
-    pub(crate) fn files(&self) -> Vec<Stored> {
+    pub(crate) fn files(&self) -> Vec<StoredFile> {
         let wire = self.api().wire();
         let is_reply = |json| wire.parse(json).is_ok_and(|message| message.role == Role::Assistant);
         let seen = self.messages().rposition(is_reply).unwrap_or(0);
         let of_message = |(message, json)| {
-            wire.files(json).into_iter().map(move |file| Stored { message, is_seen: message < seen, file })
+            wire.files(json).into_iter().map(move |file| StoredFile { message, is_seen: message < seen, file })
         };
         self.messages().enumerate().flat_map(of_message).collect()
     }
@@ -128,7 +128,7 @@ impl Conversation {
                 && wire.rules().binds_thinking
                 && let Ok(message) = wire.parse(json)
             {
-                kept.extend(edit::without_thinking(wire.rules(), &message, 0).map(String::from));
+                kept.extend(changes::without_thinking(wire.rules(), &message, 0).map(String::from));
             } else {
                 kept.push(json.into());
             }
@@ -148,18 +148,18 @@ impl Excess {
     }
 }
 
-fn freed(files: &[Stored], chosen: &Chosen, excess: Excess) -> usize {
+fn freed(files: &[StoredFile], chosen: &Chosen, excess: Excess) -> usize {
     chosen.keys().map(|place| excess.of(&files[*place].file)).sum()
 }
 
 /// Chooses the oldest files until `needed` is freed, and goes on to `wanted` with those that the model has seen.
-fn choose_oldest(files: &[Stored], chosen: &mut Chosen, excess: Excess, needed: usize, wanted: usize) {
+fn choose_oldest(files: &[StoredFile], chosen: &mut Chosen, excess: Excess, needed: usize, wanted: usize) {
     let reason = match excess {
         Excess::Bytes => "the request was too large for the provider",
         Excess::Images => "the request held too many images for the provider",
     };
     let mut freed = freed(files, chosen, excess);
-    for (place, Stored { is_seen, file, .. }) in files.iter().enumerate() {
+    for (place, StoredFile { is_seen, file, .. }) in files.iter().enumerate() {
         if freed < if *is_seen { wanted } else { needed } && excess.of(file) > 0 && !chosen.contains_key(&place) {
             chosen.insert(place, reason.into());
             freed += excess.of(file);

@@ -2,11 +2,12 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::wire::{Block, Kind, Message, Placement, Role, Rules};
+use crate::wire::{ApiRules, Block, Kind, Message, Placement, Role};
 
 /// A message's place in the history, and a block's place among that message's blocks.
 pub(super) type At = (usize, usize);
 
+#[derive(Default)]
 pub(super) struct Pair {
     pub call: At,
     /// The first message of the assistant's turn that made the call.
@@ -52,11 +53,11 @@ impl Candidates {
     }
 }
 
-pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
+pub(super) fn pair(rules: &ApiRules, messages: &[Message]) -> Pairing {
     let mut pairing = Pairing::default();
     let mut calls: HashMap<&str, Candidates> = HashMap::new();
     // Where calls pair by name, an id tells apart those of one turn that share a name.
-    let mut namesakes: HashMap<(usize, &str, &str), Candidates> = HashMap::new();
+    let mut by_name_and_id: HashMap<(usize, &str, &str), Candidates> = HashMap::new();
     let mut server_calls: HashMap<&str, Vec<usize>> = HashMap::new();
     // The latest message that is not a result alone, and the first of the latest assistant turn.
     let (mut anchor, mut turn) = (0, 0);
@@ -72,10 +73,10 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
             match block.kind {
                 Kind::Reference => has_reference = true,
                 Kind::Call | Kind::BuiltInCall if message.role == Role::Assistant => {
-                    pairing.pairs.push(Pair::new((index, place), turn));
+                    pairing.pairs.push(Pair { call: (index, place), turn, ..Pair::default() });
                     calls.entry(key(rules, block)).or_default().add(&pairing.pairs);
                     if rules.pairs_by_name && !block.id.is_empty() {
-                        namesakes.entry((turn, &block.name, &block.id)).or_default().add(&pairing.pairs);
+                        by_name_and_id.entry((turn, &block.name, &block.id)).or_default().add(&pairing.pairs);
                     }
                 }
                 Kind::Result | Kind::RunningResult | Kind::BuiltInResult => {
@@ -83,7 +84,7 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
                         pairing.orphans.extend((!has_reference).then_some((index, place)));
                         continue;
                     };
-                    let call = namesakes
+                    let call = by_name_and_id
                         .get_mut(&(pairing.pairs[candidates.latest].turn, &*block.name, &*block.id))
                         .and_then(|same_id| same_id.next_unanswered(&pairing.pairs))
                         .or_else(|| candidates.next_unanswered(&pairing.pairs));
@@ -104,11 +105,11 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
                     server_calls.entry(&block.id).or_default().push(pairing.server_calls.len());
                     pairing.server_calls.push(((index, place), None));
                 }
-                Kind::ServerResult => server_calls
-                    .get_mut(&*block.id)
-                    .and_then(Vec::pop)
-                    .into_iter()
-                    .for_each(|call| pairing.server_calls[call].1 = Some((index, place))),
+                Kind::ServerResult => {
+                    if let Some(call) = server_calls.get_mut(&*block.id).and_then(Vec::pop) {
+                        pairing.server_calls[call].1 = Some((index, place));
+                    }
+                }
                 _ => {}
             }
         }
@@ -121,25 +122,13 @@ pub(super) fn pair(rules: &Rules, messages: &[Message]) -> Pairing {
             Role::System | Role::Tool => false,
         };
     }
-    pairing.adopt_strays(rules, messages);
+    pairing.pair_early_results(rules, messages);
     pairing
 }
 
 impl Pair {
     pub fn results(&self) -> impl Iterator<Item = At> {
         self.result.iter().chain(&self.updates).chain(&self.repeats).copied()
-    }
-
-    fn new(call: At, turn: usize) -> Self {
-        Self {
-            call,
-            turn,
-            result: None,
-            is_in_place: false,
-            repeats: Vec::new(),
-            updates: Vec::new(),
-            is_running: false,
-        }
     }
 
     fn answer(&mut self, result: At, is_in_place: bool, kind: Kind) {
@@ -160,15 +149,15 @@ impl Pairing {
     }
 
     /// Gives calls without a result the results that came before any call with their id.
-    fn adopt_strays(&mut self, rules: &Rules, messages: &[Message]) {
-        let mut strays: HashMap<&str, VecDeque<At>> = HashMap::new();
-        self.orphans
-            .drain(..)
-            .for_each(|orphan| strays.entry(key(rules, at(messages, orphan))).or_default().push_back(orphan));
-        for pair in self.pairs.iter_mut().filter(|pair| pair.result.is_none()) {
-            pair.result = strays.get_mut(key(rules, at(messages, pair.call))).and_then(VecDeque::pop_front);
+    fn pair_early_results(&mut self, rules: &ApiRules, messages: &[Message]) {
+        let mut early: HashMap<&str, VecDeque<At>> = HashMap::new();
+        for orphan in self.orphans.drain(..) {
+            early.entry(key(rules, at(messages, orphan))).or_default().push_back(orphan);
         }
-        self.orphans = strays.into_values().flatten().collect();
+        for pair in self.pairs.iter_mut().filter(|pair| pair.result.is_none()) {
+            pair.result = early.get_mut(key(rules, at(messages, pair.call))).and_then(VecDeque::pop_front);
+        }
+        self.orphans = early.into_values().flatten().collect();
         self.orphans.sort_unstable();
     }
 }
@@ -177,6 +166,6 @@ pub(super) fn at<'m, 'a>(messages: &'m [Message<'a>], (message, block): At) -> &
     &messages[message].blocks[block]
 }
 
-fn key<'b>(rules: &Rules, block: &'b Block) -> &'b str {
+fn key<'b>(rules: &ApiRules, block: &'b Block) -> &'b str {
     if rules.pairs_by_name { &block.name } else { &block.id }
 }

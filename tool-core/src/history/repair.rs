@@ -1,31 +1,31 @@
-//! Mending a history, one kind of fault at a time, until the check finds none.
+//! Repairing a history, one kind of fault at a time, until the check finds none.
 
 use std::collections::HashSet;
 
+use super::changes::{Patch, first_difference};
 use super::check::{Fault, Finding, Remedy, findings};
-use super::edit::Edits;
 use super::pairing::{At, Pair, Pairing, at, pair};
-use super::read;
+use super::{ConversationError, read};
 use crate::json::{self, Object};
-use crate::wire::{Block, CallIds, Kind, Message, Placement, Role, Unpacked, Wire};
+use crate::wire::{Block, CallIds, Encoding, Kind, Layout, Message, Placement, Role, ToolResult, Wire};
 use crate::{Api, Error, Outcome};
 
-/// Each pass mends every fault of one kind, and few kinds give rise to another.
+/// Each pass fixes every fault of one kind, and few kinds give rise to another.
 const MAX_PASSES: usize = 64;
 const NO_RESULT: &str = "No result was recorded for this call. Its outcome is unknown.";
 const NOT_THE_USERS: &str = "It is not the user's words.]";
 
-/// The mended messages, and what was mended with its place in the original.
-type Mended = (Vec<String>, Vec<Fault>);
+/// The repaired messages, and what was fixed with its place in the original.
+type Repaired = (Vec<String>, Vec<Fault>);
 
-/// Mends a history. `None` if it is valid.
+/// Repairs a history. `None` if it is valid.
 ///
 /// With `has_past`, the provider holds earlier turns, so a result may answer a call that is not here.
-pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Option<Mended>, Error> {
+pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Option<Repaired>, Error> {
     let (wire, rules) = (api.wire(), api.wire().rules());
     let before = read(api, original.iter().copied())?;
     let mut current: Option<Vec<(usize, String)>> = None;
-    let mut mended = Vec::new();
+    let mut fixed = Vec::new();
     for _ in 0..MAX_PASSES {
         let reread = current.as_ref().map(|current| read(api, current.iter().map(|(_, json)| &**json))).transpose()?;
         let messages = reread.as_ref().unwrap_or(&before);
@@ -35,24 +35,24 @@ pub(super) fn repair(api: Api, original: &[&str], has_past: bool) -> Result<Opti
             found = stale_thinking(&before, messages);
         }
         let Some(remedy) = found.iter().map(|finding| finding.remedy).min() else {
-            mended.sort_by_key(|(index, _)| *index);
-            let faults = mended.into_iter().map(|(_, fault)| fault).collect();
+            fixed.sort_by_key(|(index, _)| *index);
+            let faults = fixed.into_iter().map(|(_, fault)| fault).collect();
             drop(reread);
             return Ok(current.map(|current| (current.into_iter().map(|(_, json)| json).collect(), faults)));
         };
         found.retain(|finding| finding.remedy == remedy);
 
         let origin = |index: usize| current.as_ref().map_or(index, |current| current[index].0);
-        mended.extend(
+        fixed.extend(
             found.iter().map(|finding| (origin(finding.at.0), finding.describe(rules, messages, origin(finding.at.0)))),
         );
-        let mut mender = Mender { wire, messages, pairing: &pairing, edits: Edits::new(wire, messages) };
-        mender.apply(remedy, &found);
-        let edited = mender.edits.finish().into_iter().map(|(index, json)| (origin(index), json)).collect();
+        let mut repairer = Repairer { wire, messages, pairing: &pairing, changes: Patch::new(wire, messages) };
+        repairer.apply(remedy, &found);
+        let edited = repairer.changes.finish().into_iter().map(|(index, json)| (origin(index), json)).collect();
         drop(reread);
         current = Some(edited);
     }
-    Err(Error::Conversation("the history is too damaged to repair".into()))
+    Err(ConversationError::Unrepairable.into())
 }
 
 /// The message that stands in for a missing first one.
@@ -62,34 +62,30 @@ pub(super) fn start(wire: &dyn Wire) -> String {
 
 /// Whether all of a message's text stands for results: those that were turned into text, or that are missing.
 pub(super) fn quotes_a_tool(message: &Message) -> bool {
-    let mut texts = message.blocks.iter().filter(|block| block.kind == Kind::Text).peekable();
+    let mut texts = message.of_kind(Kind::Text).peekable();
     texts.peek().is_some() && texts.all(|block| block.json.contains(NOT_THE_USERS) || block.json.contains(NO_RESULT))
 }
 
 /// The thinking that comes after the first difference, and so is signed over something else.
 fn stale_thinking(before: &[Message], after: &[Message]) -> Vec<Finding> {
-    let index = before.iter().zip(after).take_while(|(old, new)| old.json == new.json).count();
-    let changed = before.get(index).zip(after.get(index)).filter(|(old, new)| old.role == new.role);
-    let place = changed.map_or(0, |(old, new)| {
-        old.blocks.iter().zip(&new.blocks).take_while(|(old, new)| old.json == new.json).count()
-    });
+    let first = first_difference(before, after);
     let blocks = after
         .iter()
         .enumerate()
         .flat_map(|(index, message)| (0..message.blocks.len()).map(move |place| (index, place)));
-    let stale = blocks.filter(|block| *block >= (index, place) && at(after, *block).kind == Kind::Thinking);
+    let stale = blocks.filter(|block| *block >= first && at(after, *block).kind == Kind::Thinking);
     let cause = "thinking is signed over messages that have changed";
     stale.map(|at| Finding { at, is_whole: false, cause, fix: "remove it", remedy: Remedy::DropThinking }).collect()
 }
 
-struct Mender<'m, 'a> {
+struct Repairer<'m, 'a> {
     wire: &'static dyn Wire,
     messages: &'m [Message<'a>],
     pairing: &'m Pairing,
-    edits: Edits<'m, 'a>,
+    changes: Patch<'m, 'a>,
 }
 
-impl<'m, 'a> Mender<'m, 'a> {
+impl<'m, 'a> Repairer<'m, 'a> {
     fn apply(&mut self, remedy: Remedy, found: &[Finding]) {
         let places: HashSet<At> = found.iter().map(|finding| finding.at).collect();
         let concerned = self
@@ -103,37 +99,40 @@ impl<'m, 'a> Mender<'m, 'a> {
             Remedy::RebuildResult => concerned.for_each(|pair| self.rebuild(pair)),
             Remedy::PlaceResults => self.place(&concerned.map(|pair| pair.turn).collect()),
             Remedy::JoinTurn => self.join_turns(found),
-            _ => found.iter().for_each(|finding| self.mend(finding)),
+            _ => found.iter().for_each(|finding| self.fix(finding)),
         }
     }
 
     /// Applies a remedy that concerns one message or block.
-    fn mend(&mut self, &Finding { at: place, remedy, .. }: &Finding) {
+    fn fix(&mut self, &Finding { at: place, remedy, .. }: &Finding) {
         let (rules, index, json) = (self.wire.rules(), place.0, self.messages[place.0].json);
         match remedy {
-            Remedy::MendUnicode => self.edits.replace_message(index, vec![json::well_formed(json).into()]),
+            Remedy::FixUnicode => self.changes.replace_message(index, vec![json::well_formed(json).into()]),
             Remedy::DropExtras => {
-                let (old, mut new) = (json::object(json), Object::new());
-                old.members().filter(|member| !rules.is_extra(*member)).for_each(|(key, json)| new.push(key, json));
-                self.edits.replace_message(index, vec![new.finish()]);
+                let mut kept = Object::new();
+                kept.extend(json::object(json).members().filter(|member| !rules.is_extra(*member)));
+                self.changes.replace_message(index, vec![kept.finish()]);
             }
-            Remedy::DropMessage => self.edits.replace_message(index, Vec::new()),
-            Remedy::AddStart => self.edits.replace_message(index, vec![start(self.wire), json.into()]),
+            Remedy::DropMessage => self.changes.replace_message(index, Vec::new()),
+            Remedy::AddStart => self.changes.replace_message(index, vec![start(self.wire), json.into()]),
             Remedy::MakeDirect => {
                 let mut call = json::object(&self.block(place).json);
                 call.remove("caller");
-                self.edits.replace_block(place, Some(call.finish()), Vec::new());
+                self.changes.replace_block(place, Some(call.finish()), Vec::new());
             }
             Remedy::ToUser => {
-                self.edits.replace_message(index, vec![json::object(json).with_string("role", "user").finish()])
+                self.changes.replace_message(index, vec![json::object(json).with_string("role", "user").finish()])
             }
-            Remedy::MendCall => {
-                let call =
-                    json::update(&self.block(place).json, rules.arguments, &|old| arguments(old, rules.placement));
-                self.edits.replace_block(place, Some(call), Vec::new());
+            Remedy::FixArguments => {
+                let mut call = json::object(&self.block(place).json);
+                let layout = self.wire.layout(&call);
+                let object = as_object(&layout.get(&call, layout.arguments).unwrap_or("{}".into()));
+                let arguments = if layout.encoding == Encoding::Object { object } else { json::quote(&object) };
+                layout.set(&mut call, layout.arguments, Some(arguments.into()));
+                self.changes.replace_block(place, Some(call.finish()), Vec::new());
             }
-            Remedy::ToText => self.edits.replace_block(place, None, self.as_text(place)),
-            _ => self.edits.replace_block(place, None, Vec::new()),
+            Remedy::ToText => self.changes.replace_block(place, None, self.as_text(place)),
+            _ => self.changes.replace_block(place, None, Vec::new()),
         }
     }
 
@@ -145,14 +144,12 @@ impl<'m, 'a> Mender<'m, 'a> {
         } else if !block.kind.is_result() {
             return vec![self.wire.text_block(&format!("[A tool call that has no result]\n{}", block.json))];
         }
-        let Unpacked { mut text, mut files, is_error } = self.wire.unpack(&json::object(&block.json));
+        let ToolResult { mut text, mut files, is_error } = self.wire.read_result(&json::object(&block.json));
         if self.messages[place.0].role == Role::Assistant {
-            files.drain(..).for_each(|file| text.extend(["\n", &file]));
+            text.extend(files.drain(..).map(|file| format!("\n{file}")));
         }
-        let (what, of) = (
-            if is_error { "An error" } else { "A result" },
-            if block.name.is_empty() { &block.id } else { &block.name },
-        );
+        let what = if is_error { "An error" } else { "A result" };
+        let of = if block.name.is_empty() { &block.id } else { &block.name };
         let note = format!("[{what} from a tool, whose call `{of}` is missing. {NOT_THE_USERS}\n{text}");
         [self.wire.text_block(note.trim_end())].into_iter().chain(files).collect()
     }
@@ -165,7 +162,7 @@ impl<'m, 'a> Mender<'m, 'a> {
         for pair in pairs {
             let id = ids.replacement("").unwrap_or_default();
             for place in pair.results().chain([pair.call]) {
-                self.edits.replace_block(place, Some(self.wire.with_id(self.block(place), &id)), Vec::new());
+                self.set_field(place, |layout| layout.id, &id);
             }
         }
     }
@@ -177,9 +174,17 @@ impl<'m, 'a> Mender<'m, 'a> {
         for place in pair.results().chain([pair.call]) {
             let block = self.block(place);
             if place == pair.call || rules.pairs_by_name || !block.name.is_empty() {
-                self.edits.replace_block(place, Some(self.wire.with_name(block, &name)), Vec::new());
+                self.set_field(place, |_| "name", &name);
             }
         }
+    }
+
+    /// Sets a string in a call or a result.
+    fn set_field(&mut self, place: At, key: fn(Layout) -> &'static str, text: &str) {
+        let mut block = json::object(&self.block(place).json);
+        let layout = self.wire.layout(&block);
+        layout.set(&mut block, key(layout), Some(json::quote(text).into()));
+        self.changes.replace_block(place, Some(block.finish()), Vec::new());
     }
 
     /// Writes one result that says what all of a call's results said.
@@ -187,16 +192,16 @@ impl<'m, 'a> Mender<'m, 'a> {
         let Some(first) = pair.result else { return };
         let (mut said, mut seen) = (Vec::new(), HashSet::new());
         for place in pair.results() {
-            let result = self.wire.unpack(&json::object(&self.block(place).json));
+            let result = self.wire.read_result(&json::object(&self.block(place).json));
             said.extend(seen.insert((result.text.clone(), result.files.clone())).then_some(result));
-            self.edits.replace_block(place, None, Vec::new());
+            self.changes.replace_block(place, None, Vec::new());
         }
         let (call, result) = (self.block(pair.call), self.block(first));
         if said.len() == 1
             && pair.updates.is_empty()
             && result.defect.or_else(|| self.wire.mismatch(call, result)).is_none()
         {
-            return self.edits.replace_block(first, Some(result.json.to_string()), Vec::new());
+            return self.changes.replace_block(first, Some(result.json.to_string()), Vec::new());
         }
         let text =
             said.iter().map(|result| &*result.text).filter(|text| !text.is_empty()).collect::<Vec<_>>().join("\n");
@@ -205,24 +210,27 @@ impl<'m, 'a> Mender<'m, 'a> {
         let mut after = Vec::new();
         let result = self.result(pair, &outcome, &mut after);
         after.extend(said.into_iter().flat_map(|result| result.files));
-        self.edits.replace_block(first, Some(result), after);
+        self.changes.replace_block(first, Some(result), after);
     }
 
     /// Puts the results of these turns where they belong, in the order of their calls.
     fn place(&mut self, turns: &HashSet<usize>) {
-        let pairs = self.pairing.pairs.chunk_by(|a, b| a.turn == b.turn);
-        pairs.filter(|pairs| turns.contains(&pairs[0].turn)).for_each(|pairs| self.place_turn(pairs));
+        for pairs in self.pairing.pairs.chunk_by(|a, b| a.turn == b.turn).filter(|pairs| turns.contains(&pairs[0].turn))
+        {
+            self.place_turn(pairs);
+        }
     }
 
     fn place_turn(&mut self, pairs: &[Pair]) {
         let rules = self.wire.rules();
         let (mut results, mut after) = (Vec::new(), Vec::new());
         for pair in pairs.iter().filter(|pair| rules.placement != Placement::Later || !pair.is_in_place) {
-            let real = pair.result.inspect(|result| self.edits.replace_block(*result, None, Vec::new()));
-            results.push(real.map_or_else(
-                || self.result(pair, &Outcome::error(NO_RESULT), &mut after),
-                |result| self.block(result).json.to_string(),
-            ));
+            if let Some(result) = pair.result {
+                self.changes.replace_block(result, None, Vec::new());
+                results.push(self.block(result).json.to_string());
+            } else {
+                results.push(self.result(pair, &Outcome::error(NO_RESULT), &mut after));
+            }
         }
         // They follow the last call, or the whole turn if that is where the other results are.
         let mut last = pairs[pairs.len() - 1].call.0;
@@ -232,9 +240,9 @@ impl<'m, 'a> Mender<'m, 'a> {
         }
         let user_is_next = self.messages.get(last + 1).is_some_and(|next| next.role == Role::User);
         if rules.placement == Placement::NextMessage && user_is_next {
-            self.edits.prepend_blocks(last + 1, results);
+            self.changes.prepend_blocks(last + 1, results);
         } else {
-            self.edits.insert_after(last, self.wire.answer(results, after));
+            self.changes.insert_after(last, self.wire.answer(results, after));
         }
     }
 
@@ -244,8 +252,8 @@ impl<'m, 'a> Mender<'m, 'a> {
         for index in found.iter().map(|finding| finding.at.0) {
             let (message, before) = (&self.messages[index], index - 1);
             let target = joined.filter(|(last, _)| *last == before).map_or(before, |(_, target)| target);
-            self.edits.append_blocks(target, &message.blocks);
-            self.edits.replace_message(index, Vec::new());
+            self.changes.append_blocks(target, &message.blocks);
+            self.changes.replace_message(index, Vec::new());
             joined = Some((index, target));
         }
     }
@@ -259,14 +267,11 @@ impl<'m, 'a> Mender<'m, 'a> {
     }
 }
 
-/// A call's arguments as its API holds them: an object in a block, and a string of one elsewhere.
-fn arguments(old: Option<&str>, placement: Placement) -> String {
-    let old = old.unwrap_or("{}");
-    let inner = json::unquote(old).unwrap_or(old.into());
-    let object = match json::well_formed(inner.trim()) {
+/// The JSON object that a call's arguments are, or hold as a string. Anything else is put inside one.
+fn as_object(arguments: &str) -> String {
+    match json::well_formed(json::text(arguments).trim()) {
         text if text.is_empty() => "{}".into(),
         text if Object::parse(&text).is_ok() => text.into(),
-        _ => Object::new().with("input", old).finish(),
-    };
-    if placement == Placement::NextMessage { object } else { json::quote(&object) }
+        _ => json::one("input", arguments).finish(),
+    }
 }

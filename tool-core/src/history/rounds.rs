@@ -3,19 +3,22 @@
 use std::collections::HashMap;
 
 use super::pairing::pair;
-use crate::wire::{Kind, Message, Role, Rules};
+use crate::wire::{ApiRules, Kind, Message, Role};
 
 /// The first message of each round. A round is a user or system message, or an assistant's turn
 /// with every message up to the last result of its calls.
-pub(super) fn starts(rules: &Rules, messages: &[Message]) -> Vec<usize> {
+pub(super) fn starts(rules: &ApiRules, messages: &[Message]) -> Vec<usize> {
     let pairing = pair(rules, messages);
+    // For each message, the last one that has to be in its round.
     let mut reach: Vec<usize> = (0..messages.len()).collect();
     let results = pairing
         .pairs
         .iter()
         .flat_map(|pair| pair.result.iter().chain(&pair.updates).map(|result| (pair.call.0, result.0)));
     let server_results = pairing.server_calls.iter().filter_map(|(call, result)| Some((call.0, (*result)?.0)));
-    results.chain(server_results).for_each(|(call, result)| reach[call] = reach[call].max(result));
+    for (call, result) in results.chain(server_results) {
+        reach[call] = reach[call].max(result);
+    }
     // Other blocks stay with the one whose id they name, as an MCP call does with its request for approval.
     let mut named = HashMap::new();
     for (index, message) in messages.iter().enumerate() {

@@ -5,9 +5,9 @@ use std::ops::Range;
 
 use super::budget::{Framing, Meter};
 use super::pairing::pair;
-use super::{Budget, Fault, edit, read, repair, rounds};
-use crate::wire::{Kind, Message, Role, Rules};
-use crate::{Api, Error, json};
+use super::{Budget, ConversationError, Fault, changes, read, repair, rounds};
+use crate::wire::{ApiRules, Kind, Message, Role};
+use crate::{Api, Error};
 
 /// The text of the user message that stands where the first rounds are missing.
 const MARKER: &str = "[Some earlier rounds of this conversation were removed to save space.]";
@@ -20,7 +20,7 @@ pub struct Trimmed {
     pub removed: Vec<String>,
     /// How many thinking blocks were removed from the messages that stay, as the cut made them invalid.
     pub thinking_removed: usize,
-    /// The faults that were mended.
+    /// The faults that were repaired.
     pub mended: Vec<Fault>,
 }
 
@@ -33,15 +33,11 @@ pub(super) struct Cut {
 pub(super) fn to_fit(api: Api, messages: &[&str], budget: &Budget, framing: Framing) -> Result<Option<Cut>, Error> {
     let meter = budget.meter(api, framing);
     let cut = trim(messages, &meter, budget.limit, budget.limit)?;
-    match cut.as_ref().map_or_else(|| meter.size(messages), |cut| meter.size(&cut.kept)) {
-        size if size > budget.limit => Err(Error::Conversation(format!(
-            "the history cannot be trimmed to {}: system messages, a compaction, the first and the latest thing \
-             that the user wrote, and the last round have to stay, and take {}",
-            budget.words(budget.limit),
-            budget.words(size),
-        ))),
-        _ => Ok(cut),
+    let needed = cut.as_ref().map_or_else(|| meter.size(messages), |cut| meter.size(&cut.kept));
+    if needed > budget.limit {
+        return Err(ConversationError::OverBudget { limit: budget.limit, needed, unit: budget.unit() }.into());
     }
+    Ok(cut)
 }
 
 /// Removes the oldest rounds of a valid history until `target` is met, or only what has to stay is left.
@@ -59,21 +55,23 @@ pub(super) fn trim(history: &[&str], meter: &Meter, target: usize, limit: usize)
     let marker = wire.user_message(&[wire.text_block(MARKER)]);
     let marker_cost = meter.cost(&marker);
 
-    let mut draft = Draft::new(&messages, meter, others.first());
+    let mut draft = TrimPlan::new(&messages, meter, others.first());
     draft.remove(&others, target.saturating_sub(marker_cost));
     let written = users.iter().flat_map(Range::clone).map(|index| draft.costs[index]).fold(0, usize::saturating_add);
     if draft.size > limit || written > target {
         // The cut may now start earlier, which makes more thinking invalid.
         let first = others.iter().chain(&users).min_by_key(|round| round.start);
-        draft = Draft::new(&messages, meter, first);
-        others.iter().for_each(|round| draft.remove_round(round));
+        draft = TrimPlan::new(&messages, meter, first);
+        for round in &others {
+            draft.remove_round(round);
+        }
         draft.remove(&users, target.saturating_sub(marker_cost));
     }
     if draft.start == messages.len() {
         return Ok(None);
     }
 
-    let thinking = |index: usize| messages[index].blocks.iter().filter(|block| block.kind == Kind::Thinking).count();
+    let thinking = |index: usize| messages[index].of_kind(Kind::Thinking).count();
     let stale = (draft.start..messages.len()).filter(|index| rules.binds_thinking && !draft.is_removed[*index]);
     let thinking_removed = stale.map(thinking).sum();
     let removed = history.iter().zip(&draft.is_removed).filter(|(_, is_removed)| **is_removed);
@@ -92,7 +90,7 @@ pub(super) fn trim(history: &[&str], meter: &Meter, target: usize, limit: usize)
 }
 
 /// A history that is being cut. It has no marker.
-struct Draft<'a> {
+struct TrimPlan<'a> {
     /// The first message that changes, or the number of messages if none does.
     start: usize,
     /// What is left of each message, and its cost.
@@ -102,7 +100,7 @@ struct Draft<'a> {
     size: usize,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> TrimPlan<'a> {
     /// Takes out the marker of an earlier trim, and the thinking that is invalid once `first` is removed.
     fn new(messages: &[Message<'a>], meter: &Meter, first: Option<&Range<usize>>) -> Self {
         let rules = meter.api.wire().rules();
@@ -112,7 +110,7 @@ impl<'a> Draft<'a> {
         let start = first.map(|round| round.start).into_iter().chain(old_marker).min().unwrap_or(messages.len());
         let after_cut = |(index, message): (usize, &Message<'a>)| match index {
             _ if is_old_marker(index) => None,
-            _ if rules.binds_thinking && index >= start => edit::without_thinking(rules, message, 0),
+            _ if rules.binds_thinking && index >= start => changes::without_thinking(rules, message, 0),
             _ => Some(message.json.into()),
         };
         let kept: Vec<_> = messages.iter().enumerate().map(after_cut).collect();
@@ -140,7 +138,7 @@ impl<'a> Draft<'a> {
 }
 
 fn is_marker(message: &Message) -> bool {
-    message.role == Role::User && matches!(&message.blocks[..], [only] if json::object(&only.json).is("text", MARKER))
+    message.role == Role::User && matches!(&message.blocks[..], [only] if only.text() == MARKER)
 }
 
 fn user_wrote(message: &Message) -> bool {
@@ -148,16 +146,17 @@ fn user_wrote(message: &Message) -> bool {
 }
 
 /// The rounds that need not stay, oldest first.
-fn removable(rules: &Rules, messages: &[Message]) -> Vec<Range<usize>> {
-    let compaction =
-        messages.iter().rposition(|message| message.blocks.iter().any(|block| block.kind == Kind::Compaction));
+fn removable(rules: &ApiRules, messages: &[Message]) -> Vec<Range<usize>> {
+    let compaction = messages.iter().rposition(|message| message.has(Kind::Compaction));
     let mut stays: Vec<_> = messages.iter().map(|message| message.role == Role::System || is_marker(message)).collect();
     // A user's message has to come first, even one that only quotes a tool.
     let opening = messages.iter().position(|message| message.is_users_own() && !is_marker(message));
     let pinned = [opening, messages.iter().position(user_wrote), messages.iter().rposition(user_wrote), compaction];
     // In a valid history, a result without a call answers one that the provider holds.
     let answers = pair(rules, messages).orphans.into_iter().map(|(index, _)| index);
-    pinned.into_iter().flatten().chain(answers).for_each(|index| stays[index] = true);
+    for index in pinned.into_iter().flatten().chain(answers) {
+        stays[index] = true;
+    }
     // The last round has no start after it, and so is not among these.
     let starts = rounds::starts(rules, messages);
     starts.windows(2).map(|ends| ends[0]..ends[1]).filter(|round| !stays[round.clone()].contains(&true)).collect()

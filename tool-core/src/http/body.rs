@@ -9,7 +9,7 @@ use reqwest::Response;
 use sse_stream::SseByteStream;
 use tokio::time::{Instant, timeout};
 
-use super::{Settings, timed_out, transport};
+use super::{ClientConfig, timed_out, transport};
 use crate::wire::reply_body;
 use crate::{Error, Stream, json};
 
@@ -37,7 +37,11 @@ pub(super) async fn read(response: Response, limit: usize, body: &mut Vec<u8>) -
 }
 
 /// Pushes a response's events into `stream`, up to the last that it needs.
-pub(super) async fn assemble(response: Response, stream: &mut Stream<'_>, settings: &Settings) -> Result<(), Error> {
+pub(super) async fn assemble(
+    response: Response,
+    stream: &mut Stream<'_>,
+    settings: &ClientConfig,
+) -> Result<(), Error> {
     // Some servers close the stream without the blank line that ends its last event.
     let blank_line = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
     let chunks: Chunks = Box::pin(chunks(response, settings.max_reply_bytes, settings.idle_timeout).chain(blank_line));

@@ -7,8 +7,8 @@ use std::time::Duration;
 use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
-use super::providers::{self, BEARER, Row, Scheme};
-use super::{Client, Settings};
+use super::providers::{self, BEARER, Provider, Scheme};
+use super::{Client, ClientConfig};
 use crate::secrets::Secrets;
 use crate::{Api, Error};
 
@@ -17,7 +17,7 @@ use crate::{Api, Error};
 pub struct ClientBuilder {
     api: Api,
     model: String,
-    row: &'static Row,
+    row: &'static Provider,
     key: Option<(Scheme, String)>,
     base_url: Option<String>,
     headers: Vec<(String, String)>,
@@ -126,7 +126,9 @@ impl ClientBuilder {
         set("content-type", "application/json")?;
         row.headers.iter().try_for_each(|(name, value)| set(name, value))?;
         for (name, variable) in row.header_variables.iter().filter(|_| self.base_url.is_none()) {
-            environment(variable).map_or(Ok(()), |value| set(name, &value))?;
+            if let Some(value) = environment(variable) {
+                set(name, &value)?;
+            }
         }
         if !key.is_empty() {
             set(name, &format!("{before}{key}"))?;
@@ -136,7 +138,7 @@ impl ClientBuilder {
         let secrets = secrets(key, &self.headers);
         let urls = [self.url(false)?, self.url(true)?];
         let http = self.http.map_or_else(default_http, Ok)?;
-        Ok(Client(Arc::new(Settings {
+        Ok(Client(Arc::new(ClientConfig {
             api,
             model: self.model,
             http,

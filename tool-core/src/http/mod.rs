@@ -34,9 +34,9 @@ const MAX_ERROR_TIME: Duration = Duration::from_secs(10);
 /// # Ok::<(), tool_core::Error>(())
 /// ```
 #[derive(Clone)]
-pub struct Client(Arc<Settings>);
+pub struct Client(Arc<ClientConfig>);
 
-struct Settings {
+struct ClientConfig {
     api: Api,
     model: String,
     http: reqwest::Client,
@@ -57,7 +57,7 @@ enum Body {
 }
 
 /// An attempt that failed, with the headers of its reply if it had one.
-struct Failure {
+struct FailedAttempt {
     error: Error,
     headers: Box<HeaderMap>,
     /// The wait that its body asks for.
@@ -80,7 +80,7 @@ impl Client {
     }
 
     /// Sends the request once. A stream is handed back unread, since it has limits of its own.
-    async fn attempt(&self, body: &bytes::Bytes, is_stream: bool) -> Result<(Option<String>, Body), Failure> {
+    async fn attempt(&self, body: &bytes::Bytes, is_stream: bool) -> Result<(Option<String>, Body), FailedAttempt> {
         let settings = &*self.0;
         let post = settings.http.post(settings.urls[usize::from(is_stream)].clone());
         let response = post.headers(settings.headers.clone()).body(body.clone()).send().await.map_err(transport)?;
@@ -98,11 +98,8 @@ impl Client {
                 error.message =
                     "a redirect, which is not followed; set the base URL to the address that it names".into();
             }
-            return Err(Failure {
-                error: self.complete(Error::Api(error), id),
-                headers,
-                retry_delay: retry::asked_in_body(&body),
-            });
+            let retry_delay = retry::asked_in_body(&body);
+            return Err(FailedAttempt { error: self.annotate(Error::Api(error), id), headers, retry_delay });
         }
         let content_type = headers.get(CONTENT_TYPE).map(|value| value.as_bytes().to_ascii_lowercase());
         let says =
@@ -126,14 +123,15 @@ impl Client {
             return Ok(Err(timed_out(limit)));
         };
         let has_shown = stream.has_shown;
-        match read.and_then(|()| stream.finish()).and_then(|body| self.screen(body)) {
+        match read.and_then(|()| stream.finish()).and_then(|body| self.check_body(body)) {
             Err(error) if is_hidden || (!has_shown && matches!(error, Error::Api(_))) => Err(error),
             reply => Ok(reply),
         }
     }
 
-    /// The body, for the run to read. An error that needs the request's id or would quote a key is made here.
-    fn screen(&self, body: String) -> Result<String, Error> {
+    /// Passes on the body unparsed, unless it may hold an error or a key. An error then has to be made here, where
+    /// the request's id and the keys are known.
+    fn check_body(&self, body: String) -> Result<String, Error> {
         if !ApiError::may_be_in(&body) && !self.0.secrets.are_in(&body) {
             return Ok(body);
         }
@@ -145,7 +143,7 @@ impl Client {
     }
 
     /// Adds the request's id to an error, and takes any key out of it.
-    fn complete(&self, error: Error, id: Option<String>) -> Error {
+    fn annotate(&self, error: Error, id: Option<String>) -> Error {
         let hide = |text: String| self.0.secrets.hide(text);
         match error {
             Error::Api(ApiError { status, message, code, request_id }) => {
@@ -172,16 +170,19 @@ impl Model for Client {
         let (row, mut body) = (providers::row(self.0.api), std::mem::take(&mut request.body));
         // A long reply is streamed, so that it is not given up, and paid for again, while it is still being written.
         if request.is_long && !request.is_stream() && body.starts_with('{') {
-            body.insert_str(1, row.stream_fields);
+            let fields = self.0.api.wire().rules().stream_fields.iter().map(|(key, json)| format!("\"{key}\":{json},"));
+            body.insert_str(1, &fields.collect::<String>());
         }
         let (body, is_stream, mut retried) = (bytes::Bytes::from(body), request.is_stream() || request.is_long, 0);
         loop {
             let attempt = timeout(self.0.timeout, self.attempt(&body, is_stream)).await;
             let failure = match attempt.unwrap_or_else(|_| Err(timed_out(self.0.timeout).into())) {
-                Ok((id, Body::Whole(reply))) => return self.screen(reply).map_err(|error| self.complete(error, id)),
+                Ok((id, Body::Whole(reply))) => {
+                    return self.check_body(reply).map_err(|error| self.annotate(error, id));
+                }
                 Ok((id, Body::Stream(response))) => match Box::pin(self.read_stream(response, &request)).await {
-                    Ok(reply) => return reply.map_err(|error| self.complete(error, id)),
-                    Err(error) => self.complete(error, id).into(),
+                    Ok(reply) => return reply.map_err(|error| self.annotate(error, id)),
+                    Err(error) => self.annotate(error, id).into(),
                 },
                 Err(failure) => failure,
             };
@@ -204,7 +205,7 @@ fn timed_out(after: Duration) -> Error {
     Error::Transport(format!("it timed out after {after:?}").into())
 }
 
-impl From<Error> for Failure {
+impl From<Error> for FailedAttempt {
     fn from(error: Error) -> Self {
         Self { error, headers: Box::default(), retry_delay: None }
     }

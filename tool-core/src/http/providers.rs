@@ -9,14 +9,12 @@ pub(super) type Scheme = (&'static str, &'static str);
 
 pub(super) const BEARER: Scheme = ("authorization", "Bearer ");
 
-pub(super) struct Row {
+pub(super) struct Provider {
     pub base_url: &'static str,
     pub base_variable: &'static str,
     /// The path after the base URL, without and with streaming. `{}` stands for the model.
     pub paths: [&'static str; 2],
     pub stream_query: Option<(&'static str, &'static str)>,
-    /// The members that ask for a stream in a request's body, each with a comma after it.
-    pub stream_fields: &'static str,
     /// The first that is set is used. A key given in code takes the first one's header.
     pub key_variables: &'static [(&'static str, Scheme)],
     pub headers: &'static [(&'static str, &'static str)],
@@ -30,12 +28,11 @@ pub(super) struct Row {
     pub max_wait: Duration,
 }
 
-const ANTHROPIC: Row = Row {
+const ANTHROPIC: Provider = Provider {
     base_url: "https://api.anthropic.com",
     base_variable: "ANTHROPIC_BASE_URL",
     paths: ["v1/messages"; 2],
     stream_query: None,
-    stream_fields: r#""stream":true,"#,
     key_variables: &[("ANTHROPIC_API_KEY", ("x-api-key", "")), ("ANTHROPIC_AUTH_TOKEN", BEARER)],
     headers: &[("anthropic-version", "2026-10-21")],
     header_variables: &[],
@@ -45,11 +42,10 @@ const ANTHROPIC: Row = Row {
     max_wait: Duration::from_secs(600),
 };
 
-const CHAT: Row = Row {
+const CHAT: Provider = Provider {
     base_url: "https://api.openai.com/v1",
     base_variable: "OPENAI_BASE_URL",
     paths: ["chat/completions"; 2],
-    stream_fields: r#""stream":true,"stream_options":{"include_usage":true},"#,
     key_variables: &[("OPENAI_API_KEY", BEARER)],
     headers: &[],
     header_variables: &[("openai-organization", "OPENAI_ORG_ID"), ("openai-project", "OPENAI_PROJECT_ID")],
@@ -57,12 +53,11 @@ const CHAT: Row = Row {
     ..ANTHROPIC
 };
 
-const GEMINI: Row = Row {
+const GEMINI: Provider = Provider {
     base_url: "https://generativelanguage.googleapis.com",
     base_variable: "GOOGLE_GEMINI_BASE_URL",
     paths: ["v1/models/{}:generateContent", "v1/models/{}:streamGenerateContent"],
     stream_query: Some(("alt", "sse")),
-    stream_fields: "",
     key_variables: &[("GOOGLE_API_KEY", ("x-goog-api-key", "")), ("GEMINI_API_KEY", ("x-goog-api-key", ""))],
     headers: &[],
     header_variables: &[],
@@ -72,12 +67,12 @@ const GEMINI: Row = Row {
     max_wait: Duration::from_secs(120),
 };
 
-pub(super) fn row(api: Api) -> &'static Row {
+pub(super) fn row(api: Api) -> &'static Provider {
     match api {
         // A client for Bedrock is never built.
         Api::Anthropic | Api::Bedrock => &ANTHROPIC,
         Api::OpenAiChat => &CHAT,
-        Api::OpenAiResponses => &Row { paths: ["responses"; 2], stream_fields: ANTHROPIC.stream_fields, ..CHAT },
+        Api::OpenAiResponses => &Provider { paths: ["responses"; 2], ..CHAT },
         Api::Gemini => &GEMINI,
     }
 }

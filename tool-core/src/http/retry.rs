@@ -4,15 +4,15 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::HeaderMap;
 
-use super::Failure;
-use super::providers::Row;
+use super::FailedAttempt;
+use super::providers::Provider;
 use crate::{ApiError, Error, json};
 
 /// The codes for an account that is out of money, which waiting does not cure.
-const SPENT: [&str; 3] = ["enforced_spend_limit_reached", "insufficient_quota", "billing_hard_limit_reached"];
+const OUT_OF_CREDIT: [&str; 3] = ["enforced_spend_limit_reached", "insufficient_quota", "billing_hard_limit_reached"];
 
-/// Parts of the codes for passing errors, for those that come in a stream and so have no status.
-const PASSING: [&str; 9] = [
+/// Parts of the codes for transient errors, for those that come in a stream and so have no status.
+const TRANSIENT: [&str; 9] = [
     "overloaded",
     "api_error",
     "server_error",
@@ -25,10 +25,14 @@ const PASSING: [&str; 9] = [
 ];
 
 /// The wait before the next attempt, or `None` if another would fail in the same way.
-pub(super) fn delay(row: &Row, Failure { error, headers, retry_delay }: &Failure, retried: u32) -> Option<Duration> {
+pub(super) fn delay(
+    row: &Provider,
+    FailedAttempt { error, headers, retry_delay }: &FailedAttempt,
+    retried: u32,
+) -> Option<Duration> {
     let is_transient = match (error, header(headers, "x-should-retry")) {
         (_, Some(verdict @ ("true" | "false"))) => verdict == "true",
-        (Error::Api(error), _) => may_pass(row, error),
+        (Error::Api(error), _) => is_transient_error(row, error),
         (error, _) => matches!(error, Error::Transport(_)),
     };
     let (first, longest) = row.backoff;
@@ -37,11 +41,11 @@ pub(super) fn delay(row: &Row, Failure { error, headers, retry_delay }: &Failure
     Some(asked(headers).or(*retry_delay).unwrap_or(backoff)).filter(|delay| is_transient && *delay <= row.max_wait)
 }
 
-fn may_pass(row: &Row, error: &ApiError) -> bool {
+fn is_transient_error(row: &Provider, error: &ApiError) -> bool {
     let code = error.code.as_deref().unwrap_or_default().to_lowercase();
     match error.status {
-        _ if SPENT.contains(&&*code) => false,
-        200 => code.parse().is_ok_and(row.is_transient) || PASSING.iter().any(|part| code.contains(part)),
+        _ if OUT_OF_CREDIT.contains(&&*code) => false,
+        200 => code.parse().is_ok_and(row.is_transient) || TRANSIENT.iter().any(|part| code.contains(part)),
         status => (row.is_transient)(status),
     }
 }

@@ -142,7 +142,8 @@ impl Journal {
     /// synced. The call then still waits.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
         let turn = self.state.run.as_ref().and_then(|run| Some((run.turn.clone()?, run.error_bytes)));
-        let (mut turn, error_bytes) = turn.ok_or_else(|| Error::Conversation("no call is waiting".into()))?;
+        let (mut turn, error_bytes) = turn
+            .ok_or_else(|| Error::Conversation(crate::ConversationError::InvalidEdit("no call is waiting".into())))?;
         let index = turn.find_waiting(key)?;
         turn.decide(index, decision, Stage::Ready, error_bytes);
         let record = recording::of_call(index, &turn.slots[index], error_bytes);

@@ -40,7 +40,7 @@ impl Toolset {
             let json = json::unquote(&json).unwrap_or((&json).into());
             // An error has a `type`, as a bare item of Responses has.
             let is_error = json::object(&json).is("type", "error");
-            let body = api.wire().envelop(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
+            let body = api.wire().wrap_turn(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
 
             let mut conversation = Conversation::new(api);
             let mut machine = Machine::new(

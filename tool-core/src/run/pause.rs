@@ -116,6 +116,6 @@ impl std::error::Error for StalePause {}
 /// This drops the pause.
 impl From<StalePause> for Error {
     fn from(stale: StalePause) -> Self {
-        Self::Conversation(stale.to_string())
+        crate::ConversationError::InvalidEdit(stale.to_string()).into()
     }
 }

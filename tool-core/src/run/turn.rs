@@ -163,7 +163,12 @@ impl Turn {
     /// The place of the waiting call with this key.
     pub fn find_waiting(&self, key: &str) -> Result<usize, Error> {
         let index = self.slots.iter().position(|slot| slot.stage == Stage::Undecided && slot.call.key == key);
-        index.ok_or_else(|| Error::Conversation(format!("no call with the key `{}` is waiting", key.escape_debug())))
+        index.ok_or_else(|| {
+            Error::Conversation(crate::ConversationError::InvalidEdit(format!(
+                "no call with the key `{}` is waiting",
+                key.escape_debug()
+            )))
+        })
     }
 
     /// Calls start in the model's order, and only neighbours that are all `read_only` overlap.

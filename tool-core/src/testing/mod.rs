@@ -111,7 +111,9 @@ impl Model for ScriptedModel {
         let refuse = |message: String| Error::Api(ApiError::from_body(400, &message));
         self.script().requests.push(request.body.clone());
         let (body, rules) = (json::object(&request.body), self.api.wire().rules());
-        self.refusal(body.get(rules.messages_key).unwrap_or("[]")).map_or(Ok(()), |message| Err(refuse(message)))?;
+        if let Some(message) = self.refusal(body.get(rules.messages_key).unwrap_or("[]")) {
+            return Err(refuse(message));
+        }
         let signer =
             if rules.binds_thinking { signing::verify(&body).map_err(refuse)? } else { signing::Signer::default() };
 

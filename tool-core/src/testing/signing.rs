@@ -1,4 +1,4 @@
-//! Signatures on thinking that hold while Anthropic's would.
+//! Signatures on thinking that become invalid when Anthropic's would.
 
 use serde_json::Value;
 
@@ -30,14 +30,13 @@ impl Signer {
 /// The signer for the next reply, or the provider's message for the first signature that does not hold.
 pub(super) fn verify(request: &Object) -> Result<Signer, String> {
     let mut signer = Signer::default();
-    match request.get("system").unwrap_or("null") {
-        blocks if blocks.starts_with('[') => json::items(blocks).into_iter().for_each(|block| signer.absorb(block)),
-        text => signer.absorb(text),
+    let system = request.get("system").unwrap_or("null");
+    let system = if system.starts_with('[') { json::items(system) } else { vec![system] };
+    let is_loaded = |tool: &&str| json::object(tool).get("defer_loading") != Some("true");
+    for json in system.into_iter().chain(request.items("tools").into_iter().filter(is_loaded)) {
+        signer.absorb(json);
     }
-    let tools =
-        request.items("tools").into_iter().filter(|tool| json::object(tool).get("defer_loading") != Some("true"));
-    tools.for_each(|tool| signer.absorb(tool));
-    for (index, message) in request.items("messages").into_iter().map(json::object).enumerate() {
+    for (index, message) in request.objects("messages").iter().enumerate() {
         let blocks = message.items("content");
         let is_thinking = |block: &&str| json::object(block).is("type", "thinking");
         for (place, block) in blocks.iter().enumerate().filter(|(_, block)| is_thinking(block)) {
@@ -51,12 +50,10 @@ pub(super) fn verify(request: &Object) -> Result<Signer, String> {
                 ));
             }
         }
-        message
-            .get("content")
-            .filter(|content| content.starts_with('"'))
-            .into_iter()
-            .for_each(|text| signer.absorb(text));
-        blocks.into_iter().filter(|block| !is_thinking(block)).for_each(|block| signer.absorb(block));
+        let text = message.get("content").filter(|content| content.starts_with('"'));
+        for json in text.into_iter().chain(blocks.into_iter().filter(|block| !is_thinking(block))) {
+            signer.absorb(json);
+        }
     }
     Ok(signer)
 }

@@ -1,18 +1,18 @@
 //! One stream on its way to a reply, with every call in it accounted for.
 
-use super::signs::Signs;
+use super::audit::CallAudit;
 use super::{Assemble, Delta, Wire, reply_body};
 use crate::Error;
 
-/// An API's assembler, and the signs of calls in the events that it was given.
+/// An API's assembler, and an audit of the calls in the events that it was given.
 pub(crate) struct Assembly {
     assembler: Box<dyn Assemble>,
-    signs: Signs,
+    audit: CallAudit,
 }
 
 impl Assembly {
     pub fn new(wire: &dyn Wire) -> Self {
-        Self { assembler: wire.assembler(), signs: Signs::default() }
+        Self { assembler: wire.assembler(), audit: CallAudit::default() }
     }
 
     /// Takes one event. Returns true when it is the last.
@@ -21,7 +21,7 @@ impl Assembly {
         // Nearly all events are pieces of text or of arguments, and those that name nothing need no search.
         let piece = ["delta", "choices", "candidates"].into_iter().find_map(|key| event.get(key));
         if piece.is_none_or(|piece| !piece.starts_with('"') && piece.contains("\"name\"")) {
-            self.signs.search(data);
+            self.audit.search_text(data);
         }
         self.assembler.push(&event, show)
     }
@@ -34,10 +34,12 @@ impl Assembly {
     /// The body that the reply would have had without streaming.
     pub fn finish(mut self) -> Result<String, Error> {
         let body = self.assembler.finish()?.ok_or_else(|| Error::Reply("the stream stopped before its end".into()))?;
-        if !self.signs.is_empty() {
-            let mut assembled = Signs::default();
-            self.assembler.withdrawn().iter().chain([&body]).for_each(|json| assembled.search(json));
-            self.signs.check(&assembled.keys().collect())?;
+        if !self.audit.is_empty() {
+            let mut assembled = CallAudit::default();
+            for json in self.assembler.withdrawn().iter().chain([&body]) {
+                assembled.search_text(json);
+            }
+            self.audit.check(&assembled.keys().collect())?;
         }
         Ok(body)
     }

@@ -1,102 +1,100 @@
 //! Bedrock Converse, without streaming.
 
-use super::message::{Unpacked, is_blank};
-use super::reply::{Arguments, list, objects};
+use std::borrow::Cow;
+
+use super::message::{ToolResult, is_blank};
+use super::reply::objects;
 use super::{
-    Assemble, Block, CallIds, Delta, Kind, Message, Reply, Role, Rules, Spec, Stop, ToolChoice, Wire, anthropic, media,
+    ApiRules, Assemble, Block, CallIds, Delta, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Role,
+    Spec, StopReason, ToolChoice, Turn, Wire, anthropic, media,
 };
-use crate::json::{self, Object};
+use crate::json::{self, Fragment, Object, one};
 use crate::{Dialect, Error, Outcome, Usage};
 
 pub(super) struct Bedrock;
 
-const RULES: Rules = Rules {
+const RULES: ApiRules = ApiRules {
     dialect: Dialect::Bedrock,
     provider: "aws.bedrock",
     joins_neighbours: false,
     max_name_length: 64,
     id_characters: Some("_.:-"),
     max_id_length: 64,
-    call_id: &["toolUse", "toolUseId"],
-    result_id: &["toolResult", "toolUseId"],
-    arguments: &["toolUse", "input"],
-    signs: &["block untyped", "body inferenceConfig", "body modelId"],
+    id_prefix: Some("tooluse_"),
+    unique_shapes: &["block untyped", "body inferenceConfig", "body modelId"],
     reply_only: &[],
     ..anthropic::RULES
 };
 
 impl Wire for Bedrock {
-    fn rules(&self) -> &'static Rules {
+    fn rules(&self) -> &'static ApiRules {
         &RULES
     }
 
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a> {
-        let mut request = Object::new().with("inferenceConfig", one("maxTokens", spec.settings.max_tokens.to_string()));
+        let mut request = one("inferenceConfig", one("maxTokens", spec.settings.max_tokens.to_string()));
         if let Some(system) = &spec.settings.system {
             request.push("system", json::array(&[self.text_block(system)]));
         }
         if let Some((tools, choice)) = &spec.tools {
-            let mut config = Object::new().with("tools", tools.as_json());
+            let mut config = one("tools", tools.as_json());
             match choice {
-                ToolChoice::Any => config.push("toolChoice", one("any", "{}".into())),
+                ToolChoice::Any => config.push("toolChoice", one("any", "{}")),
                 ToolChoice::Tool(name) => config.push("toolChoice", one("tool", one("name", json::quote(name)))),
                 _ => {}
             }
-            request.push("toolConfig", config.finish());
+            request.push("toolConfig", config);
         }
         request
     }
 
-    fn cannot_say(&self, spec: &Spec) -> Option<&'static str> {
-        let wishes = [
+    /// The list is inside `toolConfig`.
+    fn tools<'a>(&self, _: &'a str) -> Option<Cow<'a, str>> {
+        None
+    }
+
+    fn unsupported(&self, spec: &Spec) -> Option<&'static str> {
+        let asked = [
             (spec.settings.stream, "streaming"),
             (spec.settings.cache, "`cache`; add a `cachePoint` as a server tool"),
             (spec.output.is_some(), "structured output"),
             (spec.choice() == Some(&ToolChoice::None), "`ToolChoice::None`"),
         ];
-        wishes.into_iter().find_map(|(wished, what)| wished.then_some(what))
+        asked.into_iter().find_map(|(is_asked, what)| is_asked.then_some(what))
     }
 
-    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
         let reason = body.word("stopReason");
         let stop = match &*reason {
-            "tool_use" | "end_turn" | "stop_sequence" => Stop::Finished,
-            "max_tokens" => Stop::MaxTokens,
-            "model_context_window_exceeded" => Stop::ContextFull,
-            "guardrail_intervened" | "content_filtered" => Stop::Refused(reason.into()),
-            "malformed_model_output" | "malformed_tool_use" => Stop::Rejected(reason.into()),
-            _ => Stop::Unknown(reason.into()),
+            "tool_use" | "end_turn" | "stop_sequence" => StopReason::Finished,
+            "max_tokens" => StopReason::MaxTokens,
+            "model_context_window_exceeded" => StopReason::ContextFull,
+            "guardrail_intervened" | "content_filtered" => StopReason::Refused(reason.into()),
+            "malformed_model_output" | "malformed_tool_use" => StopReason::Rejected(reason.into()),
+            _ => StopReason::Unknown(reason.into()),
         };
-        let usage = Usage::of_claude(
-            &body.object("usage"),
-            ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"],
-        );
-        let mut reply = Reply { stop, usage, ..Reply::default() };
-        let output = body.object("output");
-        let message = output.object("message");
-        let mut blocks = objects(&message, "content")?;
+        let names = ["inputTokens", "outputTokens", "cacheReadInputTokens", "cacheWriteInputTokens"];
+        let mut reply =
+            ParsedReply { stop, usage: Usage::of_claude(&body.object("usage"), names), ..ParsedReply::default() };
+        let mut blocks = objects(&body.object("output").object("message"), "content")?;
         reply.text = blocks.iter().map(|block| block.word("text")).collect();
         blocks.retain(|block| kind(block) != Kind::Blank);
         while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
-        reply.account(&mut blocks, |block| kind(block) == Kind::Call)?;
-        for block in blocks.iter_mut().filter(|block| kind(block) == Kind::Call) {
-            let mut call = block.object("toolUse").into_owned();
-            if let Some(id) = ids.replacement(&call.string("toolUseId").unwrap_or_default()) {
-                call.set("toolUseId", json::quote(&id));
-            }
-            reply.take_call(&mut call, Arguments::Object("input"), &RULES);
-            block.set("toolUse", call.finish());
+        reply.take_calls(self, &mut blocks, |block| kind(block) == Kind::Call, ids)?;
+        if !blocks.is_empty() {
+            reply.turn = Turn::of(self, vec![RULES.message("assistant", Fragment::array(blocks))]);
         }
-        reply
-            .messages
-            .extend((!blocks.is_empty()).then(|| format!(r#"{{"role":"assistant","content":{}}}"#, list(&blocks))));
         Ok(reply)
     }
 
-    fn envelop(&self, turn: &str) -> Option<String> {
-        json::object(turn)
-            .has("content")
-            .then(|| format!(r#"{{"output":{{"message":{turn}}},"stopReason":"tool_use"}}"#))
+    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
+        let reason = ["end_turn", "tool_use", "max_tokens"][ending as usize];
+        let usage = format!(r#"{{"inputTokens":{input},"outputTokens":{output}}}"#);
+        one("output", one("message", turn)).with_string("stopReason", reason).with("usage", usage).finish()
+    }
+
+    fn wrap_turn(&self, turn: &str) -> Option<String> {
+        json::object(turn).has("content").then(|| self.write_reply(turn, Ending::Calls, [0, 0]))
     }
 
     fn assembler(&self) -> Box<dyn Assemble> {
@@ -110,49 +108,60 @@ impl Wire for Bedrock {
             "system" => Role::System,
             _ => return Err("its role is not `user` or `assistant`"),
         };
-        Ok(Message { json, role, blocks: Block::list(message, "content", block)?, has_extras: false })
+        Ok(Message::new(json, role, Block::list(message, "content", block)?))
     }
 
     fn text_block(&self, text: &str) -> String {
-        one("text", json::quote(text))
+        one("text", json::quote(text)).finish()
     }
 
     fn media_block(&self, media_type: &str, base64: &str) -> String {
         let (class, format) = media_type.split_once('/').unwrap_or_default();
         let file = Object::new().with_string("format", format).with("source", one("bytes", json::quote(base64)));
         if class == "image" {
-            one("image", file.finish())
-        } else {
-            one("document", file.with_string("name", &document_name(crate::random::number())).finish())
+            return one("image", file).finish();
         }
+        one("document", file.with_string("name", &document_name(crate::random::number()))).finish()
     }
 
-    fn user_message(&self, blocks: &[String]) -> String {
-        format!(r#"{{"role":"user","content":{}}}"#, json::array(blocks))
+    fn layout(&self, block: &Object) -> Layout {
+        let wrapper = Some(if block.has("toolUse") { "toolUse" } else { "toolResult" });
+        Layout { wrapper, ..Layout::new("toolUseId", "input", Encoding::Object) }
+    }
+
+    fn read_thinking(&self, block: &Object) -> MessagePart {
+        MessagePart::thinking(&block.object("reasoningContent").object("reasoningText"), "text", "signature")
+    }
+
+    fn thinking_block(&self, text: &str, signature: &str) -> String {
+        let thinking = Object::new().with_string("text", text).with_string("signature", signature);
+        one("reasoningContent", one("reasoningText", thinking)).finish()
+    }
+
+    fn empty_call(&self) -> Object<'static> {
+        one("toolUse", "{}")
     }
 
     fn result(&self, call: &Object, outcome: &Outcome, _: &mut Vec<String>) -> String {
-        let id = call.object("toolUse").word("toolUseId").to_string();
+        let id = call.object("toolUse").word("toolUseId");
         let mut result = Object::new().with_string("toolUseId", &id);
         let mut blocks = media::result_blocks(self, outcome.content());
         // Named after their call, so that a replayed run stores the same bytes.
         for (place, block) in blocks.iter_mut().enumerate().filter(|(_, block)| json::object(block).has("document")) {
-            let outer = json::object(block);
-            let mut document = outer.object("document");
-            document.set("name", json::quote(&document_name(crate::text::hash(&format!("{id} {place}")))));
-            *block = one("document", document.finish());
+            let name = document_name(crate::text::hash(&format!("{id} {place}")));
+            *block = one("document", json::object(block).object("document").with_string("name", &name)).finish();
         }
         result.push("content", json::array(&blocks));
         if outcome.is_error() {
             result.push("status", "\"error\"");
         }
-        one("toolResult", result.finish())
+        one("toolResult", result).finish()
     }
 
-    fn unpack(&self, block: &Object) -> Unpacked {
+    fn read_result(&self, block: &Object) -> ToolResult {
         let result = block.object("toolResult");
         let is_file = |block: &Object| ["image", "document", "video"].iter().any(|key| block.object(key).has("source"));
-        Unpacked::new(result.get("content"), result.is("status", "error"), is_file)
+        ToolResult::new(result.get("content"), result.is("status", "error"), is_file)
     }
 }
 
@@ -166,11 +175,6 @@ impl Assemble for Bedrock {
     }
 }
 
-/// An object with one member.
-fn one(key: &str, json: String) -> String {
-    Object::new().with(key, json).finish()
-}
-
 fn kind(block: &Object) -> Kind {
     match ["toolUse", "toolResult", "reasoningContent", "text"].into_iter().find(|key| block.has(key)) {
         Some("toolUse") if !block.object("toolUse").is("type", "server_tool_use") => Kind::Call,
@@ -182,9 +186,8 @@ fn kind(block: &Object) -> Kind {
     }
 }
 
-fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
-    let (kind, inner) =
-        (kind(block), json::object(block.source("toolUse").or(block.source("toolResult")).unwrap_or("{}")));
+fn block<'a>(block: &Object<'a>, json: Cow<'a, str>) -> Block<'a> {
+    let (kind, inner) = (kind(block), block.object(if block.has("toolUse") { "toolUse" } else { "toolResult" }));
     let is_empty = |content: Vec<&str>| {
         content.is_empty() || content.iter().any(|block| self::kind(&json::object(block)) == Kind::Blank)
     };

@@ -2,7 +2,7 @@
 
 use memchr::memmem;
 
-use crate::json::{self, Object};
+use crate::json::{self, Fragment, Object};
 
 const KEY: &str = "cache_control";
 const MAX_BREAKPOINTS: usize = 4;
@@ -28,5 +28,5 @@ pub(super) fn make_room(request: &mut Object, tools: &str, in_messages: usize) -
         return None;
     };
     first.remove(KEY);
-    Some(super::reply::list(&tools))
+    Some(Fragment::array(tools).json.into())
 }

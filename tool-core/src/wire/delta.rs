@@ -22,7 +22,7 @@ impl Delta<'_> {
         let mut content = std::mem::take(held) + content;
         let last = content.len().saturating_sub(6);
         let unit = content.get(last..).and_then(|escape| u16::from_str_radix(escape.strip_prefix("\\u")?, 16).ok());
-        // Mending tells an escape from text that only looks like one.
+        // `well_formed` changes a real escape, but not text that only looks like one.
         if matches!(unit, Some(0xD800..0xDC00)) && json::well_formed(&content).ends_with("fffd") {
             *held = content.split_off(last);
         }
@@ -125,7 +125,9 @@ impl Growing {
 
     fn add_within(&mut self, key: &str, json: &str, depth: usize) {
         if !LABELS.contains(&key) {
-            self.member(key).into_iter().for_each(|member| member.merge(json, depth));
+            if let Some(member) = self.member(key) {
+                member.merge(json, depth);
+            }
         } else if self.label(key).is_empty() {
             self.set(key, json);
         }
@@ -145,9 +147,9 @@ impl Growing {
             },
             (_, Some(b'"')) => *self = Self::Text(content.into()),
             (Self::Object(_), Some(b'{')) => {
-                json::object(json)
-                    .members()
-                    .for_each(|(key, json)| self.add_within(key, json, depth.saturating_sub(1)));
+                for (key, json) in json::object(json).members() {
+                    self.add_within(key, json, depth.saturating_sub(1));
+                }
             }
             (Self::List(items), Some(b'[')) => {
                 for item in json::items(json) {
@@ -155,7 +157,9 @@ impl Growing {
                         Self::settle(items);
                         items.push(Self::Whole("null".into()));
                     }
-                    items.last_mut().into_iter().for_each(|last| last.merge(item, depth.saturating_sub(1)));
+                    if let Some(last) = items.last_mut() {
+                        last.merge(item, depth.saturating_sub(1));
+                    }
                 }
             }
             (old, Some(first @ (b'{' | b'['))) if depth > 0 => {
@@ -192,7 +196,9 @@ impl Growing {
             Self::List(items) => json::array(&items.iter().map(Self::finish).collect::<Vec<_>>()),
             Self::Object(members) => {
                 let mut object = Object::new();
-                members.iter().for_each(|(key, value)| object.push(key, value.finish()));
+                for (key, value) in members {
+                    object.push(key, value.finish());
+                }
                 object.finish()
             }
         }

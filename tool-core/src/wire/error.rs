@@ -17,7 +17,7 @@ impl ApiError {
             message.unwrap_or_else(|| if body.trim().is_empty() { "(no message)".into() } else { body.trim().into() });
         // OpenRouter's own message says only that the provider behind it failed.
         if let Some(raw) = fields.object("metadata").get("raw") {
-            message = format!("{message}: {}", json::unquote(raw).unwrap_or(raw.into()));
+            message = format!("{message}: {}", json::text(raw));
         }
         // Inside a 200, a number is the status that the error would have had.
         let number = Some(fields.count("code")).filter(|code| status == 200 && *code > 0).map(|code| code.to_string());
@@ -30,10 +30,11 @@ impl ApiError {
         }
     }
 
-    /// Whether the body of a 200 may hold an error, judged without parsing it. False is certain.
+    /// Whether the body of a 200 may hold an error, judged without parsing it. If false, it holds none.
     #[cfg(feature = "http")]
     pub(crate) fn may_be_in(body: &str) -> bool {
-        let is_set = |rest: &str| !rest.trim_start_matches([':', ' ']).starts_with("null");
-        body.contains("\"failed\"") || body.split("\"error\"").skip(1).any(is_set)
+        let key = "\"error\"";
+        let is_set = |at: usize| !body[at + key.len()..].trim_start_matches([':', ' ']).starts_with("null");
+        body.contains("\"failed\"") || memchr::memmem::find_iter(body.as_bytes(), key).any(is_set)
     }
 }

@@ -1,8 +1,10 @@
 //! The images and documents in stored messages: finding them, and putting notes in their place.
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use memchr::memmem;
 
-use super::{Wire, image};
+use super::{MessagePart, Wire, media};
 use crate::json::{self, Object};
 
 /// What an API takes in one request.
@@ -36,8 +38,16 @@ pub(crate) struct File {
 /// Says what note, if any, takes a file's place.
 type Replace<'a> = &'a mut dyn FnMut(File) -> Option<String>;
 
-/// The keys that lead from a block to an image's base64 or URL, in every API.
-const IMAGES: [&[&str]; 3] = [&["image_url", "url"], &["image_url"], &["image", "source", "bytes"]];
+/// The fields that hold a file, as base64, a data URL or an address.
+pub(super) const DATA_KEYS: [&str; 10] =
+    ["data", "bytes", "url", "image_url", "audio_url", "file_data", "result", "file_url", "fileUri", "file_uri"];
+const MEDIA_TYPE_KEYS: [&str; 3] = ["media_type", "mimeType", "mime_type"];
+/// The fields that hold a tool's own JSON, all of which the model reads as text.
+const TEXT_KEYS: [&str; 5] = ["input", "args", "arguments", "response", "json"];
+/// No API has a file deeper in a message than this.
+const MAX_DEPTH: usize = 10;
+/// How much base64 holds the header of any image but a JPEG with much metadata.
+const HEADER: usize = 4096;
 
 /// The members that hold a list of blocks, and those that wrap a result.
 const LISTS: [&str; 3] = ["content", "parts", "output"];
@@ -46,10 +56,10 @@ const RESULTS: [&str; 3] = ["toolResult", "functionResponse", "function_response
 impl dyn Wire {
     /// A message with notes in place of some files, or `None` if it stays as it is. `replace` sees each file in order.
     pub fn replace_files(&self, message: &str, replace: Replace) -> Option<String> {
-        self.rules().file_signs.iter().find_map(|sign| memmem::find(message.as_bytes(), sign.as_bytes()))?;
+        self.rules().file_markers.iter().find_map(|marker| memmem::find(message.as_bytes(), marker.as_bytes()))?;
         let message = json::object(message);
         // A provider wants its own turns back unchanged.
-        if message.is("role", "assistant") || message.is("role", "model") {
+        if message.is("role", self.rules().assistant_role) {
             return None;
         }
         self.replace_in(message, &[], replace)
@@ -70,7 +80,7 @@ impl dyn Wire {
         let (mut blocks, mut is_changed) = (Vec::new(), false);
         for (index, json) in json::items(list).into_iter().enumerate() {
             let (block, path) = (json::object(json), [path, &[index]].concat());
-            let changed = match file(&block, &path, json.len()) {
+            let changed = match file(&block, json, &path) {
                 Some(file) => replace(file).map(|note| self.place_note(&mut holder, &note)),
                 None if path.len() == 1 => self.replace_in_result(block, &path, replace).map(Some),
                 None => None,
@@ -109,31 +119,80 @@ impl dyn Wire {
     }
 }
 
-fn file(block: &Object, path: &[usize], bytes: usize) -> Option<File> {
-    let gemini = ["inlineData", "inline_data", "fileData", "file_data"].into_iter().find(|key| block.has(key));
-    let (is_image, data) = match (&*block.word("type"), gemini) {
-        ("image", _) => (true, string_at(block, &["source", "data"])),
-        ("document" | "file" | "input_file", _) => (false, None),
-        ("", Some(key)) => {
-            let media_type = ["mimeType", "mime_type"].into_iter().find_map(|name| string_at(block, &[key, name]));
-            (media_type.is_some_and(|name| name.starts_with("image/")), string_at(block, &[key, "data"]))
+/// Whether a block is an image, or `None` if it is no file at all. It knows every API's spelling.
+fn is_image(block: &Object, json: &str) -> Option<bool> {
+    let has = |keys: &[&str]| keys.iter().any(|key| block.has(key));
+    match &*block.word("type") {
+        "image" | "image_url" | "input_image" => Some(true),
+        "document" | "file" | "input_file" => Some(false),
+        "" if has(&["inlineData", "inline_data", "fileData", "file_data"]) => {
+            Some(find_string(json, &MEDIA_TYPE_KEYS).starts_with("image/"))
         }
-        ("", None) if block.has("document") || block.has("video") => (false, None),
-        ("", None) if !block.has("image") => return None,
-        ("" | "image_url" | "input_image", _) => (true, IMAGES.iter().find_map(|keys| string_at(block, keys))),
-        _ => return None,
-    };
-    // In a data URL the base64 follows a comma.
-    let base64 = data.as_deref().filter(|_| is_image).map(|data| data.split_once(',').map_or(data, |(_, rest)| rest));
-    Some(File { path: path.into(), bytes, is_image, side: base64.map_or(0, longest_side) })
+        "" if has(&["document", "video", "image"]) => Some(block.has("image")),
+        _ => None,
+    }
+}
+
+fn file(block: &Object, json: &str, path: &[usize]) -> Option<File> {
+    let is_image = is_image(block, json)?;
+    let side = if is_image { longest_side(split_data_url(&find_string(json, &DATA_KEYS)).1) } else { 0 };
+    Some(File { path: path.into(), bytes: json.len(), is_image, side })
+}
+
+/// The part for a block that is a file. Anthropic's documents made of text or of blocks are not files.
+pub(super) fn read(json: &str) -> Option<MessagePart> {
+    let block = json::object(json);
+    let is_image =
+        is_image(&block, json).filter(|_| !matches!(&*block.object("source").word("type"), "text" | "content"))?;
+    let (named, data) = (find_string(json, &MEDIA_TYPE_KEYS), find_string(json, &DATA_KEYS));
+    let (in_url, data) = split_data_url(&data);
+    let unknown = if is_image { "image/*" } else { "*/*" };
+    let given = [&named, in_url].into_iter().find(|name| !name.is_empty()).unwrap_or(unknown);
+    let only_if = |is_url| (!data.is_empty() && data.contains(':') == is_url).then(|| data.into());
+    Some(MessagePart::File {
+        media_type: media::true_type(given, data).into(),
+        base64: only_if(false),
+        url: only_if(true),
+    })
+}
+
+/// Calls `visit` with the JSON of each string under one of `keys`, in order, wherever a file may be.
+pub(super) fn visit_strings(json: &str, keys: &[&str], depth: usize, visit: &mut dyn FnMut(&str)) {
+    let object = json::object(json);
+    if depth == MAX_DEPTH || object.is("type", "redacted_thinking") {
+        return;
+    }
+    for (key, inner) in object.members().chain(json::items(json).into_iter().map(|item| ("", item))) {
+        if inner.starts_with(['[', '{']) && !TEXT_KEYS.contains(&key) {
+            visit_strings(inner, keys, depth + 1, visit);
+        } else if inner.starts_with('"') && keys.contains(&key) {
+            visit(inner);
+        }
+    }
+}
+
+/// The text of the first string that [`visit_strings`] finds. It is empty if there is none.
+fn find_string(json: &str, keys: &[&str]) -> String {
+    let mut first = None;
+    visit_strings(json, keys, 0, &mut |json| first = first.take().or_else(|| json::unquote(json).map(String::from)));
+    first.unwrap_or_default()
+}
+
+/// A data URL's media type and base64. Any other text comes back whole, with an empty type.
+pub(super) fn split_data_url(text: &str) -> (&str, &str) {
+    let (head, data) = text.strip_prefix("data:").and_then(|rest| rest.split_once(',')).unwrap_or(("", text));
+    (head.split(';').next().unwrap_or_default(), data)
+}
+
+/// The width and height of a PNG, JPEG, GIF or WebP image. `None` if its header cannot be read.
+pub(super) fn dimensions(base64: &str) -> Option<(usize, usize)> {
+    let read = |base64: &[u8]| imagesize::blob_size(&STANDARD.decode(base64).ok()?).ok();
+    let base64 = base64.as_bytes();
+    let size = base64.get(..HEADER).and_then(read).or_else(|| read(&base64[..base64.len() / 4 * 4]))?;
+    Some((size.width, size.height))
 }
 
 /// The longest side of an image in pixels, or 0 if its header cannot be read.
 pub(super) fn longest_side(base64: &str) -> usize {
-    image::dimensions(base64).map_or(0, |(width, height)| width.max(height))
-}
-
-fn string_at<'a>(object: &Object<'a>, keys: &[&str]) -> Option<std::borrow::Cow<'a, str>> {
-    let (first, rest) = keys.split_first()?;
-    json::unquote(rest.iter().try_fold(object.source(first)?, |json, key| json::object(json).source(key))?)
+    dimensions(base64).map_or(0, |(width, height)| width.max(height))
 }

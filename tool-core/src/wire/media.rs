@@ -19,14 +19,14 @@ const SIGNATURES: [(&str, &str); 5] = [
 pub(super) const ALL_TYPES: &[&str] = &["image/png", "image/jpeg", "image/gif", "image/webp", "application/pdf"];
 
 /// The type that a file's first bytes show, or else the one that it was given.
-fn true_type<'a>(given: &'a str, base64: &str) -> &'a str {
+pub(super) fn true_type<'a>(given: &'a str, base64: &str) -> &'a str {
     // Sound and video files begin as WebP does, and differ from it after their length.
     let is_other_riff = base64.starts_with("UklGR") && base64.get(12..16) != Some("RUJQ");
     let shown = SIGNATURES.iter().find(|(_, start)| base64.starts_with(start) && !is_other_riff);
     shown.map_or(given, |(media_type, _)| media_type)
 }
 
-/// The block for a file, or why the provider would refuse it. One refused block spoils every later request.
+/// The block for a file, or why the provider would refuse it. A refused block would make every later request fail.
 fn file_block(wire: &dyn Wire, media_type: &str, base64: &str) -> Result<String, String> {
     let media_type = true_type(media_type, base64);
     let rules = wire.rules();

@@ -1,28 +1,33 @@
-//! What every API's messages come down to, for the rules that are written once.
+//! An index of a stored message: its role and its blocks, in one form for all APIs.
 
 use std::borrow::Cow;
 
-use crate::json::{self, Object};
+use crate::json::{self, Fragment, Object};
 
+/// Who a message is from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Role {
+#[non_exhaustive]
+pub enum Role {
+    /// The application, in a system or developer message.
     System,
+    /// The user.
     User,
+    /// The model.
     Assistant,
-    /// A message that is one result and nothing else, or that holds the files of results.
+    /// Tools. The message holds only results, or the files that belong to results.
     Tool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Message<'a> {
     pub json: &'a str,
     pub role: Role,
     pub blocks: Vec<Block<'a>>,
-    /// Whether it has a field that [is extra](super::Rules::is_extra).
+    /// Whether it has a field that [is extra](super::ApiRules::is_extra).
     pub has_extras: bool,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Debug)]
 pub(crate) struct Block<'a> {
     pub kind: Kind,
     pub json: Cow<'a, str>,
@@ -61,7 +66,25 @@ pub(crate) enum Kind {
     Other,
 }
 
-impl Message<'_> {
+impl<'a> Message<'a> {
+    pub(super) fn new(json: &'a str, role: Role, blocks: Vec<Block<'a>>) -> Self {
+        Self { json, role, blocks, has_extras: false }
+    }
+
+    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Block<'a>> {
+        self.blocks.iter().filter(move |block| block.kind == kind)
+    }
+
+    pub fn has(&self, kind: Kind) -> bool {
+        self.of_kind(kind).next().is_some()
+    }
+
+    /// Whether it opens with a summary that was made on demand, which has to replace the messages before it.
+    pub fn replaces_history(&self) -> bool {
+        let is_signed = |block: &Block| block.kind == Kind::Compaction && json::object(&block.json).has("signature");
+        self.blocks.first().is_some_and(is_signed)
+    }
+
     /// Whether it holds something that the user wrote.
     pub fn is_users_own(&self) -> bool {
         self.role == Role::User && self.blocks.iter().any(|block| !block.kind.is_result())
@@ -69,12 +92,12 @@ impl Message<'_> {
 
     /// Whether it can be part of an assistant's turn.
     pub fn is_reply(&self) -> bool {
-        let is_sound = |block: &Block| !block.kind.is_result() && block.kind != Kind::Blank && block.defect.is_none();
+        let is_valid = |block: &Block| !block.kind.is_result() && block.kind != Kind::Blank && block.defect.is_none();
         self.is_built_in_result()
             || (self.role == Role::Assistant
                 && !self.has_extras
                 && !self.blocks.is_empty()
-                && self.blocks.iter().all(is_sound))
+                && self.blocks.iter().all(is_valid))
     }
 
     /// Whether it is the result of a built-in tool. Where the provider runs the tool, that is part of its reply.
@@ -95,32 +118,43 @@ impl<'a> Block<'a> {
         Self { kind, json: json.into(), place: None, id, name, defect: None, is_from_code: false, toolset }
     }
 
+    /// The text of a text block.
+    pub fn text(&self) -> Cow<'_, str> {
+        json::object(&self.json).word("text")
+    }
+
+    pub(super) fn without_json(self) -> Block<'static> {
+        let [id, name, toolset] = [self.id, self.name, self.toolset].map(|text| text.into_owned().into());
+        let Self { kind, place, defect, is_from_code, .. } = self;
+        Block { kind, json: "".into(), place, id, name, defect, is_from_code, toolset }
+    }
+
     /// Reads each object in a message's list.
     pub fn list(
         message: &Object<'a>,
         key: &'static str,
-        read: impl Fn(&Object<'a>, &'a str) -> Self,
+        read: impl Fn(&Object<'a>, Cow<'a, str>) -> Self,
     ) -> Result<Vec<Self>, &'static str> {
-        let Some(list) = message.source(key) else { return Ok(Vec::new()) };
+        let Some(list) = message.fragment(key) else { return Ok(Vec::new()) };
         if !list.starts_with('[') {
             return Err("its content is not a list of blocks");
         }
-        let block = |(index, json)| {
-            let block = Object::parse(json).map_err(|_| "one of its blocks is not a JSON object")?;
-            Ok(Self { place: Some((key, index)), ..read(&block, json) })
+        let block = |(index, item): (usize, Fragment<'a>)| {
+            let block = item.object().ok_or("one of its blocks is not a JSON object")?;
+            Ok(Self { place: Some((key, index)), ..read(&block, item.json) })
         };
-        json::items(list).into_iter().enumerate().map(block).collect()
+        list.items().into_iter().enumerate().map(block).collect()
     }
 }
 
 /// What a result says: its text, and the blocks that a user's message can hold as they are.
-pub(crate) struct Unpacked {
+pub(crate) struct ToolResult {
     pub text: String,
     pub files: Vec<String>,
     pub is_error: bool,
 }
 
-impl Unpacked {
+impl ToolResult {
     /// Reads content that is a string or a list of blocks. Anything else is kept as its JSON text.
     pub(super) fn new(content: Option<&str>, is_error: bool, is_file: impl Fn(&Object) -> bool) -> Self {
         let pieces = content.map(|content| if content.starts_with('[') { json::items(content) } else { vec![content] });
@@ -129,7 +163,7 @@ impl Unpacked {
         let text = |piece| {
             let block = json::object(piece);
             let is_text_block = block.len() == 1 || block.word("type").ends_with("text");
-            json::unquote(block.source("text").filter(|_| is_text_block).unwrap_or(piece)).unwrap_or(piece.into())
+            block.source("text").filter(|_| is_text_block).and_then(json::unquote).unwrap_or_else(|| json::text(piece))
         };
         let texts: Vec<_> = texts.into_iter().map(text).filter(|text| !text.trim().is_empty()).collect();
         Self { text: texts.join("\n"), files: files.into_iter().map(String::from).collect(), is_error }

@@ -2,25 +2,27 @@
 
 mod anthropic;
 mod assembly;
+mod audit;
 mod bedrock;
 mod cache;
 mod chat;
 mod delta;
+mod duplicates;
 mod error;
 mod files;
 mod gemini;
-mod image;
+mod layout;
 mod media;
 mod message;
+mod part;
 mod reply;
 mod request;
 mod responses;
-mod restated;
 mod rules;
-mod signs;
 mod tokens;
 mod turn;
 
+use std::borrow::Cow;
 use std::fmt;
 use std::str::FromStr;
 
@@ -33,15 +35,22 @@ pub(crate) use assembly::Assembly;
 pub(crate) use cache::breakpoints;
 pub(crate) use delta::{Assemble, Delta};
 pub(crate) use files::{File, RequestLimits};
+pub(crate) use layout::{Encoding, Layout};
 pub(crate) use media::blocks as content_blocks;
-pub(crate) use message::{Block, Kind, Message, Role, Unpacked};
+pub use message::Role;
+pub(crate) use message::{Block, Kind, Message, ToolResult};
+pub use part::MessagePart;
 pub use reply::Usage;
-pub(crate) use reply::{CallIds, Reply, Stop, reply_body};
+pub(crate) use reply::{CallIds, Ending, ParsedReply, StopReason, reply_body};
 pub use request::ToolChoice;
 pub(crate) use request::{Settings, Spec, body};
-pub(crate) use rules::{Placement, Rules};
+pub(crate) use rules::{ApiRules, Placement};
 pub(crate) use tokens::with_files_as_tokens;
 pub(crate) use turn::Turn;
+
+pub(crate) const NOT_AN_OBJECT: &str = "it is not a JSON object";
+/// How the text of a failed call's result begins on an API that has no flag for errors.
+const ERROR_PREFIX: &str = "Error: ";
 
 /// A provider's API. It decides the shape of requests, replies and stored messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -64,20 +73,22 @@ pub enum Api {
     Bedrock,
 }
 
-/// All that differs between APIs. Arguments and results named for JSON are its text.
+/// All that differs between APIs. Blocks, messages and bodies that are strings are JSON text.
 pub(crate) trait Wire: Sync {
-    fn rules(&self) -> &'static Rules;
+    fn rules(&self) -> &'static ApiRules;
 
-    /// A request's fields, without its messages and its tool list.
+    // Requests.
+
+    /// A request's fields, without its messages and its `tools`.
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a>;
 
-    /// The provider's own tool that this list is refused without, if it lacks one.
-    fn missing_tool(&self, _list: &str) -> Option<&'static str> {
-        None
+    /// The request's `tools` for this tool list, unless the list goes elsewhere.
+    fn tools<'a>(&self, list: &'a str) -> Option<Cow<'a, str>> {
+        Some(list.into())
     }
 
     /// What a request asks for that this API cannot do, if anything.
-    fn cannot_say(&self, _spec: &Spec) -> Option<&'static str> {
+    fn unsupported(&self, _spec: &Spec) -> Option<&'static str> {
         None
     }
 
@@ -86,58 +97,82 @@ pub(crate) trait Wire: Sync {
         None
     }
 
-    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error>;
-
-    /// Whether requests with this tool list take a [lasting field](Reply::lasting) back.
+    /// Whether requests with this tool list may have [`ParsedReply::lasting`].
     fn takes_lasting_field(&self, _tools: &str) -> bool {
         false
     }
 
-    /// Puts a bare assistant turn, as an SDK hands it out, into the body of a finished reply.
-    fn envelop(&self, turn: &str) -> Option<String>;
+    // Reading.
+
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error>;
 
     fn assembler(&self) -> Box<dyn Assemble>;
 
     /// What a stored message holds, or why it is not a message of this API.
     fn read<'a>(&self, message: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str>;
 
-    /// Whether an assistant's message is a remark on the way, whose text counts only where no other has any.
-    fn is_aside(&self, _message: &Object) -> bool {
-        false
+    /// The layout of a block that is a call or a result.
+    fn layout(&self, block: &Object) -> Layout;
+
+    fn read_thinking(&self, block: &Object) -> MessagePart;
+
+    /// The thinking that a message has in a field of its own, outside its blocks.
+    fn thinking_field(&self, _message: &Object) -> Option<MessagePart> {
+        None
     }
 
-    fn text_block(&self, text: &str) -> String;
+    fn read_result(&self, result: &Object) -> ToolResult;
 
-    fn media_block(&self, media_type: &str, base64: &str) -> String;
-
-    fn user_message(&self, blocks: &[String]) -> String;
-
-    /// The result for a stored call. What the result itself cannot hold goes into `after`, as user blocks.
-    fn result(&self, call: &Object, outcome: &Outcome, after: &mut Vec<String>) -> String;
-
-    /// What a stored result says.
-    fn unpack(&self, result: &Object) -> Unpacked;
+    /// Whether an assistant's message only comments on its progress, and is not its answer.
+    fn is_commentary(&self, _message: &Object) -> bool {
+        false
+    }
 
     /// A rule that a result breaks because of what its call asks for.
     fn mismatch(&self, _call: &Block, _result: &Block) -> Option<&'static str> {
         None
     }
 
+    // Writing.
+
+    fn text_block(&self, text: &str) -> String {
+        json::typed("text").with_string("text", text).finish()
+    }
+
+    fn media_block(&self, media_type: &str, base64: &str) -> String;
+
+    fn user_message(&self, blocks: &[String]) -> String {
+        self.rules().message("user", json::array(blocks)).finish()
+    }
+
+    fn assistant_text(&self, text: &str) -> String {
+        self.text_block(text)
+    }
+
+    fn thinking_block(&self, text: &str, signature: &str) -> String;
+
+    /// A call without its id, name and arguments.
+    fn empty_call(&self) -> Object<'static>;
+
+    fn assistant_messages(&self, blocks: Vec<(Kind, String)>) -> Vec<String> {
+        let blocks = json::Fragment::array(blocks.into_iter().map(|(_, block)| block));
+        vec![self.rules().message(self.rules().assistant_role, blocks).finish()]
+    }
+
+    /// The result for a stored call. What the result itself cannot hold goes into `after`, as user blocks.
+    fn result(&self, call: &Object, outcome: &Outcome, after: &mut Vec<String>) -> String;
+
     /// Whether [`result`](Self::result) can write a result for a stored call.
     fn can_answer(&self, _call: &Block) -> bool {
         true
     }
 
-    /// A call or a result with another id.
-    fn with_id(&self, block: &Block, id: &str) -> String {
-        let path = if block.kind.is_result() { self.rules().result_id } else { self.rules().call_id };
-        json::update(&block.json, path, &|_| json::quote(id))
-    }
+    /// The body of a reply, given its turn's messages joined by commas, and its input and output tokens.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code))]
+    fn write_reply(&self, turn: &str, ending: Ending, tokens: [usize; 2]) -> String;
 
-    /// A call or a result with another name for its tool.
-    fn with_name(&self, block: &Block, name: &str) -> String {
-        json::update(&block.json, &self.rules().name_path(block.kind), &|_| json::quote(name))
-    }
+    /// Puts a bare assistant turn, as an SDK hands it out, into the body of a finished reply. `None` if it is not one.
+    fn wrap_turn(&self, turn: &str) -> Option<String>;
 }
 
 impl Api {
@@ -176,7 +211,7 @@ impl dyn Wire {
     }
 
     pub fn parse<'a>(&self, json: &'a str) -> Result<Message<'a>, &'static str> {
-        self.read(&Object::parse(json).map_err(|_| "it is not a JSON object")?, json)
+        self.read(&Object::parse(json).map_err(|_| NOT_AN_OBJECT)?, json)
     }
 }
 
@@ -197,6 +232,6 @@ impl FromStr for Api {
 }
 
 /// The text of a result for an API that has no flag for errors.
-fn flagged_text(outcome: &Outcome) -> std::borrow::Cow<'_, str> {
-    if outcome.is_error() { format!("Error: {}", outcome.text()).into() } else { outcome.text().into() }
+fn flagged_text(outcome: &Outcome) -> Cow<'_, str> {
+    if outcome.is_error() { format!("{ERROR_PREFIX}{}", outcome.text()).into() } else { outcome.text().into() }
 }

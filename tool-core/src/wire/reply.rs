@@ -1,16 +1,15 @@
 //! A reply, in the form that can be stored and sent back.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::ops::AddAssign;
 
-use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 
-use super::restated::{self, Statement};
-use super::signs::{CallKey, Signs};
-use super::{Assembly, Kind, Message, Rules, Wire};
-use crate::json::{self, Object};
+use super::audit::{CallAudit, CallKey, leads_to_calls};
+use super::duplicates::{self, CallCopy};
+use super::{ApiRules, Assembly, Encoding, Turn, Wire};
+use crate::json::{self, Fragment, Object};
 use crate::{ApiError, Error};
 
 /// The most blocks or calls in a reply. Each takes hundreds of bytes of memory, and as few as three to send.
@@ -67,7 +66,7 @@ impl AddAssign for Usage {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) enum Stop {
+pub(crate) enum StopReason {
     /// The model finished its turn. Its calls run, if it made any.
     #[default]
     Finished,
@@ -84,36 +83,45 @@ pub(crate) enum Stop {
     Unknown(String),
 }
 
-impl Stop {
+impl StopReason {
     /// Whether the turn is thrown away, with any calls in it.
     pub fn is_discarded(&self) -> bool {
         matches!(self, Self::Refused(_) | Self::Rejected(_))
     }
 }
 
+/// How a reply that we write ends. Each API has a table of its stop reasons in this order.
+#[derive(Clone, Copy, PartialEq, Eq)]
+#[cfg_attr(not(feature = "testing"), allow(dead_code))]
+pub(crate) enum Ending {
+    Answer,
+    Calls,
+    MaxTokens,
+}
+
 #[derive(Default)]
-pub(crate) struct Reply {
+pub(crate) struct ParsedReply {
     /// The assistant's turn. It is empty if the provider would take back nothing of it.
-    pub messages: Vec<String>,
+    pub(super) turn: Turn,
     /// Each call's name and arguments as the model sent them, in the order of the stored calls.
     pub calls: Vec<(String, String)>,
     pub text: String,
-    pub stop: Stop,
+    pub stop: StopReason,
     pub usage: Usage,
-    /// A field for the next request.
+    /// The key and JSON of a field that the next request must have, such as Gemini's `continuationToken`.
     pub carried: Option<(String, String)>,
-    /// A field for the rest of the run, if the tools allow it.
+    /// The same for a field that all later requests of the run should have, such as Anthropic's `container`.
     pub lasting: Option<(String, String)>,
     /// Whether `text` has a replacement character in place of half a surrogate pair.
     pub is_text_mended: bool,
     /// The calls that are to be answered, and those that need no answer.
-    pub(super) accounted: HashSet<CallKey>,
+    pub(super) accounted: BTreeSet<CallKey>,
 }
 
 /// Gives out ids that the provider will take back.
 #[derive(Clone)]
 pub(crate) struct CallIds<'a> {
-    rules: &'static Rules,
+    rules: &'static ApiRules,
     /// The ids in the conversation so far.
     earlier: &'a HashSet<String>,
     given: HashSet<String>,
@@ -123,7 +131,7 @@ pub(crate) struct CallIds<'a> {
 }
 
 impl<'a> CallIds<'a> {
-    pub fn new(rules: &'static Rules, earlier: &'a HashSet<String>) -> Self {
+    pub fn new(rules: &'static ApiRules, earlier: &'a HashSet<String>) -> Self {
         Self { rules, earlier, given: HashSet::new(), next: 0, is_random: false }
     }
 
@@ -147,73 +155,75 @@ impl<'a> CallIds<'a> {
     }
 }
 
-/// How an API holds a call's arguments.
-#[derive(Clone, Copy)]
-pub(super) enum Arguments {
-    Object(&'static str),
-    /// A string of JSON.
-    Text(&'static str),
-}
-
-impl Reply {
+impl ParsedReply {
     /// Moves the assistant's turn out of the reply.
-    pub fn take_turn(&mut self) -> super::Turn {
-        super::Turn::new(std::mem::take(&mut self.messages))
-    }
-
-    /// Takes the calls among `blocks` as those to be answered, and leaves one block for each.
-    pub(super) fn account(&mut self, blocks: &mut Vec<Object>, is_call: impl Fn(&Object) -> bool) -> Result<(), Error> {
-        blocks.iter().filter(|block| is_call(block)).for_each(|call| self.account_for(call));
-        match restated::merge(blocks, is_call) {
-            Err(conflict) if !self.stop.is_discarded() => Err(conflict),
-            _ => Ok(()),
-        }
+    pub fn take_turn(&mut self) -> Turn {
+        std::mem::take(&mut self.turn)
     }
 
     /// Notes that a call is not lost. By itself this is for one that the provider has answered or taken back.
     pub(super) fn account_for(&mut self, call: &Object) {
-        self.accounted.extend(Statement::of(call).keys());
+        self.accounted.extend(CallCopy::of(call).keys());
     }
 
-    /// Records a call, and mends its name and arguments if the provider would not take them back.
-    pub(super) fn take_call(&mut self, call: &mut Object, arguments: Arguments, rules: &Rules) {
-        let name = call.string("name").unwrap_or_default().into_owned();
-        if let Cow::Owned(legal) = rules.dialect.name(&name) {
-            call.set("name", json::quote(&legal));
+    /// Records the calls among `blocks`. It leaves one block for each, in a form that the provider takes back.
+    pub(super) fn take_calls(
+        &mut self,
+        wire: &dyn Wire,
+        blocks: &mut Vec<Object>,
+        is_call: fn(&Object) -> bool,
+        ids: &mut CallIds,
+    ) -> Result<(), Error> {
+        for call in blocks.iter().filter(|block| is_call(block)) {
+            self.account_for(call);
         }
-        let (Arguments::Object(key) | Arguments::Text(key)) = arguments;
-        let sent = call.get(key).unwrap_or_default();
-        let text = arguments_text(sent);
-        let whole = if Object::parse(&text).is_ok() { json::well_formed(&text) } else { "{}".into() };
-        let stored = match arguments {
-            Arguments::Object(_) => whole.into_owned(),
-            Arguments::Text(_) if sent.starts_with('"') && whole == text => sent.to_owned(),
-            Arguments::Text(_) => json::quote(&whole),
-        };
-        call.set(key, stored);
-        self.calls.push((name, text));
+        let merged = duplicates::merge(blocks, is_call);
+        for call in blocks.iter_mut().filter(|block| is_call(block)) {
+            self.calls.push(normalize_call(wire, call, ids));
+        }
+        if self.stop.is_discarded() { Ok(()) } else { merged }
     }
 }
 
-/// The arguments that a JSON value holds. A string that is not Unicode stays in its quotes, for the checker to refuse.
-pub(super) fn arguments_text(sent: &str) -> String {
-    json::unquote(sent).unwrap_or(sent.into()).into_owned()
+/// Replaces an id, a name or arguments that the provider would refuse. Returns the name and arguments as sent.
+fn normalize_call(wire: &dyn Wire, call: &mut Object, ids: &mut CallIds) -> (String, String) {
+    let layout = wire.layout(call);
+    let [id, name, sent] = [layout.id, "name", layout.arguments].map(|key| layout.get(call, key).unwrap_or_default());
+    let [id, name] = [&id, &name].map(|json| json::unquote(json).unwrap_or_default());
+    if wire.rules().pairs_by_name && id.trim().is_empty() {
+        layout.set(call, layout.id, None);
+    } else if let Some(id) = ids.replacement(&id) {
+        layout.set(call, layout.id, Some(json::quote(&id).into()));
+    }
+    // A string that is not Unicode stays in its quotes, for the checker to refuse.
+    let text = json::text(&sent).into_owned();
+    if layout.encoding != Encoding::FreeText {
+        if let Cow::Owned(legal) = wire.rules().dialect.name(&name) {
+            layout.set(call, "name", Some(json::quote(&legal).into()));
+        }
+        let is_object = sent.starts_with('{') || Object::parse(&text).is_ok();
+        let object = if is_object { json::well_formed(&text) } else { "{}".into() };
+        let is_encoded = sent.starts_with(if layout.encoding == Encoding::Object { '{' } else { '"' });
+        let stored = if is_encoded && object == text { sent } else { layout.encode(&object).into_owned().into() };
+        layout.set(call, layout.arguments, Some(stored));
+    }
+    (name.into(), text)
 }
 
 impl dyn Wire {
     /// Reads the body of a reply that came with status 200. A call in it that would go unanswered is an error.
-    pub fn read_reply(&self, body: &str, ids: &CallIds) -> Result<Reply, Error> {
-        let read = |body: &str| self.reply(&reply_body(body)?, &mut ids.clone());
-        let mended = json::well_formed(body);
-        let mut reply = read(&mended)?;
+    pub fn read_reply(&self, body: &str, ids: &CallIds) -> Result<ParsedReply, Error> {
+        let well_formed = json::well_formed(body);
+        let fields = reply_body(&well_formed)?;
+        let mut reply = self.reply(&fields, &mut ids.clone())?;
         if !reply.stop.is_discarded() {
-            let mut signs = Signs::default();
-            signs.search(&mended);
-            signs.check(&reply.accounted)?;
+            let mut audit = CallAudit::default();
+            audit.search(&fields);
+            audit.check(&reply.accounted)?;
         }
-        if let Cow::Owned(_) = mended {
+        if let Cow::Owned(_) = well_formed {
             // What is stored has no half of a surrogate pair. The arguments keep theirs, so that the call is refused.
-            let sent = read(body)?;
+            let sent = self.reply(&reply_body(body)?, &mut ids.clone())?;
             if sent.calls.len() != reply.calls.len() {
                 return Err(Error::Reply("its calls are not valid Unicode".into()));
             }
@@ -228,24 +238,17 @@ impl dyn Wire {
     /// One reply from two, where the second goes on from the first as a stream's events do.
     pub fn join_replies(&self, first: &str, second: &str) -> Result<String, Error> {
         let mut assembly = Assembly::new(self);
-        [first, second].into_iter().try_for_each(|body| assembly.push(body, &mut |_| {}).map(drop))?;
+        assembly.push(first, &mut |_| {})?;
+        assembly.push(second, &mut |_| {})?;
         assembly.finish()
-    }
-}
-
-impl Message<'_> {
-    /// Whether it opens with a summary that was made on demand, which has to replace the messages before it.
-    pub fn replaces_history(&self) -> bool {
-        self.blocks
-            .first()
-            .is_some_and(|block| block.kind == Kind::Compaction && json::object(&block.json).has("signature"))
     }
 }
 
 /// The fields of a reply or of a stream's event, unless it is an error.
 pub(crate) fn reply_body(body: &str) -> Result<Object<'_>, Error> {
     let body = body.trim_start_matches('\u{feff}');
-    let fields = Object::parse(body).map_err(|error| unreadable(&format!("{error}, in"), body))?;
+    let fields =
+        Object::parse_nested(body, leads_to_calls).map_err(|error| unreadable(&format!("{error}, in"), body))?;
     if fields.has("error") || fields.is("type", "error") {
         Err(Error::Api(ApiError::from_body(200, body)))
     } else {
@@ -258,15 +261,23 @@ pub(super) fn unreadable(cause: &str, json: &str) -> Error {
 }
 
 /// The objects in a reply's list.
-pub(super) fn objects<'a>(body: &'a Object, key: &str) -> Result<Vec<Object<'a>>, Error> {
-    let list = body.get(key).ok_or_else(|| unreadable(&format!("there is no `{key}` in"), &body.finish()))?;
-    serde_json::from_str(bounded(list)?).map_err(|_| unreadable(&format!("`{key}` is not a list of objects:"), list))
+pub(super) fn objects<'a>(body: &Object<'a>, key: &str) -> Result<Vec<Object<'a>>, Error> {
+    let list = body.fragment(key).ok_or_else(|| unreadable(&format!("there is no `{key}` in"), &body.finish()))?;
+    let objects: Option<_> = bounded(list)?.items().iter().map(Fragment::object).collect();
+    let objects = objects.filter(|_| list.starts_with('['));
+    objects.ok_or_else(|| unreadable(&format!("`{key}` is not a list of objects:"), list))
 }
 
-/// A list of blocks or calls, unless it has too many. They are counted without being kept.
-pub(super) fn bounded(list: &str) -> Result<&str, Error> {
+/// The same for a stream's event, where a missing list is empty, and so is an item that is not an object.
+pub(super) fn lenient_objects<'a>(event: &Object<'a>, key: &str) -> Result<Vec<Object<'a>>, Error> {
+    event.fragment(key).map(bounded).transpose()?;
+    Ok(event.objects(key))
+}
+
+/// A list of blocks or calls, unless it has too many.
+pub(super) fn bounded<'l, 'a>(list: &'l Fragment<'a>) -> Result<&'l Fragment<'a>, Error> {
     if list.len() > 2 * MAX_BLOCKS {
-        limit_blocks(serde_json::from_str::<Vec<IgnoredAny>>(list).map_or(0, |items| items.len()))?;
+        limit_blocks(list.count())?;
     }
     Ok(list)
 }
@@ -276,8 +287,4 @@ pub(super) fn limit_blocks(count: usize) -> Result<(), Error> {
         return Err(Error::Reply(format!("it is over the limit of {MAX_BLOCKS} blocks or calls")));
     }
     Ok(())
-}
-
-pub(super) fn list(objects: &[Object]) -> String {
-    json::array(&objects.iter().map(Object::finish).collect::<Vec<_>>())
 }

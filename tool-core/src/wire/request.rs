@@ -1,6 +1,6 @@
 //! A request's body, put together around messages that are already text.
 
-use super::{Wire, cache};
+use super::{ApiRules, Wire, cache};
 use crate::json::{self, Object};
 use crate::{Definitions, Error};
 
@@ -77,16 +77,16 @@ impl Spec<'_> {
     }
 
     /// The fields that Anthropic and OpenAI spell alike.
-    pub(super) fn common(&self) -> Object<'static> {
-        let request = Object::new().with_string("model", self.model);
-        if self.settings.stream { request.with("stream", "true") } else { request }
+    pub(super) fn common(&self, rules: &ApiRules) -> Object<'static> {
+        let stream = rules.stream_fields.iter().filter(|_| self.settings.stream);
+        stream.fold(Object::new().with_string("model", self.model), |request, (key, json)| request.with(key, *json))
     }
 }
 
 /// The body for `messages`, which are joined by commas.
 pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<String, Error> {
     let key = wire.rules().messages_key;
-    if let Some(what) = wire.cannot_say(spec) {
+    if let Some(what) = wire.unsupported(spec) {
         return Err(Error::Setting(format!("on this API the runner does not support {what}")));
     }
     let mut request = wire.request(spec);
@@ -113,12 +113,8 @@ pub(crate) fn body(wire: &dyn Wire, spec: &Spec, messages: &str) -> Result<Strin
     }
     let list = spec.tools.as_ref().map(|(list, _)| list.as_json());
     let changed = cache::make_room(&mut request, list.unwrap_or_default(), spec.breakpoints);
-    // Bedrock's list is inside `toolConfig`.
-    if let Some(list) = changed.as_deref().or(list).filter(|_| !request.object("toolConfig").has("tools")) {
-        match wire.missing_tool(list) {
-            Some(tool) => request.push("tools", format!("{},{tool}]", &list[..list.len() - 1])),
-            None => request.push("tools", list),
-        }
+    if let Some(tools) = changed.as_deref().or(list).and_then(|list| wire.tools(list)) {
+        request.push("tools", tools);
     }
     let head = request.finish();
     let comma = if head.len() > 2 { "," } else { "" };

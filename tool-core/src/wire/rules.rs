@@ -1,10 +1,10 @@
-//! What an API asks of a history.
+//! The facts about an API that code for all APIs needs.
 
-use super::{Kind, RequestLimits};
+use super::RequestLimits;
+use crate::json::{Fragment, Object};
 use crate::{Dialect, text};
 
-/// An API's rules for histories.
-pub(crate) struct Rules {
+pub(crate) struct ApiRules {
     pub dialect: Dialect,
     /// The provider's name in OpenTelemetry's conventions.
     pub provider: &'static str,
@@ -12,6 +12,11 @@ pub(crate) struct Rules {
     pub messages_key: &'static str,
     /// The message field that holds its blocks.
     pub blocks_key: &'static str,
+    pub assistant_role: &'static str,
+    /// The members that ask for a stream in a request.
+    pub stream_fields: &'static [(&'static str, &'static str)],
+    /// The request fields that name earlier turns which the provider holds.
+    pub server_history_keys: &'static [&'static str],
     pub placement: Placement,
     /// Whether neighbouring messages of one role count as one.
     pub joins_neighbours: bool,
@@ -24,6 +29,15 @@ pub(crate) struct Rules {
     pub unique_ids: bool,
     /// Whether calls are told apart by name and order, with ids optional.
     pub pairs_by_name: bool,
+    /// How the provider's own ids for calls begin. `None` if it gives none.
+    #[cfg_attr(not(feature = "testing"), allow(dead_code))]
+    pub id_prefix: Option<&'static str>,
+    /// Whether a turn with calls has to follow a user's turn directly.
+    pub calls_follow_user: bool,
+    /// Whether a result can say that it is an error, other than in its text.
+    pub has_error_flag: bool,
+    /// Whether thinking may be the last thing in a turn.
+    pub may_end_in_thinking: bool,
     /// Whether thinking is signed over all that comes before it.
     pub binds_thinking: bool,
     /// Whether a system message may neither come first nor stand before a user's.
@@ -32,17 +46,15 @@ pub(crate) struct Rules {
     pub media_types: &'static [&'static str],
     pub max_image: usize,
     pub limits: RequestLimits,
-    /// Text of which one is in every message that holds a file.
-    pub file_signs: &'static [&'static str],
-    /// The keys that lead to a call's id, to a result's, and to a call's arguments.
-    pub call_id: &'static [&'static str],
-    pub result_id: &'static [&'static str],
-    pub arguments: &'static [&'static str],
+    /// Every message that holds a file contains one of these, so most need not be parsed to look for files.
+    pub file_markers: &'static [&'static str],
     /// What only this API's histories have: a key of the `body`, of a `message` or of a `block`,
     /// a message's `role`, or the `type` of either.
-    pub signs: &'static [&'static str],
+    pub unique_shapes: &'static [&'static str],
     /// The fields of a reply that a message in a request must not have.
     pub reply_only: &'static [&'static str],
+    /// The cause and the fix to report for a message that has one.
+    pub reply_only_fault: (&'static str, &'static str),
 }
 
 /// Where the results of a turn go.
@@ -56,7 +68,7 @@ pub(crate) enum Placement {
     Later,
 }
 
-impl Rules {
+impl ApiRules {
     /// Whether a message is refused for having this member. An empty list of calls is one such.
     pub fn is_extra(&self, (key, json): (&str, &str)) -> bool {
         self.reply_only.contains(&key)
@@ -72,10 +84,8 @@ impl Rules {
         text::is_name(name, "_-", self.max_name_length) || self.dialect.name(name) == name
     }
 
-    /// The keys that lead to the tool's name. It stands beside a call's arguments, and beside a result's id.
-    pub fn name_path(&self, kind: Kind) -> Vec<&'static str> {
-        let sibling = if kind.is_result() { self.result_id } else { self.arguments };
-        sibling[..sibling.len() - 1].iter().copied().chain(["name"]).collect()
+    pub(super) fn message<'a>(&self, role: &str, content: impl Into<Fragment<'a>>) -> Object<'a> {
+        Object::new().with_string("role", role).with(self.blocks_key, content)
     }
 
     pub fn takes_id(&self, id: &str) -> bool {

@@ -5,15 +5,9 @@ use std::borrow::Cow;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::{Api, image};
+use super::{Api, files};
 use crate::json;
 
-/// The fields that hold a file, as base64 or as a data URL.
-const FILE_KEYS: [&str; 7] = ["data", "bytes", "url", "image_url", "audio_url", "file_data", "result"];
-/// The fields that hold a tool's own JSON, all of which the model reads as text.
-const TEXT_KEYS: [&str; 5] = ["input", "args", "arguments", "response", "json"];
-/// No API has a file deeper in a message than this.
-const MAX_DEPTH: usize = 10;
 /// Four bytes of valid base64 that a tokenizer takes as one token.
 const TOKEN: &str = "Word";
 /// How much of a file's base64 is kept, so that its type can still be told.
@@ -24,9 +18,9 @@ const MAX_TOKENS: usize = 4_000_000;
 /// A message in which each file's base64 is replaced by text of as many tokens as the provider counts for the file.
 pub(crate) fn with_files_as_tokens(api: Api, message: &str) -> Cow<'_, str> {
     let (mut written, mut copied, mut left) = (String::new(), 0, MAX_TOKENS);
-    visit_files(message, MAX_DEPTH, &mut |source| {
+    files::visit_strings(message, &files::DATA_KEYS, 0, &mut |source| {
         let text = json::unquote(source).unwrap_or_default();
-        let start = text.strip_prefix("data:").and_then(|_| text.find(',')).map_or(0, |comma| comma + 1);
+        let start = text.len() - files::split_data_url(&text).1.len();
         let Some(tokens) = file_tokens(api, &text[start..]).map(|tokens| tokens.min(left)) else { return };
         let filler = TOKEN.repeat(tokens.saturating_sub(HEAD / TOKEN.len()));
         let offset = crate::text::offset(message, source);
@@ -35,22 +29,6 @@ pub(crate) fn with_files_as_tokens(api: Api, message: &str) -> Cow<'_, str> {
         (copied, left) = (offset + source.len(), left - tokens);
     });
     if copied == 0 { message.into() } else { (written + &message[copied..]).into() }
-}
-
-/// Calls `visit` with each JSON string that may be a file, in the order of the text.
-fn visit_files(value: &str, depth: usize, visit: &mut dyn FnMut(&str)) {
-    let Some(depth) = depth.checked_sub(1) else { return };
-    if value.starts_with('[') {
-        return json::items(value).into_iter().for_each(|item| visit_files(item, depth, visit));
-    }
-    let object = json::object(value);
-    for (key, member) in object.members() {
-        if member.starts_with(['[', '{']) && !TEXT_KEYS.contains(&key) {
-            visit_files(member, depth, visit);
-        } else if member.starts_with('"') && FILE_KEYS.contains(&key) && !object.is("type", "redacted_thinking") {
-            visit(member);
-        }
-    }
 }
 
 /// An estimate for one file. `None` if it is not base64, or is text, which costs about what its length says.
@@ -62,7 +40,7 @@ fn file_tokens(api: Api, base64: &str) -> Option<usize> {
     if head.starts_with(b"%PDF") {
         return Some(pages(&decode(usize::MAX).unwrap_or(head)).saturating_mul(page_tokens(api)));
     }
-    if let Some((width, height)) = image::dimensions(&base64).filter(|(width, height)| *width > 0 && *height > 0) {
+    if let Some((width, height)) = files::dimensions(&base64).filter(|(width, height)| *width > 0 && *height > 0) {
         return Some(image_tokens(api, width, height));
     }
     // Compressed sound and video come to about a token for 500 bytes.

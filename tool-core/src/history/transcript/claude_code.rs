@@ -7,7 +7,7 @@
 use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
-use super::{Entry, Record};
+use super::{Line, LocatedMessage};
 use crate::json::{self, Object, typed};
 
 pub(super) fn is_record(fields: &Object) -> bool {
@@ -16,25 +16,24 @@ pub(super) fn is_record(fields: &Object) -> bool {
 }
 
 /// The messages of the next request, or the first line that cannot be read.
-pub(super) fn read(records: &[Record]) -> Result<Vec<Entry>, usize> {
+pub(super) fn read(records: &[Line]) -> Result<Vec<LocatedMessage>, usize> {
     // A sub-agent's lines count only in a file of their own.
-    let is_sidechain =
-        |record: &Record| is_set(&record.fields, "isSidechain") || record.fields.has("parent_tool_use_id");
+    let is_sidechain = |record: &Line| is_set(&record.fields, "isSidechain") || record.fields.has("parent_tool_use_id");
     let has_main = records.iter().any(|record| record.fields.has("message") && !is_sidechain(record));
     let nodes = records.iter().filter(|record| !(has_main && is_sidechain(record)));
     let nodes = nodes.filter(|record| record.fields.has("uuid") || record.fields.has("message"));
-    let mut tree = Tree::new(nodes.map(Node::new).collect::<Result<_, _>>()?);
+    let mut tree = LineTree::new(nodes.map(LineNode::new).collect::<Result<_, _>>()?);
     let replies = tree.replies();
     let path = tree.path();
     Ok(tree.messages(&path, &replies))
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Kind {
+enum LineKind {
     /// What the user typed to start a turn.
     Prompt,
     /// Other content in the user's name: what Claude Code adds, and what was typed during a turn.
-    Aside,
+    Injected,
     Results,
     Reply,
     /// A compaction. The model sees nothing from before it but the lines that it names.
@@ -43,72 +42,73 @@ enum Kind {
     Unsent,
 }
 
-struct Node<'a> {
-    record: &'a Record<'a>,
-    kind: Kind,
+struct LineNode<'a> {
+    record: &'a Line<'a>,
+    kind: LineKind,
     message: Object<'a>,
     blocks: Vec<Cow<'a, str>>,
-    /// The id of the call that each of its results answers.
-    answers: Vec<Cow<'a, str>>,
+    /// The ids of its calls, and of the calls that its results answer.
+    calls: Vec<String>,
+    answers: Vec<String>,
+    /// How many results it opens with.
+    leading_results: usize,
 }
 
-impl<'a> Node<'a> {
-    fn new(record: &'a Record<'a>) -> Result<Self, usize> {
+impl<'a> LineNode<'a> {
+    fn new(record: &'a Line<'a>) -> Result<Self, usize> {
         let fields = &record.fields;
         let (message, attachment) = (fields.object("message"), fields.object("attachment"));
         let content = || message.source("content").ok_or(record.line);
         let (kind, content) = match &*fields.word("type") {
-            _ if is_set(fields, "isApiErrorMessage") || is_set(fields, "isVirtual") => (Kind::Unsent, "[]"),
-            "assistant" => (Kind::Reply, content()?),
-            "user" => (if is_set(fields, "isMeta") { Kind::Aside } else { Kind::Prompt }, content()?),
+            _ if is_set(fields, "isApiErrorMessage") || is_set(fields, "isVirtual") => (LineKind::Unsent, "[]"),
+            "assistant" => (LineKind::Reply, content()?),
+            "user" => (if is_set(fields, "isMeta") { LineKind::Injected } else { LineKind::Prompt }, content()?),
             "attachment" if attachment.is("type", "queued_command") => {
-                (Kind::Aside, attachment.source("prompt").ok_or(record.line)?)
+                (LineKind::Injected, attachment.source("prompt").ok_or(record.line)?)
             }
-            "system" if fields.is("subtype", "compact_boundary") => (Kind::Boundary, "[]"),
+            "system" if fields.is("subtype", "compact_boundary") => (LineKind::Boundary, "[]"),
             _ if message.has("role") => return Err(record.line),
-            _ => (Kind::Unsent, "[]"),
+            _ => (LineKind::Unsent, "[]"),
         };
         let blocks: Vec<Cow<str>> = match content.as_bytes().first() {
             Some(b'"') => vec![typed("text").with("text", content).finish().into()],
             Some(b'[') => json::items(content).into_iter().map(Cow::from).collect(),
             _ => return Err(record.line),
         };
-        let results = json::items(content).into_iter().map(json::object).filter(is_result);
-        let answers: Vec<_> = results.map(|result| result.word("tool_use_id")).collect();
-        let kind = if kind != Kind::Reply && !answers.is_empty() { Kind::Results } else { kind };
-        Ok(Self { record, kind, message, blocks, answers })
-    }
-
-    /// The id of each of its calls.
-    fn calls(&self) -> impl Iterator<Item = Cow<'_, str>> {
-        let blocks = self.blocks.iter().map(|block| json::object(block));
-        blocks.filter(|block| block.is("type", "tool_use")).map(|call| call.word("id"))
+        let fields: Vec<_> = blocks.iter().map(|block| json::object(block)).collect();
+        let ids = |kind, key| -> Vec<String> {
+            fields.iter().filter(|block| block.is("type", kind)).map(|block| block.word(key).into()).collect()
+        };
+        let (calls, answers) = (ids("tool_use", "id"), ids("tool_result", "tool_use_id"));
+        let leading_results = fields.iter().take_while(|block| block.is("type", "tool_result")).count();
+        let kind = if kind != LineKind::Reply && !answers.is_empty() { LineKind::Results } else { kind };
+        Ok(Self { record, kind, message, blocks, calls, answers, leading_results })
     }
 
     fn is_sent(&self) -> bool {
-        !matches!(self.kind, Kind::Boundary | Kind::Unsent)
+        !matches!(self.kind, LineKind::Boundary | LineKind::Unsent)
     }
 }
 
 /// The nodes in the order of the file. A node is named by its index.
-struct Tree<'a> {
-    nodes: Vec<Node<'a>>,
+struct LineTree<'a> {
+    nodes: Vec<LineNode<'a>>,
     by_uuid: HashMap<Cow<'a, str>, usize>,
     parents: Vec<Option<usize>>,
 }
 
-impl<'a> Tree<'a> {
-    fn new(nodes: Vec<Node<'a>>) -> Self {
+impl<'a> LineTree<'a> {
+    fn new(nodes: Vec<LineNode<'a>>) -> Self {
         let uuids = nodes.iter().enumerate().map(|(index, node)| (node.record.fields.word("uuid"), index));
         let by_uuid: HashMap<_, _> = uuids.filter(|(uuid, _)| !uuid.is_empty()).collect();
         let has_links = nodes.iter().any(|node| node.record.fields.has("parentUuid"));
         // A line whose parent is lost goes on from the line before it, so that no earlier fault goes unseen.
-        let parent = |(index, node): (usize, &Node)| match node.record.fields.string("parentUuid") {
-            _ if node.kind == Kind::Boundary => None,
+        let parent = |(index, node): (usize, &LineNode)| match node.record.fields.string("parentUuid") {
+            _ if node.kind == LineKind::Boundary => None,
             Some(uuid) => by_uuid.get(&*uuid).copied().or(index.checked_sub(1)),
             None if has_links
                 && node.record.fields.has("uuid")
-                && !matches!(node.kind, Kind::Reply | Kind::Results) =>
+                && !matches!(node.kind, LineKind::Reply | LineKind::Results) =>
             {
                 None
             }
@@ -122,14 +122,14 @@ impl<'a> Tree<'a> {
     fn replies(&self) -> Vec<Option<usize>> {
         let (mut replies, mut prompts, mut after_result) = (Vec::new(), Vec::new(), Vec::new());
         let mut first_lines = HashMap::new();
-        let mut unanswered: HashMap<Option<usize>, HashSet<Cow<str>>> = HashMap::new();
+        let mut unanswered: HashMap<Option<usize>, HashSet<&String>> = HashMap::new();
         for (index, node) in self.nodes.iter().enumerate() {
-            let parent = self.parents[index].filter(|parent| *parent < index && node.kind != Kind::Prompt);
+            let parent = self.parents[index].filter(|parent| *parent < index && node.kind != LineKind::Prompt);
             prompts.push(parent.map_or(index, |parent| prompts[parent]));
             let follows_result = parent.is_some_and(|parent| after_result[parent]);
-            after_result.push(node.kind == Kind::Results || (follows_result && node.kind != Kind::Reply));
+            after_result.push(node.kind == LineKind::Results || (follows_result && node.kind != LineKind::Reply));
             let reply = match (node.kind, node.message.get("id")) {
-                (Kind::Reply, Some(id)) => {
+                (LineKind::Reply, Some(id)) => {
                     let request = node.record.fields.get("requestId");
                     let first = first_lines.entry((prompts[index], id, request)).or_insert(index);
                     // Some gateways give every reply the same id, and no request id. Then its last result ends a reply.
@@ -141,15 +141,15 @@ impl<'a> Tree<'a> {
                     }
                     Some(*first)
                 }
-                (Kind::Reply, None) => parent
-                    .filter(|parent| self.nodes[*parent].kind == Kind::Reply)
+                (LineKind::Reply, None) => parent
+                    .filter(|parent| self.nodes[*parent].kind == LineKind::Reply)
                     .map_or(Some(index), |at| replies[at]),
                 _ => parent.and_then(|parent| replies[parent]),
             };
             let calls = unanswered.entry(reply).or_default();
-            calls.extend(node.calls());
+            calls.extend(&node.calls);
             for id in &node.answers {
-                calls.remove(&**id);
+                calls.remove(id);
             }
             replies.push(reply);
         }
@@ -158,7 +158,7 @@ impl<'a> Tree<'a> {
 
     /// The nodes from the start of the conversation to its latest message.
     fn path(&mut self) -> Vec<usize> {
-        let mut next = self.nodes.iter().rposition(Node::is_sent);
+        let mut next = self.nodes.iter().rposition(LineNode::is_sent);
         if let Some((anchor, tail)) = self.link_preserved() {
             next = next.map(|leaf| if leaf == anchor { tail } else { leaf });
         }
@@ -173,7 +173,7 @@ impl<'a> Tree<'a> {
 
     /// Puts the lines that the latest compaction kept after its anchor. Returns the anchor and the last of them.
     fn link_preserved(&mut self) -> Option<(usize, usize)> {
-        let boundary = self.nodes.iter().rposition(|node| node.kind == Kind::Boundary)?;
+        let boundary = self.nodes.iter().rposition(|node| node.kind == LineKind::Boundary)?;
         let metadata = self.nodes[boundary].record.fields.object("compactMetadata");
         let (list, segment) = (metadata.object("preservedMessages"), metadata.object("preservedSegment"));
         let find = |uuid: &str| self.by_uuid.get(&*json::unquote(uuid)?).copied();
@@ -182,19 +182,23 @@ impl<'a> Tree<'a> {
         let listed: Vec<_> = list.items("uuids").into_iter().filter_map(find).collect();
         let head = listed.first().copied().or_else(|| find(segment.get("headUuid")?))?;
         let tail = listed.last().copied().or_else(|| find(segment.get("tailUuid")?))?;
-        self.parents.iter_mut().filter(|parent| **parent == Some(anchor)).for_each(|parent| *parent = Some(tail));
-        listed.windows(2).for_each(|pair| self.parents[pair[1]] = Some(pair[0]));
+        for parent in self.parents.iter_mut().filter(|parent| **parent == Some(anchor)) {
+            *parent = Some(tail);
+        }
+        for pair in listed.windows(2) {
+            self.parents[pair[1]] = Some(pair[0]);
+        }
         self.parents[head] = Some(anchor);
         Some((anchor, tail))
     }
 
     /// The messages along a path. Each reply is one message, and its results are the next.
-    fn messages(&self, path: &[usize], replies: &[Option<usize>]) -> Vec<Entry> {
+    fn messages(&self, path: &[usize], replies: &[Option<usize>]) -> Vec<LocatedMessage> {
         let mut members: HashMap<usize, Vec<usize>> = HashMap::new();
         for (index, node) in self.nodes.iter().enumerate() {
             // A line that was written again counts once.
             let is_current = self.by_uuid.get(&node.record.fields.word("uuid")).is_none_or(|latest| *latest == index);
-            if let (Kind::Reply | Kind::Results, Some(reply), true) = (node.kind, replies[index], is_current) {
+            if let (LineKind::Reply | LineKind::Results, Some(reply), true) = (node.kind, replies[index], is_current) {
                 members.entry(reply).or_default().push(index);
             }
         }
@@ -205,14 +209,15 @@ impl<'a> Tree<'a> {
             if !node.is_sent() || written.contains(&index) {
                 continue;
             }
-            let Some(members) = replies[index].filter(|_| node.kind == Kind::Reply).and_then(|at| members.remove(&at))
+            let Some(members) =
+                replies[index].filter(|_| node.kind == LineKind::Reply).and_then(|at| members.remove(&at))
             else {
                 entries.push(self.join("user", &[index]));
                 continue;
             };
             written.extend(members.iter().copied());
             let (blocks, mut results): (Vec<_>, Vec<_>) =
-                members.into_iter().partition(|at| self.nodes[*at].kind == Kind::Reply);
+                members.into_iter().partition(|at| self.nodes[*at].kind == LineKind::Reply);
             // A result beside the path counts unless its call has another.
             let answers = |at: &usize| &self.nodes[*at].answers;
             let mut answered: HashSet<_> = results.iter().filter(|at| on_path.contains(at)).flat_map(answers).collect();
@@ -224,24 +229,22 @@ impl<'a> Tree<'a> {
     }
 
     /// One message of the blocks of these nodes. The results that open each node come first.
-    fn join(&self, role: &str, nodes: &[usize]) -> Entry {
+    fn join(&self, role: &str, nodes: &[usize]) -> LocatedMessage {
         let (mut blocks, mut rest) = (Vec::new(), Vec::new());
         for node in nodes.iter().map(|index| &self.nodes[*index]) {
-            let leading = node.blocks.iter().take_while(|block| is_result(&json::object(block))).count();
             let mut placed = node.blocks.iter().map(|block| (&**block, node.record.line));
-            blocks.extend(placed.by_ref().take(leading));
+            blocks.extend(placed.by_ref().take(node.leading_results));
             rest.extend(placed);
         }
         let (blocks, mut lines): (Vec<_>, Vec<_>) = blocks.into_iter().chain(rest).unzip();
         if lines.is_empty() {
             lines.extend(nodes.first().map(|index| self.nodes[*index].record.line));
         }
-        Entry { json: Object::new().with_string("role", role).with("content", json::array(&blocks)).finish(), lines }
+        LocatedMessage {
+            json: Object::new().with_string("role", role).with("content", json::array(&blocks)).finish(),
+            lines,
+        }
     }
-}
-
-fn is_result(block: &Object) -> bool {
-    block.is("type", "tool_result")
 }
 
 fn is_set(fields: &Object, key: &str) -> bool {

@@ -1,6 +1,6 @@
 //! Codex's transcripts. Each line is `{timestamp, type, payload}`, and they are replayed in order.
 
-use super::{Entry, Record};
+use super::{Line, LocatedMessage};
 use crate::Api;
 use crate::json::{self, Object};
 
@@ -21,15 +21,17 @@ pub(super) fn is_record(fields: &Object) -> bool {
 }
 
 /// The items of the next request, or the first line that cannot be read.
-pub(super) fn read(records: &[Record]) -> Result<Vec<Entry>, usize> {
+pub(super) fn read(records: &[Line]) -> Result<Vec<LocatedMessage>, usize> {
     let mut replay = Replay::default();
-    for &Record { line, ref fields } in records {
+    for &Line { line, ref fields } in records {
         let payload = fields.object("payload");
         match &*fields.word("type") {
             "response_item" => replay.push(fields.get("payload").ok_or(line)?, line),
             "compacted" if payload.has("replacement_history") => {
                 replay = Replay::default();
-                payload.items("replacement_history").into_iter().for_each(|item| replay.push(item, line));
+                for item in payload.items("replacement_history") {
+                    replay.push(item, line);
+                }
             }
             "compacted" => replay.summarize(&payload.word("message"), line),
             "event_msg" if payload.is("type", "thread_rolled_back") => replay.roll_back(payload.count("num_turns")),
@@ -42,7 +44,7 @@ pub(super) fn read(records: &[Record]) -> Result<Vec<Entry>, usize> {
 #[derive(Default)]
 struct Replay {
     /// Each item, and whether it is a prompt: a message that the user typed.
-    items: Vec<(Entry, bool)>,
+    items: Vec<(LocatedMessage, bool)>,
     /// How many items at the start are known to be prompts.
     leading_prompts: usize,
 }
@@ -65,7 +67,7 @@ impl Replay {
             Some(content) => item.clone().with("output", content).finish(),
             None => json.into(),
         };
-        self.items.push((Entry { json, lines: vec![line] }, is_prompt));
+        self.items.push((LocatedMessage { json, lines: vec![line] }, is_prompt));
     }
 
     /// A compaction that does not list what stays keeps the prompts, and adds its summary after them.
@@ -75,7 +77,7 @@ impl Replay {
         self.leading_prompts = self.items.len();
         let wire = Api::OpenAiResponses.wire();
         let json = wire.user_message(&[wire.text_block(summary)]);
-        self.items.push((Entry { json, lines: vec![line] }, false));
+        self.items.push((LocatedMessage { json, lines: vec![line] }, false));
     }
 
     /// Removes the last prompts with all that followed them.

@@ -3,6 +3,7 @@
 mod claude_code;
 mod codex;
 
+use super::error::unreadable;
 use crate::json::{self, Object};
 use crate::{Api, Error};
 
@@ -11,19 +12,19 @@ pub(super) struct Transcript {
     /// What it is, as in `a Codex transcript`.
     pub name: &'static str,
     pub api: Api,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<LocatedMessage>,
     /// The lines that are not whole records, such as one that a crash cut short.
     pub broken_lines: Vec<usize>,
 }
 
 /// One of the provider's messages.
-pub(super) struct Entry {
+pub(super) struct LocatedMessage {
     pub json: String,
     /// The line that each of its blocks is on, or one line for all.
     pub lines: Vec<usize>,
 }
 
-struct Record<'a> {
+struct Line<'a> {
     line: usize,
     fields: Object<'a>,
 }
@@ -41,7 +42,7 @@ pub(super) fn read(text: &str, values: Option<&[&str]>) -> Result<Option<Transcr
         line += text[counted..start].matches('\n').count();
         counted = start;
         match Object::parse(value) {
-            Ok(fields) => records.push(Record { line, fields }),
+            Ok(fields) => records.push(Line { line, fields }),
             Err(_) => broken_lines.push(line),
         }
     }
@@ -52,9 +53,9 @@ pub(super) fn read(text: &str, values: Option<&[&str]>) -> Result<Option<Transcr
         (false, false) => return Ok(None),
         (true, false) => ("a Claude Code transcript", Api::Anthropic, claude_code::read(&records)),
         (false, true) => ("a Codex transcript", Api::OpenAiResponses, codex::read(&records)),
-        (true, true) => return Err(Error::Conversation("it mixes Claude Code's and Codex's transcripts".into())),
+        (true, true) => return Err(unreadable("it mixes Claude Code's and Codex's transcripts")),
     };
-    let unusable = |reason: &str| Error::Conversation(format!("it looks like {name}, but {reason}"));
+    let unusable = |reason: &str| unreadable(format!("it looks like {name}, but {reason}"));
     let bare_message = records.iter().find(|record| record.fields.has("role") && record.fields.has("content"));
     match bare_message.map_or(entries, |record| Err(record.line)) {
         Err(line) => Err(unusable(&format!("line {line} is not in that form"))),

@@ -3,7 +3,7 @@
 use super::remedies::Remedies;
 use super::{Machine, Plan, Replied};
 use crate::run::turn::{Slot, Turn};
-use crate::wire::{self, CallIds, Reply, Spec, Stop};
+use crate::wire::{self, CallIds, ParsedReply, Spec, StopReason};
 use crate::{ApiError, Call, Conversation, End, Error, Event, Model, Note, ToolChoice};
 
 impl Machine<'_> {
@@ -13,7 +13,10 @@ impl Machine<'_> {
         let body = if api == model.api() {
             self.request_within_limits(model.name())
         } else {
-            Err(Error::Conversation(format!("the conversation is for {api}, and the model speaks {}", model.api())))
+            Err(Error::Conversation(crate::ConversationError::InvalidEdit(format!(
+                "the conversation is for {api}, and the model speaks {}",
+                model.api()
+            ))))
         };
         body.map_err(|error| self.stop(End::Failed(error))).ok()
     }
@@ -39,7 +42,9 @@ impl Machine<'_> {
     pub fn request(&mut self, model: &str) -> Result<String, Error> {
         let (api, Plan { tools, settings, output, .. }) = (self.conversation.api(), self.plan);
         if !self.conversation.awaits_model() {
-            return Err(Error::Conversation("the model has nothing to answer; add a user's message first".into()));
+            return Err(Error::Conversation(crate::ConversationError::InvalidEdit(
+                "the model has nothing to answer; add a user's message first".into(),
+            )));
         }
         let declared = tools.definitions(api.dialect());
         let is_relaxed = self.plan.learned.is_too_complex(&declared);
@@ -93,9 +98,9 @@ impl Machine<'_> {
         Some(std::mem::replace(self.conversation, rest).messages().take(earlier).map(String::from).collect())
     }
 
-    fn take(&mut self, mut reply: Reply, body: String) -> Replied {
+    fn take(&mut self, mut reply: ParsedReply, body: String) -> Replied {
         let turn = reply.take_turn();
-        let Reply { calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
+        let ParsedReply { calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
         let wire = self.conversation.api().wire();
         let ids = match turn.call_ids(wire) {
             Ok(ids) => ids,
@@ -105,8 +110,8 @@ impl Machine<'_> {
             return self.recover(Error::Reply("its calls cannot be told apart".into()));
         }
 
-        if is_text_mended && self.plan.output.is_some() && stop == Stop::Finished {
-            stop = Stop::Rejected(crate::run::extract::NOT_UNICODE.into());
+        if is_text_mended && self.plan.output.is_some() && stop == StopReason::Finished {
+            stop = StopReason::Rejected(crate::run::extract::NOT_UNICODE.into());
         }
         let takes_back = |_: &_| wire.takes_lasting_field(self.plan.tools.definitions(wire.rules().dialect).as_json());
         let carried = carried.or_else(|| lasting.or(self.progress.carried.take()).filter(takes_back));
@@ -118,10 +123,10 @@ impl Machine<'_> {
         progress.text = if progress.continues { std::mem::take(&mut progress.text) + &text } else { text };
         (progress.turns, progress.carried) = (progress.turns + 1, carried);
         progress.usage += usage;
-        self.progress.continues = stop == Stop::Paused && calls.is_empty();
-        self.progress.partial = (stop == Stop::Partial).then_some(body);
+        self.progress.continues = stop == StopReason::Paused && calls.is_empty();
+        self.progress.partial = (stop == StopReason::Partial).then_some(body);
 
-        let is_stored = stop != Stop::Partial && !stop.is_discarded();
+        let is_stored = stop != StopReason::Partial && !stop.is_discarded();
         if is_stored && calls.is_empty() {
             self.conversation.add_turn(&turn, &[], self.progress.continues);
         } else if is_stored {
@@ -137,24 +142,24 @@ impl Machine<'_> {
         }
         let cut = "Not run: the reply was cut off, so this call may be incomplete.";
         match stop {
-            Stop::Finished if self.turn.is_none() => self.stop(End::Done),
-            Stop::Finished | Stop::Paused | Stop::Partial => {}
-            Stop::MaxTokens => self.stop_saying(End::MaxTokens, cut),
-            Stop::ContextFull => self.stop_saying(End::ContextFull, cut),
-            Stop::Unknown(reason) | Stop::Rejected(reason) => {
+            StopReason::Finished if self.turn.is_none() => self.stop(End::Done),
+            StopReason::Finished | StopReason::Paused | StopReason::Partial => {}
+            StopReason::MaxTokens => self.stop_saying(End::MaxTokens, cut),
+            StopReason::ContextFull => self.stop_saying(End::ContextFull, cut),
+            StopReason::Unknown(reason) | StopReason::Rejected(reason) => {
                 self.stop_saying(
                     End::Stopped(reason),
                     "Not run: the provider stopped the reply, so this call may be incomplete.",
                 );
             }
-            Stop::Refused(reason) => self.stop(End::Refused(reason)),
+            StopReason::Refused(reason) => self.stop(End::Refused(reason)),
         }
         Replied::Read(usage, fresh)
     }
 
     /// A turn that the server rejected is paid for like any other, and then counts as a refusal.
-    fn take_or_ask_again(&mut self, reply: Reply, body: String) -> Replied {
-        let rejection = if let Stop::Rejected(reason) = &reply.stop { Some(reason.clone()) } else { None };
+    fn take_or_ask_again(&mut self, reply: ParsedReply, body: String) -> Replied {
+        let rejection = if let StopReason::Rejected(reason) = &reply.stop { Some(reason.clone()) } else { None };
         self.remedies.keep_guess();
         let replied = self.take(reply, body);
         let may_go_on = matches!(self.end, Some(End::Stopped(_))) && self.progress.turns < self.plan.max_turns;

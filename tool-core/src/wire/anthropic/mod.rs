@@ -3,20 +3,26 @@
 mod reply;
 mod stream;
 
+use std::borrow::Cow;
+
 use super::message::{is_blank, raw_value};
 use super::{
-    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Unpacked, Wire, media,
+    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Spec, ToolChoice, ToolResult, Wire, media,
 };
-use crate::json::{self, Object, typed};
+use crate::json::{self, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
 
 pub(super) struct Anthropic;
 
-pub(super) const RULES: Rules = Rules {
+pub(super) const RULES: ApiRules = ApiRules {
     dialect: Dialect::Anthropic,
     provider: "anthropic",
     messages_key: "messages",
     blocks_key: "content",
+    assistant_role: "assistant",
+    stream_fields: &[("stream", "true")],
+    server_history_keys: &[],
     placement: Placement::NextMessage,
     joins_neighbours: true,
     max_name_length: 200,
@@ -24,16 +30,17 @@ pub(super) const RULES: Rules = Rules {
     max_id_length: usize::MAX,
     unique_ids: true,
     pairs_by_name: false,
+    id_prefix: Some("toolu_"),
+    calls_follow_user: false,
+    has_error_flag: true,
+    may_end_in_thinking: false,
     binds_thinking: true,
     limits_system: true,
     media_types: media::ALL_TYPES,
     max_image: 5_000_000,
     limits: super::RequestLimits { bytes: 32_000_000, images: 100, side: 8_000, many_images: 20, side_of_many: 2_000 },
-    file_signs: &["\"source\""],
-    call_id: &["id"],
-    result_id: &["tool_use_id"],
-    arguments: &["input"],
-    signs: &[
+    file_markers: &["\"source\""],
+    unique_shapes: &[
         "type tool_use",
         "type server_tool_use",
         "type redacted_thinking",
@@ -43,20 +50,21 @@ pub(super) const RULES: Rules = Rules {
         "message stop_reason",
     ],
     reply_only: &["id", "type", "model", "stop_reason", "stop_sequence", "stop_details", "usage", "container"],
+    reply_only_fault: ("the message has fields of a reply, such as `id`, `model` or `usage`", "remove them"),
 };
 
 impl Wire for Anthropic {
-    fn rules(&self) -> &'static Rules {
+    fn rules(&self) -> &'static ApiRules {
         &RULES
     }
 
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a> {
-        let mut request = spec.common().with("max_tokens", spec.settings.max_tokens.to_string());
+        let mut request = spec.common(&RULES).with("max_tokens", spec.settings.max_tokens.to_string());
         if let Some(system) = &spec.settings.system {
             request.push("system", json::quote(system));
         }
         if spec.settings.cache {
-            request.push("cache_control", typed("ephemeral").finish());
+            request.push("cache_control", typed("ephemeral"));
         }
         if let Some(choice) = spec.choice() {
             let choice = match choice {
@@ -64,18 +72,15 @@ impl Wire for Anthropic {
                 ToolChoice::Any => typed("any"),
                 _ => typed("none"),
             };
-            request.push("tool_choice", choice.finish());
+            request.push("tool_choice", choice);
         }
         if let Some((schema, _)) = spec.output {
-            request.push(
-                "output_config",
-                Object::new().with("format", typed("json_schema").with("schema", schema).finish()).finish(),
-            );
+            request.push("output_config", one("format", typed("json_schema").with("schema", schema)));
         }
         request
     }
 
-    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
         reply::read(body, ids)
     }
 
@@ -86,16 +91,22 @@ impl Wire for Anthropic {
         lists("code_execution") || !lists("web_")
     }
 
-    fn envelop(&self, turn: &str) -> Option<String> {
-        let body = if turn.starts_with('[') { Object::new().with("content", turn) } else { json::object(turn) };
+    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
+        let reason = ["end_turn", "tool_use", "max_tokens"][ending as usize];
+        let usage = format!(r#"{{"input_tokens":{input},"output_tokens":{output}}}"#);
+        json::object(turn).with_string("stop_reason", reason).with("usage", usage).finish()
+    }
+
+    fn wrap_turn(&self, turn: &str) -> Option<String> {
+        let body = if turn.starts_with('[') { one("content", turn) } else { json::object(turn) };
         let content = body.get("content").filter(|_| body.members().all(|(key, _)| key != "stop_reason"))?;
         let content =
             json::unquote(content).map_or_else(|| content.into(), |text| json::array(&[self.text_block(&text)]));
-        Some(Object::new().with("content", content).with_string("stop_reason", "tool_use").finish())
+        Some(one("content", content).with_string("stop_reason", "tool_use").finish())
     }
 
     fn assembler(&self) -> Box<dyn Assemble> {
-        Box::<stream::Assembler>::default()
+        Box::<stream::AnthropicStream>::default()
     }
 
     fn read<'a>(&self, message: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str> {
@@ -107,29 +118,33 @@ impl Wire for Anthropic {
         };
         let blocks = match message.source("content") {
             Some(text) if text.starts_with('"') => {
-                vec![Block::new(
-                    if is_blank(Some(text)) { Kind::Blank } else { Kind::Text },
-                    typed("text").with("text", text).finish(),
-                )]
+                let kind = if is_blank(Some(text)) { Kind::Blank } else { Kind::Text };
+                vec![Block::new(kind, typed("text").with("text", text).finish())]
             }
             _ => Block::list(message, "content", block)?,
         };
         Ok(Message { json, role, blocks, has_extras: message.members().any(|member| RULES.is_extra(member)) })
     }
 
-    fn text_block(&self, text: &str) -> String {
-        typed("text").with_string("text", text).finish()
+    fn layout(&self, block: &Object) -> Layout {
+        Layout::new(if block.is("type", "tool_result") { "tool_use_id" } else { "id" }, "input", Encoding::Object)
+    }
+
+    fn read_thinking(&self, block: &Object) -> MessagePart {
+        MessagePart::thinking(block, "thinking", "signature")
+    }
+
+    fn thinking_block(&self, text: &str, signature: &str) -> String {
+        typed("thinking").with_string("thinking", text).with_string("signature", signature).finish()
+    }
+
+    fn empty_call(&self) -> Object<'static> {
+        typed("tool_use")
     }
 
     fn media_block(&self, media_type: &str, base64: &str) -> String {
         let source = typed("base64").with_string("media_type", media_type).with_string("data", base64);
-        typed(if media_type.starts_with("image/") { "image" } else { "document" })
-            .with("source", source.finish())
-            .finish()
-    }
-
-    fn user_message(&self, blocks: &[String]) -> String {
-        format!(r#"{{"role":"user","content":{}}}"#, json::array(blocks))
+        typed(if media_type.starts_with("image/") { "image" } else { "document" }).with("source", source).finish()
     }
 
     fn result(&self, call: &Object, outcome: &Outcome, _: &mut Vec<String>) -> String {
@@ -149,9 +164,9 @@ impl Wire for Anthropic {
         result.finish()
     }
 
-    fn unpack(&self, result: &Object) -> Unpacked {
+    fn read_result(&self, result: &Object) -> ToolResult {
         let is_error = result.get("is_error") == Some("true") || result.is("status", "failed");
-        Unpacked::new(result.get("content"), is_error, |block| {
+        ToolResult::new(result.get("content"), is_error, |block| {
             block.has("source") && ["image", "document", "search_result"].contains(&&*block.word("type"))
         })
     }
@@ -160,7 +175,7 @@ impl Wire for Anthropic {
         if !call.toolset.is_empty() && call.toolset != result.toolset {
             return Some("a result does not repeat its call's `toolset_name`");
         }
-        (call.is_from_code && !self.unpack(&json::object(&result.json)).files.is_empty())
+        (call.is_from_code && !self.read_result(&json::object(&result.json)).files.is_empty())
             .then_some("a result for code holds a file")
     }
 }
@@ -184,7 +199,7 @@ fn kind(block: &Object) -> Kind {
     }
 }
 
-fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
+fn block<'a>(block: &Object<'a>, json: Cow<'a, str>) -> Block<'a> {
     let kind = kind(block);
     let defect = match kind {
         Kind::Call if !block.get("input").is_some_and(|input| input.starts_with('{')) => {
@@ -195,14 +210,8 @@ fn block<'a>(block: &Object<'a>, json: &'a str) -> Block<'a> {
     };
     let id = block.word(if matches!(kind, Kind::Call | Kind::ServerCall) { "id" } else { "tool_use_id" });
     let is_from_code = kind == Kind::Call && is_from_code(block);
-    Block {
-        id,
-        name: block.word("name"),
-        defect,
-        is_from_code,
-        toolset: block.word("toolset_name"),
-        ..Block::new(kind, json)
-    }
+    let (name, toolset) = (block.word("name"), block.word("toolset_name"));
+    Block { id, name, defect, is_from_code, toolset, ..Block::new(kind, json) }
 }
 
 fn result_defect(result: &Object) -> Option<&'static str> {
@@ -216,9 +225,9 @@ fn result_defect(result: &Object) -> Option<&'static str> {
         Some("a result holds a blank text block")
     } else if is_error && inner.map_or_else(|| is_blank(content), |blocks| blocks.is_empty()) {
         Some("an error result is empty")
+    } else if is_error && kinds.iter().any(|kind| *kind != Kind::Text) {
+        Some("an error result holds something other than text")
     } else {
-        (is_error && kinds.iter().any(|kind| *kind != Kind::Text))
-            .then_some("an error result holds something other than text")
-            .or_else(|| raw_value(content))
+        raw_value(content)
     }
 }

@@ -2,23 +2,24 @@
 
 use std::collections::HashSet;
 
-use super::{RULES, is_from_code, kind};
-use crate::json::{self, Object};
-use crate::wire::reply::{Arguments, list, objects};
-use crate::wire::{CallIds, Kind, Reply, Stop};
+use super::{Anthropic, RULES, is_from_code, kind};
+use crate::json::{Fragment, Object};
+use crate::wire::reply::objects;
+use crate::wire::{CallIds, Kind, ParsedReply, StopReason, Turn};
 use crate::{Error, Usage};
 
-pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
     let mut blocks = objects(body, "content")?;
     // What precedes the last `fallback` came from a model that then declined.
     let fallback = blocks.iter().rposition(|block| block.is("type", "fallback")).unwrap_or(0);
     let has_calls = blocks[fallback..].iter().any(|block| kind(block) == Kind::Call);
-    let mut reply = Reply { stop: stop(body, has_calls), usage: usage(&body.object("usage")), ..Reply::default() };
+    let mut reply =
+        ParsedReply { stop: stop(body, has_calls), usage: usage(&body.object("usage")), ..ParsedReply::default() };
     let texts = blocks.iter().filter(|block| block.is("type", "text"));
     reply.text = texts.filter_map(|block| block.string("text")).collect();
 
     // A server call may stay open only while the turn goes on.
-    let goes_on = reply.stop == Stop::Paused || (reply.stop == Stop::Finished && has_calls);
+    let goes_on = reply.stop == StopReason::Paused || (reply.stop == StopReason::Finished && has_calls);
     let answered: HashSet<_> = blocks.iter().filter_map(|block| block.get("tool_use_id")).map(String::from).collect();
     let mut places = 0..;
     blocks.retain(|block| {
@@ -33,21 +34,15 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
             kind => !(is_declined && (kind == Kind::Thinking || block.is("type", "connector_text"))),
         }
     });
-    reply.account(&mut blocks, |block| kind(block) == Kind::Call)?;
+    reply.take_calls(&Anthropic, &mut blocks, |block| kind(block) == Kind::Call, ids)?;
     while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
 
-    for call in blocks.iter_mut().filter(|block| kind(block) == Kind::Call) {
-        if let Some(id) = ids.replacement(&call.string("id").unwrap_or_default()) {
-            call.set("id", json::quote(&id));
-        }
-        reply.take_call(call, Arguments::Object("input"), &RULES);
-    }
     reply.lasting = body.object("container").get("id").map(|id| ("container".into(), id.into()));
-    if reply.stop == Stop::Paused || blocks.iter().any(is_from_code) {
+    if reply.stop == StopReason::Paused || blocks.iter().any(is_from_code) {
         reply.carried = reply.lasting.clone();
     }
     if !blocks.is_empty() {
-        reply.messages.push(Object::new().with_string("role", "assistant").with("content", list(&blocks)).finish());
+        reply.turn = Turn::of(&Anthropic, vec![RULES.message("assistant", Fragment::array(blocks))]);
     }
     Ok(reply)
 }
@@ -56,7 +51,7 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
 fn usage(totals: &Object) -> Usage {
     let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
     let mut usage = Usage::of_claude(totals, names);
-    for iteration in totals.items("iterations").into_iter().map(json::object) {
+    for iteration in totals.objects("iterations") {
         if iteration.is("type", "compaction") {
             usage += Usage::of_claude(&iteration, names);
         }
@@ -65,16 +60,16 @@ fn usage(totals: &Object) -> Usage {
 }
 
 /// Calls run on `tool_use` alone: under any other reason they may be cut short.
-fn stop(body: &Object, has_calls: bool) -> Stop {
+fn stop(body: &Object, has_calls: bool) -> StopReason {
     let reason = body.string("stop_reason").unwrap_or("null".into());
     match &*reason {
-        "tool_use" if has_calls => Stop::Finished,
-        "end_turn" | "stop_sequence" if !has_calls => Stop::Finished,
-        "pause_turn" | "compaction" if !has_calls => Stop::Paused,
-        "max_tokens" => Stop::MaxTokens,
-        "model_context_window_exceeded" => Stop::ContextFull,
-        "refusal" => Stop::Refused(body.object("stop_details").string("explanation").unwrap_or(reason).into()),
-        "schema_enforcement_failed" => Stop::Rejected(reason.into()),
-        _ => Stop::Unknown(reason.into()),
+        "tool_use" if has_calls => StopReason::Finished,
+        "end_turn" | "stop_sequence" if !has_calls => StopReason::Finished,
+        "pause_turn" | "compaction" if !has_calls => StopReason::Paused,
+        "max_tokens" => StopReason::MaxTokens,
+        "model_context_window_exceeded" => StopReason::ContextFull,
+        "refusal" => StopReason::Refused(body.object("stop_details").string("explanation").unwrap_or(reason).into()),
+        "schema_enforcement_failed" => StopReason::Rejected(reason.into()),
+        _ => StopReason::Unknown(reason.into()),
     }
 }

@@ -10,7 +10,7 @@ use crate::wire::reply::limit_blocks;
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
-pub(super) struct Assembler {
+pub(super) struct AnthropicStream {
     message: Object<'static>,
     usage: Object<'static>,
     blocks: Vec<Streamed>,
@@ -34,7 +34,7 @@ struct Streamed {
     is_disordered: bool,
 }
 
-impl Assemble for Assembler {
+impl Assemble for AnthropicStream {
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
         let index = event.count("index");
         match &*event.word("type") {
@@ -77,9 +77,8 @@ impl Assemble for Assembler {
             if block.is_withdrawn {
                 self.withdrawn.push(block.start.finish());
             } else {
-                content.push(
-                    block.finish(block.closed || block.start.get("id").is_some_and(|id| closed_ids.contains(id)))?,
-                );
+                let is_closed = block.closed || block.start.get("id").is_some_and(|id| closed_ids.contains(id));
+                content.push(block.finish(is_closed)?);
             }
         }
         let message = self.message.distinct().with("usage", self.usage.distinct().finish());
@@ -91,7 +90,7 @@ impl Assemble for Assembler {
     }
 }
 
-impl Assembler {
+impl AnthropicStream {
     fn block(&mut self, index: u64) -> Option<&mut Streamed> {
         self.blocks.get_mut(*self.places.get(&index)?)
     }
@@ -115,12 +114,8 @@ impl Assembler {
 
     /// Usage is cumulative, so later counts replace earlier ones.
     fn update(&mut self, fields: &Object, usage: &Object) {
-        for (target, source) in [(&mut self.message, fields), (&mut self.usage, usage)] {
-            source
-                .members()
-                .filter(|(_, json)| *json != "null")
-                .for_each(|(key, json)| target.push(key.to_owned(), json.to_owned()));
-        }
+        self.message.extend(fields.members().filter(|(_, json)| *json != "null"));
+        self.usage.extend(usage.members().filter(|(_, json)| *json != "null"));
     }
 }
 
@@ -143,14 +138,15 @@ impl Streamed {
         }
     }
 
-    /// `is_closed` says whether this block was closed, or another that states the same call.
+    /// `is_closed` says whether this block was closed, or another copy of the same call.
     fn finish(&self, is_closed: bool) -> Result<String, Error> {
         let (mut block, start): (_, HashMap<_, _>) = (self.start.clone(), self.start.members().collect());
         let pieces = self.pieces.finish();
         let pieces = json::object(&pieces);
         for (key, json) in pieces.distinct().members().filter(|(key, _)| *key != "partial_json") {
             let mut value = Growing::default();
-            start.get(key).into_iter().chain([&json]).for_each(|piece| value.add("value", piece));
+            value.add("value", start.get(key).unwrap_or(&"null"));
+            value.add("value", json);
             block.push(key.to_owned(), json::object(&value.finish()).get("value").unwrap_or("null").to_owned());
         }
         let mut block = block.distinct();

@@ -1,6 +1,6 @@
 //! Sorting the pieces in a stream's `tool_calls` into calls, where indexes and ids may be missing or repeated.
 //!
-//! A call that is stated again comes out as a second call with the same id and name, which the reader joins.
+//! A call that is sent again comes out as a second call with the same id and name, which the reader merges.
 
 use std::collections::HashMap;
 
@@ -10,14 +10,14 @@ use crate::wire::delta::{Growing, lost_events, string_content};
 use crate::wire::reply::limit_blocks;
 
 #[derive(Default)]
-pub(super) struct Calls {
-    calls: Vec<Call>,
+pub(super) struct PartialCalls {
+    calls: Vec<PartialCall>,
     /// The latest call with each index and id, with each index alone, and with each id alone.
     places: HashMap<(Option<u64>, String), usize>,
 }
 
 #[derive(Default)]
-struct Call {
+struct PartialCall {
     /// Every member but `function`, and the members of that but the name and the arguments.
     json: Growing,
     function: Growing,
@@ -34,12 +34,12 @@ struct Call {
 /// What a piece is to the call that its index and id point at.
 enum Relation {
     Continues,
-    Restates,
+    Repeats,
     /// It opens another call, on a server whose indexes and ids do not tell calls apart.
     Follows,
 }
 
-impl Calls {
+impl PartialCalls {
     pub fn len(&self) -> usize {
         self.calls.len()
     }
@@ -63,11 +63,11 @@ impl Calls {
         };
         let place = match known.map(|place| (place, self.calls[place].relation(&id, &name, &arguments))) {
             Some((place, Relation::Continues)) => place,
-            Some((place, Relation::Restates)) => {
-                let again = self.calls[place].restate(&id);
+            Some((place, Relation::Repeats)) => {
+                let again = self.calls[place].repeat(&id);
                 self.add(again)?
             }
-            Some((_, Relation::Follows)) | None => self.add(Call::default())?,
+            Some((_, Relation::Follows)) | None => self.add(PartialCall::default())?,
         };
         // More arguments for a call that was whole before a later one began are likely to be the later one's.
         if self.calls[place].is_whole && place + 1 < self.calls.len() && !arguments.replace("\\n", "").trim().is_empty()
@@ -84,18 +84,18 @@ impl Calls {
         Ok(())
     }
 
-    fn add(&mut self, call: Call) -> Result<usize, Error> {
+    fn add(&mut self, call: PartialCall) -> Result<usize, Error> {
         limit_blocks(self.calls.len() + 1)?;
         self.calls.push(call);
         Ok(self.calls.len() - 1)
     }
 
     pub fn finish(&mut self) -> Result<Vec<String>, Error> {
-        self.calls.iter_mut().map(Call::finish).collect()
+        self.calls.iter_mut().map(PartialCall::finish).collect()
     }
 }
 
-impl Call {
+impl PartialCall {
     fn relation(&self, id: &str, name: &str, arguments: &str) -> Relation {
         // Groq writes `null` for no arguments.
         let is_whole = self.is_whole || self.arguments == "null";
@@ -114,12 +114,12 @@ impl Call {
             let is_announced_again = !name.is_empty() && arguments.is_empty();
             let is_labelled = !name.is_empty() || !id.is_empty();
             let is_again = opens && (is_labelled || self.arguments == "{}" || self.arguments == arguments);
-            if is_announced_again || is_again { Relation::Restates } else { Relation::Continues }
+            if is_announced_again || is_again { Relation::Repeats } else { Relation::Continues }
         }
     }
 
     /// A call with the same id and name, and no arguments yet. If this one has no id, both get `id`.
-    fn restate(&mut self, id: &str) -> Self {
+    fn repeat(&mut self, id: &str) -> Self {
         if self.json.label("id").is_empty() {
             self.json.set("id", &json::quote(id));
         }

@@ -1,18 +1,20 @@
 //! Reading a Chat Completions reply.
 
-use super::RULES;
-use crate::json::{self, Object};
+use super::Chat;
+use crate::json::{self, Fragment, Object};
 use crate::wire::message::is_blank;
-use crate::wire::reply::{Arguments, arguments_text, limit_blocks, list, objects, unreadable};
-use crate::wire::{CallIds, Reply, Stop};
+use crate::wire::reply::{limit_blocks, objects, unreadable};
+use crate::wire::{CallIds, ParsedReply, StopReason, Turn};
 use crate::{ApiError, Error, Usage};
 
 /// The finish reasons under which calls run.
 pub(super) const FINISHED: [&str; 5] = ["stop", "tool_calls", "", "eos", "end_turn"];
 
-pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
     let choices = objects(body, "choices")?;
-    choices.first().map_or(Ok(()), failure)?;
+    if let Some(first) = choices.first() {
+        failure(first)?;
+    }
     let choice = choices.first().filter(|choice| choice.get("message").is_some_and(|message| message.starts_with('{')));
     let choice = choice.ok_or_else(|| unreadable("there is no message in", &body.finish()))?;
     let sent = choice.object("message");
@@ -22,47 +24,37 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
         return Err(rival_choices());
     }
     let mut stops = callers.iter().copied().chain([choice]).map(stop);
-    let mut reply = Reply {
+    let mut reply = ParsedReply {
         text: text(sent.get("content")),
-        stop: stops.find(|stop| *stop != Stop::Finished).unwrap_or_default(),
+        stop: stops.find(|stop| *stop != StopReason::Finished).unwrap_or_default(),
         usage: Usage::of_openai(&body.object("usage"), "prompt_tokens", "completion_tokens"),
-        ..Reply::default()
+        ..ParsedReply::default()
     };
 
     // Some gateways put the text in one choice and the calls in another.
-    let (messages, mut calls) = (callers.iter().map(|caller| caller.object("message")).collect::<Vec<_>>(), Vec::new());
-    for message in &messages {
-        calls.extend(objects(message, "tool_calls")?);
+    let mut calls = Vec::new();
+    for caller in callers {
+        calls.extend(objects(&caller.object("message"), "tool_calls")?);
         limit_blocks(calls.len())?;
     }
-    reply.account(&mut calls, |_| true)?;
-    for call in &mut calls {
-        if let Some(id) = ids.replacement(&call.string("id").unwrap_or_default()) {
-            call.set("id", json::quote(&id));
-        }
-        if call.has("custom") {
-            let custom = call.object("custom");
-            reply.calls.push((custom.word("name").into(), arguments_text(custom.get("input").unwrap_or_default())));
-            continue;
-        }
-        let mut function = call.object("function").into_owned();
-        reply.take_call(&mut function, Arguments::Text("arguments"), &RULES);
+    for call in calls.iter_mut().filter(|call| !call.has("custom")) {
         call.set("type", "\"function\"");
-        call.set("function", function.finish());
     }
+    reply.take_calls(&Chat, &mut calls, |_| true, ids)?;
 
-    let mut message = sent.clone().with_string("role", "assistant");
+    let has_content = !calls.is_empty() || !reply.text.trim().is_empty() || sent.has("audio");
+    let mut message = sent.with_string("role", "assistant");
     if calls.is_empty() {
-        if reply.stop == Stop::Finished && choice.is("finish_reason", "tool_calls") {
-            reply.stop = Stop::Unknown("tool_calls".into());
+        if reply.stop == StopReason::Finished && choice.is("finish_reason", "tool_calls") {
+            reply.stop = StopReason::Unknown("tool_calls".into());
         }
         // OpenAI refuses an empty list.
         message.remove("tool_calls");
     } else {
-        message.set("tool_calls", list(&calls));
+        message.set("tool_calls", Fragment::array(calls));
     }
-    if !calls.is_empty() || !reply.text.trim().is_empty() || sent.has("audio") {
-        reply.messages.push(message.finish());
+    if has_content {
+        reply.turn = Turn::of(&Chat, vec![message]);
     }
     Ok(reply)
 }
@@ -91,14 +83,14 @@ fn text(content: Option<&str>) -> String {
     json::unquote(content).map_or_else(parts, String::from)
 }
 
-fn stop(choice: &Object) -> Stop {
+fn stop(choice: &Object) -> StopReason {
     let (reason, message) = (&*choice.word("finish_reason"), choice.object("message"));
     match reason {
-        _ if !is_blank(message.get("refusal")) => Stop::Refused(message.word("refusal").into()),
-        _ if FINISHED.contains(&reason) => Stop::Finished,
-        "length" => Stop::MaxTokens,
-        "model_length" => Stop::ContextFull,
-        "content_filter" => Stop::Refused(reason.into()),
-        _ => Stop::Unknown(reason.into()),
+        _ if !is_blank(message.get("refusal")) => StopReason::Refused(message.word("refusal").into()),
+        _ if FINISHED.contains(&reason) => StopReason::Finished,
+        "length" => StopReason::MaxTokens,
+        "model_length" => StopReason::ContextFull,
+        "content_filter" => StopReason::Refused(reason.into()),
+        _ => StopReason::Unknown(reason.into()),
     }
 }

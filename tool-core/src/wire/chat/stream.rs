@@ -2,18 +2,18 @@
 
 use std::collections::HashSet;
 
-use super::pieces::Calls;
+use super::pieces::PartialCalls;
 use super::reply::{FINISHED, failure, rival_choices};
 use crate::Error;
 use crate::json::{self, Object};
 use crate::wire::delta::Growing;
-use crate::wire::reply::{bounded, unreadable};
+use crate::wire::reply::{bounded, lenient_objects, unreadable};
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
-pub(super) struct Assembler {
+pub(super) struct ChatStream {
     message: Growing,
-    calls: Calls,
+    calls: PartialCalls,
     /// The index of the choice that holds the calls. Everything else is taken from choice 0.
     calling_choice: Option<u64>,
     /// The latest list of calls in a `message`, which some servers send in place of a `delta` or beside it.
@@ -23,10 +23,10 @@ pub(super) struct Assembler {
     has_end_marker: bool,
 }
 
-impl Assemble for Assembler {
+impl Assemble for ChatStream {
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
         self.usage = event.get("usage").map(String::from).or(self.usage.take());
-        for choice in objects(event.get("choices").unwrap_or("[]"))? {
+        for choice in lenient_objects(event, "choices")? {
             let (index, delta) = (choice.count("index"), choice.object("delta"));
             if index == 0 || self.calling_choice == Some(index) {
                 failure(&choice)?;
@@ -56,10 +56,12 @@ impl Assemble for Assembler {
             return Ok(None);
         };
         let mut calls = self.calls.finish()?;
-        // The reader joins the statements of one call by their id. Without an id, a second one would run twice.
+        // The reader merges the copies of one call by their id. Without an id, a second one would run twice.
         let is_alone = calls.is_empty();
         let has_ids = calls.iter().all(|call| self.listed.is_some() && has_id(call));
-        let listed = json::items(bounded(self.listed.as_deref().unwrap_or("[]"))?);
+        let listed = self.listed.as_deref().unwrap_or("[]");
+        bounded(&listed.into())?;
+        let listed = json::items(listed);
         let is_kept = |call: &&str| is_alone || (has_ids && has_id(call));
         if !listed.iter().all(is_kept) && listed.len() > count_distinct(&calls) {
             return Err(Error::Reply("it lists more calls than it streamed, and no ids tell which are new".into()));
@@ -72,7 +74,7 @@ impl Assemble for Assembler {
     }
 }
 
-impl Assembler {
+impl ChatStream {
     fn may_run_calls(&self) -> bool {
         self.finish_reason.as_deref().is_none_or(|reason| FINISHED.contains(&reason))
     }
@@ -95,7 +97,7 @@ impl Assembler {
         if let Some(calls) = pieces.into_iter().chain(listed).find(|calls| !calls.starts_with('[')) {
             return Err(unreadable("`tool_calls` is not a list:", calls));
         }
-        let pieces = pieces.map_or(Ok(Vec::new()), objects)?;
+        let pieces = lenient_objects(delta, "tool_calls")?;
         if pieces.is_empty() && listed.is_none() {
             return Ok(());
         }
@@ -121,10 +123,4 @@ fn has_id(call: &str) -> bool {
 fn count_distinct(calls: &[String]) -> usize {
     let mut ids = HashSet::new();
     calls.iter().filter(|call| !has_id(call) || ids.insert(json::object(call).word("id").into_owned())).count()
-}
-
-/// The objects in a list, read in one pass unless it holds something else too.
-fn objects(list: &str) -> Result<Vec<Object<'_>>, Error> {
-    let one_by_one = |_| json::items(list).into_iter().map(json::object).collect();
-    Ok(serde_json::from_str(bounded(list)?).unwrap_or_else(one_by_one))
 }

@@ -3,19 +3,25 @@
 mod reply;
 mod stream;
 
+use std::borrow::Cow;
+
 use super::{
-    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, ToolChoice, Unpacked, Wire, media,
+    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Spec, ToolChoice, ToolResult, Wire, media,
 };
-use crate::json::{self, Object};
+use crate::json::{self, Object, one};
 use crate::{Dialect, Error, Outcome};
 
 pub(super) struct Gemini;
 
-const RULES: Rules = Rules {
+const RULES: ApiRules = ApiRules {
     dialect: Dialect::Gemini,
     provider: "gcp.gemini",
     messages_key: "contents",
     blocks_key: "parts",
+    assistant_role: "model",
+    stream_fields: &[],
+    server_history_keys: &[],
     placement: Placement::NextMessage,
     joins_neighbours: false,
     max_name_length: 128,
@@ -23,36 +29,35 @@ const RULES: Rules = Rules {
     max_id_length: usize::MAX,
     unique_ids: false,
     pairs_by_name: true,
+    id_prefix: None,
+    calls_follow_user: true,
+    has_error_flag: true,
+    may_end_in_thinking: true,
     binds_thinking: false,
     limits_system: false,
     media_types: &["image/png", "image/jpeg", "image/webp", "application/pdf"],
     max_image: media::MAX_MEDIA,
     limits: super::RequestLimits::of_any_side(100_000_000, 3_000),
-    file_signs: &["Data\"", "_data\""],
-    call_id: &["functionCall", "id"],
-    result_id: &["functionResponse", "id"],
-    arguments: &["functionCall", "args"],
-    signs: &["body contents", "message parts"],
+    file_markers: &["Data\"", "_data\""],
+    unique_shapes: &["body contents", "message parts"],
     reply_only: &[],
+    reply_only_fault: ("", ""),
 };
 
 impl Wire for Gemini {
-    fn rules(&self) -> &'static Rules {
+    fn rules(&self) -> &'static ApiRules {
         &RULES
     }
 
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a> {
-        let mut generation = Object::new().with("maxOutputTokens", spec.settings.max_tokens.to_string());
+        let mut generation = one("maxOutputTokens", spec.settings.max_tokens.to_string());
         if let Some((schema, _)) = spec.output {
             generation =
                 generation.with_string("responseMimeType", "application/json").with("responseJsonSchema", schema);
         }
-        let mut request = Object::new().with("generationConfig", generation.finish());
+        let mut request = one("generationConfig", generation);
         if let Some(system) = &spec.settings.system {
-            request.push(
-                "systemInstruction",
-                Object::new().with("parts", json::array(&[self.text_block(system)])).finish(),
-            );
+            request.push("systemInstruction", one("parts", json::array(&[self.text_block(system)])).finish());
         }
         // The mode is refused when there are only the server's own tools.
         if let Some((list, choice)) =
@@ -65,29 +70,35 @@ impl Wire for Gemini {
                 ToolChoice::Any => mode("ANY"),
                 ToolChoice::Tool(name) => mode("ANY").with("allowedFunctionNames", json::array(&[json::quote(name)])),
             };
-            let mut config = Object::new().with("functionCallingConfig", config.finish());
+            let mut config = one("functionCallingConfig", config);
             // Without this, the server's own tools are refused beside functions.
             if list.has_server_tools() {
                 config.push("includeServerSideToolInvocations", "true");
             }
-            request.push("toolConfig", config.finish());
+            request.push("toolConfig", config);
         }
         request
     }
 
-    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
         reply::read(body, ids)
     }
 
-    fn envelop(&self, turn: &str) -> Option<String> {
-        let fields = if turn.starts_with('[') { Object::new().with("parts", turn) } else { json::object(turn) };
-        let candidate = if fields.has("parts") { Object::new().with("content", fields.finish()) } else { fields };
+    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
+        let reason = ["STOP", "STOP", "MAX_TOKENS"][ending as usize];
+        let usage = format!(r#"{{"promptTokenCount":{input},"candidatesTokenCount":{output}}}"#);
+        format!(r#"{{"candidates":[{{"content":{turn},"finishReason":"{reason}"}}],"usageMetadata":{usage}}}"#)
+    }
+
+    fn wrap_turn(&self, turn: &str) -> Option<String> {
+        let fields = if turn.starts_with('[') { one("parts", turn) } else { json::object(turn) };
+        let candidate = if fields.has("parts") { one("content", fields) } else { fields };
         let candidate = Object::new().with_string("finishReason", "STOP").with_all(&candidate);
-        candidate.has("content").then(|| Object::new().with("candidates", json::array(&[candidate.finish()])).finish())
+        candidate.has("content").then(|| one("candidates", json::array(&[candidate.finish()])).finish())
     }
 
     fn assembler(&self) -> Box<dyn Assemble> {
-        Box::<stream::Assembler>::default()
+        Box::<stream::GeminiStream>::default()
     }
 
     fn read<'a>(&self, message: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str> {
@@ -97,7 +108,7 @@ impl Wire for Gemini {
             "model" => Role::Assistant,
             _ => return Err("its role is not `user` or `model`"),
         };
-        Ok(Message { json, role, blocks: Block::list(message, "parts", part)?, has_extras: false })
+        Ok(Message::new(json, role, Block::list(message, "parts", part)?))
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -106,35 +117,48 @@ impl Wire for Gemini {
 
     fn media_block(&self, media_type: &str, base64: &str) -> String {
         let data = Object::new().with_string("mimeType", media_type).with_string("data", base64);
-        Object::new().with("inlineData", data.finish()).finish()
+        one("inlineData", data).finish()
     }
 
-    fn user_message(&self, blocks: &[String]) -> String {
-        format!(r#"{{"role":"user","parts":{}}}"#, json::array(blocks))
+    fn layout(&self, part: &Object) -> Layout {
+        let wrapper = CALL.into_iter().chain(RESPONSE).find(|key| part.has(key));
+        Layout { wrapper, ..Layout::new("id", "args", Encoding::Object) }
+    }
+
+    fn read_thinking(&self, part: &Object) -> MessagePart {
+        MessagePart::thinking(part, "text", "thoughtSignature")
+    }
+
+    fn thinking_block(&self, text: &str, _: &str) -> String {
+        Object::new().with_string("text", text).with("thought", "true").finish()
+    }
+
+    fn empty_call(&self) -> Object<'static> {
+        one(CALL[0], "{}")
     }
 
     fn result(&self, part: &Object, outcome: &Outcome, _: &mut Vec<String>) -> String {
-        let call = json::object(member(part, CALL).unwrap_or_default());
+        let call = member(part, CALL).unwrap_or_default();
         let (text, files) = media::split(self, outcome.text(), outcome.content());
         let response = Object::new().with_string(if outcome.is_error() { "error" } else { "output" }, &text);
-        let mut result = Object::new().with_string("name", &call.word("name")).with("response", response.finish());
+        let mut result = Object::new().with_string("name", &call.word("name")).with("response", response);
         if let Some(id) = call.get("id") {
             result.push("id", id);
         }
         if !files.is_empty() {
             result.push("parts", json::array(&files));
         }
-        Object::new().with(RESPONSE[0], result.finish()).finish()
+        one(RESPONSE[0], result).finish()
     }
 
-    fn unpack(&self, part: &Object) -> Unpacked {
-        let result = json::object(member(part, RESPONSE).unwrap_or_default());
+    fn read_result(&self, part: &Object) -> ToolResult {
+        let result = member(part, RESPONSE).unwrap_or_default();
         let response = result.object("response");
         let only =
             response.members().next().filter(|(key, _)| response.len() == 1 && ["output", "error"].contains(key));
         let said = only.map(|(_, json)| json).or(result.get("response")).unwrap_or_default();
         let files = result.items("parts").into_iter().map(String::from).collect();
-        Unpacked { text: json::unquote(said).unwrap_or(said.into()).into(), files, is_error: response.has("error") }
+        ToolResult { text: json::text(said).into(), files, is_error: response.has("error") }
     }
 }
 
@@ -142,14 +166,14 @@ impl Wire for Gemini {
 const CALL: [&str; 2] = ["functionCall", "function_call"];
 const RESPONSE: [&str; 2] = ["functionResponse", "function_response"];
 
-fn member<'a>(part: &Object<'a>, spellings: [&str; 2]) -> Option<&'a str> {
-    spellings.iter().find_map(|key| part.source(key))
+fn member<'a>(part: &Object<'a>, spellings: [&str; 2]) -> Option<Object<'a>> {
+    spellings.iter().find(|key| part.has(key)).map(|key| part.object(key))
 }
 
-fn part<'a>(part: &Object<'a>, json: &'a str) -> Block<'a> {
+fn part<'a>(part: &Object<'a>, json: Cow<'a, str>) -> Block<'a> {
     let (kind, inner) = match (member(part, CALL), member(part, RESPONSE)) {
-        (Some(call), _) => (Kind::Call, json::object(call)),
-        (_, Some(response)) => (Kind::Result, json::object(response)),
+        (Some(call), _) => (Kind::Call, call),
+        (_, Some(response)) => (Kind::Result, response),
         _ if part.get("thought") == Some("true") => (Kind::Thinking, Object::new()),
         _ => (if part.has("text") { Kind::Text } else { Kind::Other }, Object::new()),
     };

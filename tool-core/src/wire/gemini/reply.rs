@@ -1,9 +1,9 @@
 //! Reading a `generateContent` reply.
 
-use super::{CALL, RULES};
-use crate::json::{self, Object};
-use crate::wire::reply::{Arguments, list, objects, unreadable};
-use crate::wire::{CallIds, Reply, Stop};
+use super::{CALL, Gemini, member};
+use crate::json::{Fragment, Object};
+use crate::wire::reply::{objects, unreadable};
+use crate::wire::{CallIds, ParsedReply, StopReason, Turn};
 use crate::{Error, Usage};
 
 const BLOCKED: [&str; 9] = [
@@ -25,49 +25,40 @@ const BAD_CALLS: [&str; 5] = [
     "MALFORMED_RESPONSE",
 ];
 
-pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
-    let mut reply = Reply { usage: usage(&body.object("usageMetadata")), ..Reply::default() };
+pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
+    let mut reply = ParsedReply { usage: usage(&body.object("usageMetadata")), ..ParsedReply::default() };
     if let Some(reason) = body.object("promptFeedback").string("blockReason") {
-        return Ok(Reply { stop: Stop::Refused(reason.into()), ..reply });
+        return Ok(ParsedReply { stop: StopReason::Refused(reason.into()), ..reply });
     }
     let candidates = objects(body, "candidates")?;
     let candidate = candidates.first().ok_or_else(|| unreadable("there is no candidate in", &body.finish()))?;
     // Python's SDK writes snake case. That spelling is first, since a bare candidate is given a default in the other.
     let reason = candidate.string("finish_reason").or(candidate.string("finishReason")).unwrap_or("null".into());
     reply.stop = match (&*reason, candidate.get("continuationToken")) {
-        ("STOP", _) => Stop::Finished,
-        ("MAX_TOKENS", _) | ("CONTINUATION", None) => Stop::MaxTokens,
+        ("STOP", _) => StopReason::Finished,
+        ("MAX_TOKENS", _) | ("CONTINUATION", None) => StopReason::MaxTokens,
         ("CONTINUATION", Some(token)) => {
             reply.carried = Some(("continuationToken".into(), token.into()));
-            Stop::Partial
+            StopReason::Partial
         }
-        (reason, _) if BLOCKED.contains(&reason) || reason.starts_with("IMAGE_") => Stop::Refused(reason.into()),
-        (reason, _) if BAD_CALLS.contains(&reason) => Stop::Rejected(reason.into()),
-        (reason, _) => Stop::Unknown(reason.into()),
+        (reason, _) if BLOCKED.contains(&reason) || reason.starts_with("IMAGE_") => StopReason::Refused(reason.into()),
+        (reason, _) if BAD_CALLS.contains(&reason) => StopReason::Rejected(reason.into()),
+        (reason, _) => StopReason::Unknown(reason.into()),
     };
 
     let content = candidate.object("content");
     let mut parts = if content.has("parts") { objects(&content, "parts")? } else { Vec::new() };
     parts.retain(|part| part.members().any(|(key, json)| !matches!((key, json), ("text", "\"\"") | ("thought", _))));
-    reply.account(&mut parts, is_call)?;
-    for part in &mut parts {
-        if part.get("thought") != Some("true") {
-            reply.text.push_str(&part.word("text"));
-        }
-        let Some(key) = CALL.into_iter().find(|key| part.has(key)) else { continue };
-        let mut call = part.object(key).into_owned();
-        if call.has("partialArgs") || call.get("willContinue") == Some("true") {
-            return Err(unreadable("a call's arguments come in pieces, which is not supported:", &call.finish()));
-        }
-        match call.string("id").map(String::from).unwrap_or_default() {
-            id if id.trim().is_empty() => call.remove("id"),
-            id => ids.replacement(&id).into_iter().for_each(|id| call.set("id", json::quote(&id))),
-        }
-        reply.take_call(&mut call, Arguments::Object("args"), &RULES);
-        part.set(key, call.finish());
+    reply.take_calls(&Gemini, &mut parts, is_call, ids)?;
+    let is_partial = |call: &Object| call.has("partialArgs") || call.get("willContinue") == Some("true");
+    if let Some(call) = parts.iter().filter_map(|part| member(part, CALL)).find(is_partial) {
+        return Err(unreadable("a call's arguments come in pieces, which is not supported:", &call.finish()));
     }
+    reply.text =
+        parts.iter().filter(|part| part.get("thought") != Some("true")).map(|part| part.word("text")).collect();
     if parts.iter().any(|part| part.get("thought") != Some("true") && part.get("text") != Some("\"\"")) {
-        reply.messages.push(content.clone().with_string("role", "model").with("parts", list(&parts)).finish());
+        reply.turn =
+            Turn::of(&Gemini, vec![content.with_string("role", "model").with("parts", Fragment::array(parts))]);
     }
     Ok(reply)
 }

@@ -1,18 +1,18 @@
 //! Assembling a Gemini stream, each event of which is a whole reply with the next few parts.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use super::reply::is_call;
 use crate::Error;
-use crate::json::{self, Object};
+use crate::json::{self, Fragment, Object};
+use crate::wire::audit::CallKey;
 use crate::wire::delta::{Growing, lost_events};
+use crate::wire::duplicates::CallCopy;
 use crate::wire::reply::limit_blocks;
-use crate::wire::restated::Statement;
-use crate::wire::signs::CallKey;
 use crate::wire::{Assemble, Delta};
 
 #[derive(Default)]
-pub(super) struct Assembler {
+pub(super) struct GeminiStream {
     body: Object<'static>,
     candidate: Object<'static>,
     parts: Vec<Growing>,
@@ -21,34 +21,36 @@ pub(super) struct Assembler {
     /// The signed parts that hold calls. A signature tells calls apart as an id does.
     signed: HashSet<String>,
     /// For each call without an id in an earlier event, how many tokens had been written by then, if that was said.
-    written: HashMap<[CallKey; 2], u64>,
+    written: BTreeMap<[CallKey; 2], u64>,
 }
 
-impl Assemble for Assembler {
+impl Assemble for GeminiStream {
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
         for key in ["usageMetadata", "promptFeedback"] {
-            event.get(key).into_iter().for_each(|json| self.body.set(key, json.to_owned()));
+            if let Some(json) = event.get(key) {
+                self.body.set(key, json.to_owned());
+            }
         }
-        let mut candidates = event.items("candidates").into_iter().map(json::object);
+        let mut candidates = event.objects("candidates").into_iter();
         let Some(candidate) = candidates.find(|candidate| candidate.count("index") == 0) else { return Ok(false) };
-        let content = candidate.object("content");
-        // A reason can come in the middle, as it does around code execution. It counts only as the last word.
-        if candidate.has("finishReason")
-            || content.items("parts").iter().any(|part| json::object(part).get("text") != Some("\"\""))
-        {
+        let parts = candidate.object("content").fragment("parts").map(Fragment::items).unwrap_or_default();
+        let parts: Vec<_> = parts.iter().map(|json| (&**json, json.object().unwrap_or_default())).collect();
+        // A reason can come in the middle, as it does around code execution. It counts only if no content follows it.
+        if candidate.has("finishReason") || parts.iter().any(|(_, part)| part.get("text") != Some("\"\"")) {
             self.candidate = candidate.clone().into_owned();
         }
         let mut fresh = Vec::new();
-        for json in content.items("parts") {
-            let part = json::object(json);
-            if is_call(&part) && Statement::of(&part).identity().is_none() {
+        for (json, part) in parts {
+            if is_call(&part) && CallCopy::of(&part).identity().is_none() {
                 if part.has("thoughtSignature") && !self.signed.insert(json.into()) {
                     continue;
                 }
-                fresh.push(Statement::of(&part).keys());
+                fresh.push(CallCopy::of(&part).keys());
             }
             let (text, is_thought) = (part.get("text"), part.get("thought") == Some("true"));
-            text.into_iter().for_each(|text| show(if is_thought { Delta::Thinking(text) } else { Delta::Text(text) }));
+            if let Some(text) = text {
+                show(if is_thought { Delta::Thinking(text) } else { Delta::Text(text) });
+            }
             let plain = text.filter(|_| part.members().all(|(key, _)| key == "text" || key == "thought"));
             match (plain, self.parts.last_mut()) {
                 (Some(text), Some(last)) if self.open == Some(is_thought) => last.add("text", text),
@@ -70,7 +72,7 @@ impl Assemble for Assembler {
     }
 }
 
-impl Assembler {
+impl GeminiStream {
     /// Notes an event's calls without ids. The model may make the same call twice, but not without writing more
     /// tokens, so this fails if one comes again and the count has not moved.
     fn note_calls(&mut self, calls: Vec<[CallKey; 2]>, event: &Object) -> Result<(), Error> {

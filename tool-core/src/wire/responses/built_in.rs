@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::json::{self, Object, typed};
-use crate::wire::{Kind, Unpacked};
+use crate::wire::{Kind, ToolResult};
 
 /// The `type` of each call, and that of its output.
 const TYPES: [(&str, &str); 8] = [
@@ -87,8 +87,8 @@ pub(super) fn output(call: &Object, outcome: &Outcome) -> Option<(String, bool)>
 }
 
 /// What an output says, if that is not in an `output` of text and files.
-pub(super) fn unpack(output: &Object) -> Option<Unpacked> {
-    let said = |text: String, files| Some(Unpacked { text, files, is_error: output.is("status", "failed") });
+pub(super) fn read_result(output: &Object) -> Option<ToolResult> {
+    let said = |text: String, files| Some(ToolResult { text, files, is_error: output.is("status", "failed") });
     match &*output.word("type") {
         "computer_call_output" => {
             let image = output.object("output").with_string("type", "input_image").with_string("detail", "auto");

@@ -4,25 +4,27 @@ mod built_in;
 mod reply;
 mod stream;
 
+use std::borrow::Cow;
+
 use super::{
-    Assemble, Block, CallIds, Kind, Message, Placement, Reply, Role, Rules, Spec, Unpacked, Wire, chat, flagged_text,
-    media,
+    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Spec, ToolResult, Wire, chat, flagged_text, media,
 };
-use crate::json::{self, Object, typed};
+use crate::json::{self, Fragment, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
 
 pub(super) struct Responses;
 
-const RULES: Rules = Rules {
+const RULES: ApiRules = ApiRules {
     dialect: Dialect::OpenAiResponses,
     messages_key: "input",
+    stream_fields: &[("stream", "true")],
+    server_history_keys: &["previous_response_id", "conversation"],
     placement: Placement::Later,
     max_name_length: 128,
     max_id_length: 64,
-    call_id: &["call_id"],
-    result_id: &["call_id"],
-    arguments: &["arguments"],
-    signs: &[
+    may_end_in_thinking: false,
+    unique_shapes: &[
         "body input",
         "message call_id",
         "type mcp_approval_request",
@@ -38,12 +40,12 @@ const RULES: Rules = Rules {
 };
 
 impl Wire for Responses {
-    fn rules(&self) -> &'static Rules {
+    fn rules(&self) -> &'static ApiRules {
         &RULES
     }
 
     fn request<'a>(&self, spec: &Spec<'a>) -> Object<'a> {
-        let mut request = spec.common().with("max_output_tokens", spec.settings.max_tokens.to_string());
+        let mut request = spec.common(&RULES).with("max_output_tokens", spec.settings.max_tokens.to_string());
         if let Some(system) = &spec.settings.system {
             request.push("instructions", json::quote(system));
         }
@@ -52,40 +54,49 @@ impl Wire for Responses {
         }
         if let Some(output) = spec.output {
             let format = typed("json_schema").with_all(&chat::output_format(output));
-            request.push("text", Object::new().with("format", format.finish()).finish());
+            request.push("text", one("format", format).finish());
         }
         request
     }
 
-    fn missing_tool(&self, list: &str) -> Option<&'static str> {
-        (list.contains(r#""defer_loading":true"#) && !list.contains(r#""type":"tool_search""#))
-            .then_some(r#"{"type":"tool_search"}"#)
+    /// Deferred tools are refused without the search tool, so it is added.
+    fn tools<'a>(&self, list: &'a str) -> Option<Cow<'a, str>> {
+        let lacks_search = list.contains(r#""defer_loading":true"#) && !list.contains(r#""type":"tool_search""#);
+        Some(if lacks_search {
+            format!(r#"{},{{"type":"tool_search"}}]"#, &list[..list.len() - 1]).into()
+        } else {
+            list.into()
+        })
     }
 
-    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<Reply, Error> {
+    fn reply(&self, body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
         reply::read(body, ids)
     }
 
-    fn envelop(&self, turn: &str) -> Option<String> {
+    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
+        let cut = r#""incomplete","incomplete_details":{"reason":"max_output_tokens"}"#;
+        let status = if ending == Ending::MaxTokens { cut } else { r#""completed""# };
+        format!(
+            r#"{{"output":[{turn}],"status":{status},"usage":{{"input_tokens":{input},"output_tokens":{output}}}}}"#
+        )
+    }
+
+    fn wrap_turn(&self, turn: &str) -> Option<String> {
         let output = if turn.starts_with('[') { turn.into() } else { json::array(&[turn]) };
         (turn.starts_with('[') || json::object(turn).has("type"))
             .then(|| format!(r#"{{"status":"completed","output":{output}}}"#))
     }
 
     fn assembler(&self) -> Box<dyn Assemble> {
-        Box::<stream::Assembler>::default()
+        Box::<stream::ResponsesStream>::default()
     }
 
     fn read<'a>(&self, item: &Object<'a>, json: &'a str) -> Result<Message<'a>, &'static str> {
+        let message = |role| Ok(Message::new(json, role, chat::content(item, self)?));
         let (role, kind) = match (&*item.word("type"), &*item.word("role")) {
-            ("" | "message", role @ ("user" | "assistant" | "system" | "developer")) => {
-                let role = match role {
-                    "user" => Role::User,
-                    "assistant" => Role::Assistant,
-                    _ => Role::System,
-                };
-                return Ok(Message { json, role, blocks: chat::content(item, self)?, has_extras: false });
-            }
+            ("" | "message", "user") => return message(Role::User),
+            ("" | "message", "assistant") => return message(Role::Assistant),
+            ("" | "message", "system" | "developer") => return message(Role::System),
             ("" | "message", _) if item.has("role") || !item.has("id") => {
                 return Err("it has no `type`, and its role is not `user`, `assistant`, `system` or `developer`");
             }
@@ -114,11 +125,43 @@ impl Wire for Responses {
         };
         let id = item.word(built_in::id_key(item));
         let block = Block { id, name: item.word("name"), defect, ..Block::new(kind, json) };
-        Ok(Message { json, role, blocks: vec![block], has_extras: false })
+        Ok(Message::new(json, role, vec![block]))
     }
 
-    fn is_aside(&self, message: &Object) -> bool {
+    fn is_commentary(&self, message: &Object) -> bool {
         message.is("phase", "commentary")
+    }
+
+    fn layout(&self, item: &Object) -> Layout {
+        let id = built_in::id_key(item);
+        if item.is("type", "custom_tool_call") {
+            return Layout::new(id, "input", Encoding::FreeText);
+        }
+        Layout::new(id, "arguments", Encoding::JsonText)
+    }
+
+    fn read_thinking(&self, item: &Object) -> MessagePart {
+        let texts: Vec<_> =
+            ["summary", "content"].iter().flat_map(|key| item.objects(key)).map(|part| part.word("text")).collect();
+        MessagePart::Thinking { text: texts.join("\n\n"), signature: item.word("id").into() }
+    }
+
+    fn assistant_text(&self, text: &str) -> String {
+        let content = Fragment::array([typed("output_text").with_string("text", text)]);
+        typed("message").with_string("role", "assistant").with("content", content).finish()
+    }
+
+    fn thinking_block(&self, text: &str, signature: &str) -> String {
+        let summary = Fragment::array([typed("summary_text").with_string("text", text)]);
+        typed("reasoning").with_string("id", signature).with("summary", summary).finish()
+    }
+
+    fn empty_call(&self) -> Object<'static> {
+        typed("function_call")
+    }
+
+    fn assistant_messages(&self, blocks: Vec<(Kind, String)>) -> Vec<String> {
+        blocks.into_iter().map(|(_, item)| item).collect()
     }
 
     fn text_block(&self, text: &str) -> String {
@@ -154,9 +197,9 @@ impl Wire for Responses {
         result.finish()
     }
 
-    fn unpack(&self, result: &Object) -> Unpacked {
+    fn read_result(&self, result: &Object) -> ToolResult {
         let is_file = |part: &Object| part.is("type", "input_image") || part.is("type", "input_file");
-        built_in::unpack(result).unwrap_or_else(|| Unpacked::new(result.get("output"), false, is_file))
+        built_in::read_result(result).unwrap_or_else(|| ToolResult::new(result.get("output"), false, is_file))
     }
 
     fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
@@ -167,9 +210,5 @@ impl Wire for Responses {
 
     fn can_answer(&self, call: &Block) -> bool {
         call.kind == Kind::Call || built_in::can_answer(&json::object(&call.json))
-    }
-
-    fn with_id(&self, block: &Block, id: &str) -> String {
-        json::update(&block.json, &[built_in::id_key(&json::object(&block.json))], &|_| json::quote(id))
     }
 }

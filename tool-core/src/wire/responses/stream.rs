@@ -1,17 +1,18 @@
-//! Assembling a Responses stream. It states each call up to four times, and a server may leave out any of them.
+//! Assembling a Responses stream. It sends each call up to four times, and a server may leave out any of them.
 
 use std::collections::HashMap;
 
-use super::reply::{arguments_key, is_call};
+use super::Responses;
+use super::reply::is_call;
 use crate::Error;
-use crate::json::{self, Object};
+use crate::json::{self, Fragment, Object};
 use crate::wire::delta::{lost_events, string_content};
-use crate::wire::reply::{bounded, limit_blocks};
-use crate::wire::restated::{Stated, Statement, conflict};
-use crate::wire::{Assemble, Delta};
+use crate::wire::duplicates::{ArgumentsCopy, CallCopy, conflict};
+use crate::wire::reply::{lenient_objects, limit_blocks};
+use crate::wire::{Assemble, Delta, Wire};
 
 #[derive(Default)]
-pub(super) struct Assembler {
+pub(super) struct ResponsesStream {
     items: Vec<Item>,
     /// Places in `items`: by a call's id and name, by an item's own id, and the latest at each `output_index`.
     by_call: HashMap<(String, String), usize>,
@@ -35,14 +36,14 @@ struct Item {
     json: Object<'static>,
     is_done: bool,
     /// The arguments, if an event gave them whole.
-    arguments: Option<Stated>,
+    arguments: Option<ArgumentsCopy>,
     /// The content of the JSON string that the pieces of arguments make.
     pieces: String,
     /// Whether a piece came out of sequence.
     has_gap: bool,
 }
 
-impl Assemble for Assembler {
+impl Assemble for ResponsesStream {
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error> {
         let (kind, delta) = (event.word("type"), event.get("delta").unwrap_or_default());
         let number = event.get("sequence_number").and_then(|number| number.parse::<u64>().ok());
@@ -58,7 +59,7 @@ impl Assemble for Assembler {
                 item.has_gap |= step != 1;
             }
             "response.function_call_arguments.done" | "response.custom_tool_call_input.done" => {
-                self.owner(event)?.state(Statement::of(event).arguments())?;
+                self.owner(event)?.add_arguments(CallCopy::of(event).arguments())?;
             }
             "response.output_item.added" => self.take_item(event, false)?,
             "response.output_item.done" => self.take_item(event, true)?,
@@ -82,8 +83,7 @@ impl Assemble for Assembler {
             // The reader gives the provider's error, whatever was streamed before it.
             self.withdrawn = self.items.iter().map(|item| item.json.finish()).collect();
         } else {
-            let listed = json::items(bounded(response.get("output").unwrap_or("[]"))?);
-            let output = self.output(listed.into_iter().map(json::object).collect())?;
+            let output = self.output(lenient_objects(&response, "output")?)?;
             response.set("output", output);
         }
         Ok(Some(response.finish()))
@@ -94,7 +94,7 @@ impl Assemble for Assembler {
     }
 }
 
-impl Assembler {
+impl ResponsesStream {
     fn add(&mut self, index: u64) -> Result<usize, Error> {
         limit_blocks(self.items.len() + 1)?;
         self.by_index.insert(index, self.items.len());
@@ -127,7 +127,7 @@ impl Assembler {
         }
         let (identity, id) = (identity(&json), json.get("id").filter(|id| *id != "\"\""));
         let is_alike = |item: &Item| ["type", "name"].iter().all(|key| item.json.get(key) == json.get(key));
-        let restated = match &identity {
+        let known = match &identity {
             // The reader judges two finished calls that share an id and differ.
             Some(identity) => {
                 self.by_call.get(identity).filter(|place| !is_done || !self.items[**place].differs_from(&json))
@@ -138,14 +138,14 @@ impl Assembler {
             let item = &self.items[**place];
             item.json.len() == 0 || (is_done && !item.is_done && is_alike(item))
         });
-        let place = restated.or(open).copied().map_or_else(|| self.add(index), Ok)?;
+        let place = known.or(open).copied().map_or_else(|| self.add(index), Ok)?;
         self.by_call.extend(identity.map(|identity| (identity, place)));
         self.by_id.extend(id.map(|id| (id.into(), place)));
         self.current = None;
 
         let item = &mut self.items[place];
         if is_done && is_call(&json) {
-            item.state(Statement::of(&json).arguments())?;
+            item.add_arguments(CallCopy::of(&json).arguments())?;
         }
         if is_done || !item.is_done {
             (item.json, item.is_done) = (json.into_owned(), is_done);
@@ -168,7 +168,9 @@ impl Assembler {
         }
         let streamed = |call: &Object| self.by_call.get(&identity(call)?).copied();
         for call in &listed {
-            streamed(call).map_or(Ok(()), |place| items[place].state(Statement::of(call).arguments()))?;
+            if let Some(place) = streamed(call) {
+                items[place].add_arguments(CallCopy::of(call).arguments())?;
+            }
         }
         items.iter_mut().try_for_each(Item::settle_arguments)?;
 
@@ -179,10 +181,10 @@ impl Assembler {
         if (listed.iter().filter(|item| is_call(item)).count(), listed.len()) > streamed_size {
             for call in &mut listed {
                 if let Some(arguments) = streamed(call).and_then(|place| items[place].arguments.take()) {
-                    call.set(arguments_key(call), arguments.json);
+                    call.set(Responses.layout(call).arguments, arguments.json);
                 }
             }
-            return Ok(crate::wire::reply::list(&listed));
+            return Ok(Fragment::array(listed).json.into());
         }
         let has_gap = streamed_size.0 > 0 && items.iter().any(|item| item.index >= items.len() as u64);
         if listed.is_empty() && (has_gap || self.may_lack_last_item) {
@@ -195,18 +197,18 @@ impl Assembler {
 
 /// The id and name of an item that is a call.
 fn identity(item: &Object) -> Option<(String, String)> {
-    Statement::of(item).identity().filter(|_| is_call(item))
+    CallCopy::of(item).identity().filter(|_| is_call(item))
 }
 
 impl Item {
     /// Whether it is a finished call with other arguments than `call` has.
     fn differs_from(&self, call: &Object) -> bool {
-        let differs = |own: &Stated| !own.is_placeholder() && !own.covers(&Statement::of(call).arguments());
+        let differs = |own: &ArgumentsCopy| !own.is_placeholder() && !own.covers(&CallCopy::of(call).arguments());
         self.is_done && self.arguments.as_ref().is_some_and(differs)
     }
 
-    /// Takes one more statement of the whole arguments.
-    fn state(&mut self, later: Stated) -> Result<(), Error> {
+    /// Takes one more copy of the whole arguments.
+    fn add_arguments(&mut self, later: ArgumentsCopy) -> Result<(), Error> {
         match &self.arguments {
             Some(earlier) if earlier.covers(&later) => {}
             Some(earlier) if !earlier.is_placeholder() => {
@@ -225,21 +227,21 @@ impl Item {
         if self.has_gap && self.pieces.trim() != "{}" && !self.pieces.is_empty() {
             return Err(lost_events());
         }
-        let announced = Statement::of(&self.json).arguments();
+        let announced = CallCopy::of(&self.json).arguments();
         if !self.pieces.is_empty() {
-            self.arguments = Some(Stated::new(&format!("\"{}\"", self.pieces)));
+            self.arguments = Some(ArgumentsCopy::new(&format!("\"{}\"", self.pieces)));
         } else if !announced.is_placeholder() {
             self.arguments = Some(announced);
         }
         // A call that was only announced is refused for arguments that are cut short.
-        self.arguments.get_or_insert_with(|| Stated::new("\"{\""));
+        self.arguments.get_or_insert_with(|| ArgumentsCopy::new("\"{\""));
         Ok(())
     }
 
     /// `None` for an item that was never finished, unless it waits for a result.
     fn finish(mut self) -> Option<String> {
         if let Some(arguments) = self.arguments.filter(|_| is_call(&self.json)) {
-            self.json.set(arguments_key(&self.json), arguments.json);
+            self.json.set(Responses.layout(&self.json).arguments, arguments.json);
             if self.json.is("status", "in_progress") {
                 self.json.set("status", "\"completed\"");
             }

@@ -1,27 +1,26 @@
-//! Calls that a server states more than once. One id and name is one call.
+//! Merging the copies of a call that a server sends more than once. Copies have the same id and name.
 
 use std::cell::OnceCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::reply::arguments_text;
-use super::signs::CallKey;
+use super::audit::CallKey;
 use crate::json::{self, Object};
 use crate::{Error, text};
 
-/// How deep two statements of arguments may differ in layout and still be found equal.
+/// How deep two copies of arguments may differ in layout and still be found equal.
 const DEPTH: usize = 16;
 
-/// A call as one block or item states it, in any API's spelling.
-pub(super) struct Statement<'a> {
+/// One copy of a call, in any API's spelling.
+pub(super) struct CallCopy<'a> {
     outer: &'a Object<'a>,
     /// The object that holds the name and the arguments, if the block itself does not.
     inner: Option<Object<'a>>,
 }
 
-impl<'a> Statement<'a> {
+impl<'a> CallCopy<'a> {
     pub fn of(outer: &'a Object<'a>) -> Self {
         let keys = ["function", "custom", "functionCall", "function_call", "toolUse"];
-        Self { outer, inner: keys.into_iter().find_map(|key| outer.get(key)).map(json::object) }
+        Self { outer, inner: keys.into_iter().find(|key| outer.has(key)).map(|key| outer.object(key)) }
     }
 
     fn member(&self, key: &str) -> Option<&str> {
@@ -47,30 +46,31 @@ impl<'a> Statement<'a> {
         CallKey::all(&self.id(), &self.word(&["name"]), self.member("args").unwrap_or_default())
     }
 
-    pub fn arguments(&self) -> Stated {
-        Stated::new(["arguments", "input", "args"].into_iter().find_map(|key| self.member(key)).unwrap_or("\"\""))
+    pub fn arguments(&self) -> ArgumentsCopy {
+        ArgumentsCopy::new(
+            ["arguments", "input", "args"].into_iter().find_map(|key| self.member(key)).unwrap_or("\"\""),
+        )
     }
 }
 
-/// One statement of a call's arguments.
-pub(super) struct Stated {
+/// One copy of a call's arguments.
+pub(super) struct ArgumentsCopy {
     /// An object, or a string that holds one.
     pub json: String,
     canonical: OnceCell<Option<String>>,
 }
 
-impl Stated {
+impl ArgumentsCopy {
     pub fn new(json: &str) -> Self {
         Self { json: json.into(), canonical: OnceCell::new() }
     }
 
-    /// Whether it is blank, `{}` or `null`, which servers also send in place of arguments that they state elsewhere.
+    /// Whether it is blank, `{}` or `null`, which servers also send in place of arguments that come elsewhere.
     pub fn is_placeholder(&self) -> bool {
-        self.json.len() < 32
-            && matches!(&*arguments_text(&self.json).replace(char::is_whitespace, ""), "" | "{}" | "null")
+        self.json.len() < 32 && matches!(&*json::text(&self.json).replace(char::is_whitespace, ""), "" | "{}" | "null")
     }
 
-    /// Whether a later statement says nothing that this one does not.
+    /// Whether a later copy says nothing that this one does not.
     pub fn covers(&self, later: &Self) -> bool {
         later.is_placeholder()
             || self.json == later.json
@@ -80,7 +80,7 @@ impl Stated {
     /// `None` if the arguments are not a whole object.
     fn canonical(&self) -> Option<&String> {
         let compute = || {
-            let text = arguments_text(&self.json);
+            let text = json::text(&self.json);
             Object::parse(&text).is_ok().then(|| canonical(text.trim(), DEPTH))
         };
         self.canonical.get_or_init(compute).as_ref()
@@ -94,7 +94,9 @@ fn canonical(json: &str, depth: usize) -> String {
         Some(b'{') if depth > 0 => {
             let Ok(object) = Object::parse(json) else { return json.into() };
             let mut members = BTreeMap::<_, Vec<_>>::new();
-            object.members().for_each(|(key, json)| members.entry(key).or_default().push(canonical(json, depth - 1)));
+            for (key, json) in object.members() {
+                members.entry(key).or_default().push(canonical(json, depth - 1));
+            }
             let members = members.iter().map(|(key, values)| format!("{}:{}", json::quote(key), values.join(",")));
             format!("{{{}}}", members.collect::<Vec<_>>().join(","))
         }
@@ -103,16 +105,16 @@ fn canonical(json: &str, depth: usize) -> String {
     }
 }
 
-/// Leaves one block for each call, in the place of its first statement.
+/// Leaves one block for each call, in the place of its first copy.
 ///
 /// Arguments that are broken cannot be compared, so their block stays a call of its own, which is refused.
 pub(super) fn merge(blocks: &mut Vec<Object>, is_call: impl Fn(&Object) -> bool) -> Result<(), Error> {
     if blocks.iter().filter(|block| is_call(block)).count() < 2 {
         return Ok(());
     }
-    let (mut known, mut repeats) = (HashMap::<_, (usize, Stated)>::new(), HashSet::new());
+    let (mut known, mut repeats) = (HashMap::<_, (usize, ArgumentsCopy)>::new(), HashSet::new());
     for place in 0..blocks.len() {
-        let call = Statement::of(&blocks[place]);
+        let call = CallCopy::of(&blocks[place]);
         let Some(identity) = call.identity().filter(|_| is_call(&blocks[place])) else { continue };
         let later = call.arguments();
         let Some((first, earlier)) = known.get_mut(&identity) else {
@@ -124,7 +126,7 @@ pub(super) fn merge(blocks: &mut Vec<Object>, is_call: impl Fn(&Object) -> bool)
         } else if earlier.is_placeholder() {
             // The first block may have members that the later one lacks, such as a signature.
             let mut joined = blocks[*first].clone();
-            blocks[place].members().for_each(|(key, json)| joined.push(key.to_owned(), json.to_owned()));
+            joined.extend(blocks[place].members());
             (blocks[*first], *earlier) = (joined.distinct().into_owned(), later);
             repeats.insert(place);
         } else if later.canonical().is_some() {

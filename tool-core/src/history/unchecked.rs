@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use super::document::{self, Document, Form};
+use super::document::{self, FileForm, HistoryFile};
+use super::error::unreadable;
 use super::pairing::pair;
 use super::transcript::{self, Transcript};
-use super::{Budget, Conversation, Fault, Trimmed, check, detect, lookalike, read_unless, repair, trim};
+use super::{Budget, Conversation, Fault, Trimmed, check, detect, formats, read_unless, repair, trim};
 use crate::wire::{Kind, Message};
 use crate::{Api, Error, json};
 
@@ -36,7 +37,7 @@ const BROKEN_LINE: &str = "the line is cut short or is not JSON";
 #[derive(Clone, Debug)]
 pub struct History {
     api: Api,
-    form: Form,
+    form: FileForm,
     messages: Vec<String>,
     faults: Vec<Fault>,
     /// The text as it was read, until something changes.
@@ -76,7 +77,7 @@ impl History {
         let document = document?;
         let api = api.map_or_else(|| detect::detect(&document), Ok)?;
         if document.form.is_text() && api != Api::OpenAiResponses {
-            return Err(Error::Conversation(format!("it looks like a request for openai-responses, not for {api}")));
+            return Err(unreadable(format!("it looks like a request for openai-responses, not for {api}")));
         }
         Self::of_document(api, text, &document).map_err(|(index, reason)| {
             let cause = format!("not a message for {api}, as {reason},");
@@ -85,14 +86,13 @@ impl History {
     }
 
     /// An error is the index of a message that cannot be read, and the reason.
-    fn of_document(api: Api, text: &str, document: &Document) -> Result<Self, (usize, String)> {
+    fn of_document(api: Api, text: &str, document: &HistoryFile) -> Result<Self, (usize, String)> {
         let (wire, rules) = (api.wire(), api.wire().rules());
         let read = read_unless(api, document.messages.iter().copied(), |api, fields, message| {
-            lookalike::by_calls(api, fields, message).or_else(|| lookalike::by_content(api, fields, message))
+            formats::by_calls(api, fields, message).or_else(|| formats::by_content(api, fields, message))
         })?;
-        let has_past = ["previous_response_id", "conversation"].iter().any(|key| document.body.has(key))
-            && rules.messages_key == "input";
-        if let Some(index) = read.iter().position(has_stray_words) {
+        let has_past = rules.server_history_keys.iter().any(|key| document.body.has(key));
+        if let Some(index) = read.iter().position(has_unread_text) {
             return Err((index, "what it says is in a field that this API does not read".into()));
         } else if !has_past && !read.is_empty() && read.iter().all(is_unknown_item) {
             return Err((0, "it looks like a log of events: no entry is a message, a call or a result".into()));
@@ -108,15 +108,13 @@ impl History {
     fn of_transcript(transcript: Transcript, wanted: Option<Api>) -> Result<Self, Error> {
         let Transcript { name, api, entries, broken_lines } = transcript;
         if let Some(wanted) = wanted.filter(|wanted| *wanted != api) {
-            return Err(Error::Conversation(format!("it looks like {name}, which is for {api}, not for {wanted}")));
+            return Err(unreadable(format!("it looks like {name}, which is for {api}, not for {wanted}")));
         }
         let (messages, lines): (Vec<_>, Vec<_>) = entries.into_iter().map(|entry| (entry.json, entry.lines)).unzip();
         let text = format!("[\n{}\n]\n", messages.join(",\n"));
         let mut history = Self::of_document(api, &text, &document::read(&text)?).map_err(|(index, reason)| {
             let line = lines[index][0];
-            Error::Conversation(format!(
-                "it looks like {name}, but line {line} is not a message for {api}, as {reason}"
-            ))
+            unreadable(format!("it looks like {name}, but line {line} is not a message for {api}, as {reason}"))
         })?;
         name_lines(&mut history.faults, &lines);
         history.faults.extend(broken_lines.into_iter().map(broken_line));
@@ -138,13 +136,13 @@ impl History {
         &self.faults
     }
 
-    /// Makes the smallest changes that leave no fault, and returns what it mended.
+    /// Makes the smallest changes that leave no fault, and returns what it fixed.
     ///
     /// Nothing that a user, the model or a tool said is lost, except thinking that is no longer valid.
     ///
     /// # Errors
     ///
-    /// [`Error::Conversation`] if mending does not come to an end. Nothing is changed then.
+    /// [`Error::Conversation`] if repairing does not come to an end. Nothing is changed then.
     pub fn repair(&mut self) -> Result<Vec<Fault>, Error> {
         if self.faults.is_empty() {
             return Ok(Vec::new());
@@ -187,7 +185,7 @@ impl History {
     /// [`Error::Conversation`] if it has a fault.
     pub fn to_conversation(&self) -> Result<Conversation, Error> {
         if self.form.is_text() {
-            return Err(Error::Conversation("`input` is a string, and not a list of messages".into()));
+            return Err(unreadable("`input` is a string, and not a list of messages"));
         }
         Conversation::from_json(self.api, &json::array(&self.messages))
     }
@@ -198,12 +196,12 @@ impl History {
 }
 
 /// A message in some other program's form would pass for empty, and repair would remove its words.
-fn has_stray_words(message: &Message) -> bool {
+fn has_unread_text(message: &Message) -> bool {
     message.blocks.is_empty() && {
         let fields = json::object(message.json);
         let has_words = |key| fields.get(key).is_some_and(|json| json.contains(char::is_alphanumeric));
-        let is_foreign = fields.len() > 0 && !fields.has("role") && !fields.has("parts");
-        is_foreign || ["text", "message", "parts", "tool_calls"].into_iter().any(has_words)
+        let is_other_format = fields.len() > 0 && !fields.has("role") && !fields.has("parts");
+        is_other_format || ["text", "message", "parts", "tool_calls"].into_iter().any(has_words)
     }
 }
 
@@ -227,13 +225,8 @@ fn broken_line(line: usize) -> Fault {
 }
 
 fn no_messages(api: Api) -> Fault {
-    Fault {
-        place: api.wire().rules().messages_key.into(),
-        id: None,
-        cause: "there is no message",
-        fix: "add a user's message",
-        at: None,
-    }
+    let place = api.wire().rules().messages_key.into();
+    Fault { place, id: None, cause: "there is no message", fix: "add a user's message", at: None }
 }
 
 impl fmt::Display for History {

@@ -76,7 +76,7 @@ const FORMATS: [Format; 9] = [
 
 /// What a message looks like, if it holds calls or results that this API's reader does not see.
 pub(super) fn by_calls(api: Api, fields: &Object, read: Option<&Message>) -> Option<&'static str> {
-    let blocks = doubtful_blocks(fields, read);
+    let blocks = blocks_to_inspect(fields, read);
     let has = |object: &Object, keys: &[&str]| keys.iter().any(|key| object.get(key).is_some_and(|json| json != "[]"));
     let fits = |format: &&Format| {
         has(fields, format.message_keys)
@@ -95,7 +95,7 @@ pub(super) fn by_calls(api: Api, fields: &Object, read: Option<&Message>) -> Opt
 
 /// What a message looks like, if the rest of it is not in this API's form.
 pub(super) fn by_content(api: Api, fields: &Object, read: Option<&Message>) -> Option<&'static str> {
-    let blocks = doubtful_blocks(fields, read);
+    let blocks = blocks_to_inspect(fields, read);
     let is_typed = |block: &Object| block.has("type");
     let is_unknown = read.is_none_or(|message| message.blocks.iter().all(|block| block.kind == Kind::Other));
     let wraps = |key: &&str| fields.get(key).is_some_and(|json| json.starts_with('{'));
@@ -121,7 +121,7 @@ fn others(api: Api) -> impl Iterator<Item = &'static Format> {
 }
 
 /// A message's blocks, unless all were read as calls and results. That spares most of a history a second reading.
-fn doubtful_blocks<'a>(fields: &'a Object, read: Option<&Message>) -> Vec<Object<'a>> {
+fn blocks_to_inspect<'a>(fields: &'a Object, read: Option<&Message>) -> Vec<Object<'a>> {
     let is_clear = |message: &Message| {
         !message.blocks.is_empty()
             && message.blocks.iter().all(|block| block.kind == Kind::Thinking || !block.id.is_empty())
