@@ -20,8 +20,9 @@ pub enum Error {
     #[error(transparent)]
     Tool(#[from] ToolError),
     /// A conversation, or something to be added to it, would be refused by the provider.
-    #[error("{0}")]
-    Conversation(String),
+    #[cfg(feature = "run")]
+    #[error(transparent)]
+    Conversation(#[from] crate::ConversationError),
     /// A setting or an environment variable is missing or not usable.
     #[error("{0}")]
     Setting(String),

@@ -41,7 +41,7 @@ impl Toolset {
             let json = json::unquote(&json).unwrap_or((&json).into());
             // An error has a `type`, as a bare item of Responses has.
             let is_error = json::object(&json).is("type", "error");
-            let body = api.wire().envelop(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
+            let body = api.wire().wrap_turn(json.trim()).filter(|_| !is_error).unwrap_or_else(|| json.into());
 
             let mut machine = Machine::new(plan, State::new(Conversation::new(api), crate::random::key()));
             machine.handle_reply(Ok(body), true);

@@ -2,11 +2,9 @@
 
 mod format;
 
-use std::fmt;
-
 use super::state::State;
 use super::{Decision, Event};
-use crate::{Call, Conversation, Error, JournalError};
+use crate::{Call, Conversation, ConversationError, Error, JournalError, json, text};
 
 /// A run that waits for approvals.
 ///
@@ -28,7 +26,8 @@ struct Snapshot {
 }
 
 /// A pause was used with a conversation that is not, or no longer, the one that was paused.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", .0.mismatch())]
 pub struct StalePause(pub Pause);
 
 impl Pause {
@@ -74,6 +73,15 @@ impl Pause {
         Ok(())
     }
 
+    /// Why it does not fit a conversation.
+    fn mismatch(&self) -> Error {
+        if self.0.fingerprint.is_empty() {
+            JournalError::ReadOnlyPause.into()
+        } else {
+            ConversationError::ChangedSincePause.into()
+        }
+    }
+
     /// The state and the events that are still to come, if `conversation` is the one that was paused.
     pub(super) fn open(self, conversation: &Conversation) -> Result<(State, Vec<Event>), StalePause> {
         if self.0.state.conversation.api() != conversation.api() || self.0.fingerprint != conversation.fingerprint() {
@@ -91,28 +99,15 @@ impl Pause {
 impl Conversation {
     /// A hash that is the same for conversations that differ only in layout and the order of keys, which stores change.
     pub(crate) fn fingerprint(&self) -> String {
-        use crate::{json, text};
-
         let sorted = |json: &str| serde_json::from_str(json).map_or_else(|_| json.into(), |value| json::sorted(&value));
         let hashes: Vec<_> = self.messages().map(|json| text::hash(&sorted(json)).to_string()).collect();
         format!("{:016x}", text::hash(&hashes.join(",")))
     }
 }
 
-impl fmt::Display for StalePause {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.0.0.fingerprint.is_empty() {
-            true => JournalError::ReadOnlyPause.fmt(formatter),
-            false => formatter.write_str("the conversation has changed since the run was paused"),
-        }
-    }
-}
-
-impl std::error::Error for StalePause {}
-
 /// This drops the pause.
 impl From<StalePause> for Error {
     fn from(stale: StalePause) -> Self {
-        Self::Conversation(stale.to_string())
+        stale.0.mismatch()
     }
 }

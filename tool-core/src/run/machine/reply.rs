@@ -3,7 +3,7 @@
 use super::Machine;
 use crate::run::extract::NOT_UNICODE;
 use crate::run::state::{Ending, NewCall, Replied, Transition};
-use crate::wire::{self, CallIds, Reply, Stop};
+use crate::wire::{self, CallIds, ParsedReply, StopReason};
 use crate::{ApiError, Conversation, End, Error, Event, Usage, text};
 
 impl Machine {
@@ -26,7 +26,7 @@ impl Machine {
         self.stop_if_ending();
     }
 
-    fn read(&self, body: Result<String, Error>) -> Result<(Reply, String), Error> {
+    fn read(&self, body: Result<String, Error>) -> Result<(ParsedReply, String), Error> {
         let wire = self.state.conversation.api().wire();
         let body = match &self.state.partial {
             Some(partial) => wire.join_replies(partial, &body?)?,
@@ -37,7 +37,7 @@ impl Machine {
         Ok((wire.read_reply(&body, &ids)?, body))
     }
 
-    fn add_reply(&mut self, mut reply: Reply, body: String, is_text_shown: bool) -> Result<Option<Usage>, End> {
+    fn add_reply(&mut self, mut reply: ParsedReply, body: String, is_text_shown: bool) -> Result<Option<Usage>, End> {
         let (turn, wire) = (reply.take_turn(), self.state.conversation.api().wire());
         let unreadable = |reason: &str| End::Failed(Error::Reply(reason.into()));
         let ids = turn.call_ids(wire).map_err(unreadable)?;
@@ -46,9 +46,9 @@ impl Machine {
         }
         self.keep_guess();
 
-        let Reply { calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
-        if is_text_mended && self.plan.output.is_some() && stop == Stop::Finished {
-            stop = Stop::Rejected(NOT_UNICODE.into());
+        let ParsedReply { calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
+        if is_text_mended && self.plan.output.is_some() && stop == StopReason::Finished {
+            stop = StopReason::Rejected(NOT_UNICODE.into());
         }
         let is_taken_back =
             |_: &_| wire.takes_lasting_field(self.plan.tools.definitions(wire.rules().dialect).as_json());
@@ -56,7 +56,7 @@ impl Machine {
         // The text of a reply in parts holds that of the earlier parts.
         let known = if self.state.partial.is_some() { self.state.text.len() } else { 0 };
         let new_text = text.get(known..).filter(|text| !text.is_empty() && !is_text_shown).map(String::from);
-        let (messages, calls) = match stop != Stop::Partial && !stop.is_discarded() {
+        let (messages, calls) = match stop != StopReason::Partial && !stop.is_discarded() {
             true => (turn, self.new_calls(ids, calls)),
             false => Default::default(),
         };
@@ -66,9 +66,9 @@ impl Machine {
             text: if self.state.continues { self.state.text.clone() + &text } else { text },
             usage: total,
             ending: ending(&stop, calls.is_empty()),
-            continues: stop == Stop::Paused && calls.is_empty(),
+            continues: stop == StopReason::Paused && calls.is_empty(),
             carried,
-            partial: (stop == Stop::Partial).then_some(body),
+            partial: (stop == StopReason::Partial).then_some(body),
             turn_bytes: self.plan.tools.current_limits().turn_bytes,
             messages,
             calls,
@@ -81,7 +81,7 @@ impl Machine {
         }
 
         // A turn that the server rejected is paid for like any other, and then counts as a refusal.
-        if let Stop::Rejected(message) = stop
+        if let StopReason::Rejected(message) = stop
             && self.state.turns.saturating_add(1) < self.plan.max_turns
             && self.remedy(ApiError { status: 200, message, code: None, request_id: None }).is_ok()
         {
@@ -123,13 +123,13 @@ impl Machine {
 }
 
 /// How a reply that stopped for this reason ends the run, if it does.
-fn ending(stop: &Stop, has_no_calls: bool) -> Option<Ending> {
+fn ending(stop: &StopReason, has_no_calls: bool) -> Option<Ending> {
     match stop {
-        Stop::Finished if has_no_calls => Some(Ending::Done),
-        Stop::Finished | Stop::Paused | Stop::Partial => None,
-        Stop::MaxTokens => Some(Ending::MaxTokens),
-        Stop::ContextFull => Some(Ending::ContextFull),
-        Stop::Unknown(reason) | Stop::Rejected(reason) => Some(Ending::Stopped(reason.clone())),
-        Stop::Refused(reason) => Some(Ending::Refused(reason.clone())),
+        StopReason::Finished if has_no_calls => Some(Ending::Done),
+        StopReason::Finished | StopReason::Paused | StopReason::Partial => None,
+        StopReason::MaxTokens => Some(Ending::MaxTokens),
+        StopReason::ContextFull => Some(Ending::ContextFull),
+        StopReason::Unknown(reason) | StopReason::Rejected(reason) => Some(Ending::Stopped(reason.clone())),
+        StopReason::Refused(reason) => Some(Ending::Refused(reason.clone())),
     }
 }

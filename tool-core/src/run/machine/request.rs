@@ -2,7 +2,7 @@
 
 use super::Machine;
 use crate::wire::{self, Spec};
-use crate::{Conversation, End, Error, Event, Model, Note, ToolChoice, ToolError, text};
+use crate::{Conversation, ConversationError, End, Error, Event, Model, Note, ToolChoice, ToolError, text};
 
 impl Machine {
     /// The body of the next request. If there can be none, the run is stopped.
@@ -32,12 +32,9 @@ impl Machine {
         let conversation = self.remedies.guess().unwrap_or(&self.state.conversation);
         let (api, tools, settings) = (conversation.api(), &self.plan.tools, &self.plan.settings);
         if api != model.api() {
-            return Err(Error::Conversation(format!(
-                "the conversation is for {api}, and the model speaks {}",
-                model.api()
-            )));
+            return Err(ConversationError::OtherApi { conversation: api, model: model.api() }.into());
         } else if !conversation.awaits_model() {
-            return Err(Error::Conversation("the model has nothing to answer; add a user's message first".into()));
+            return Err(ConversationError::NothingToAnswer.into());
         }
         let (declared, too_complex) = (tools.definitions(api.dialect()), &self.plan.too_complex);
         let is_relaxed = !too_complex.is_empty() && too_complex.contains(&text::hash(declared.as_json()));

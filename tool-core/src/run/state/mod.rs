@@ -8,7 +8,7 @@ mod transition;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Conversation, Decision, Error, Outcome, Usage, json, wire};
+use crate::{Call, Conversation, ConversationError, Decision, Error, Outcome, Usage, json, wire};
 pub(super) use call::{CallState, INTERRUPTED, NOT_STARTED, Status};
 pub(crate) use transition::Transition;
 pub(super) use transition::{Ending, NewCall, Replied};
@@ -151,8 +151,7 @@ impl State {
     /// The transition that decides the waiting call with this key.
     pub fn decision(&self, key: &str, decision: Decision) -> Result<Transition, Error> {
         let index = self.calls.iter().position(|call| call.status == Status::Undecided && call.key == key);
-        let index = index
-            .ok_or_else(|| Error::Conversation(format!("no call with the key `{}` is waiting", key.escape_debug())))?;
+        let index = index.ok_or_else(|| ConversationError::NotWaiting(key.into()))?;
         Ok(self.calls[index].decision(index, decision, self.error_bytes))
     }
 
