@@ -130,7 +130,8 @@ pub use journal::Journal;
 pub use run::steps;
 #[cfg(feature = "run")]
 pub use run::{
-    Answer, Decision, End, Event, ExtractError, Model, Pause, Report, Request, Retry, Run, Runner, StalePause, Stream,
+    Answer, Decision, End, Event, ExtractError, Model, NextTurn, Pause, Report, Request, Retry, Run, Runner,
+    StalePause, Steering, Stream,
 };
 pub use text::printable;
 pub use tool::{Call, Content, Context, Fatal, Hook, IntoTools, Limits, Outcome, Output, Part, Tool, Toolset, Verdict};

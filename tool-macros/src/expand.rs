@@ -84,7 +84,7 @@ pub fn methods(header: &ItemImpl, tools: &[(Function, Tool)], private: &TokenStr
 }
 
 fn signature(tool: &Tool, output: Option<TokenStream>, private: &TokenStream) -> TokenStream {
-    let Tool { name, docs, read_only, idempotent, confirm, .. } = tool;
+    let Tool { name, docs, read_only, idempotent, polled, confirm, .. } = tool;
     let timeout = option(tool.timeout.map(|timeout| {
         let (seconds, nanoseconds) = (timeout.as_secs(), timeout.subsec_nanos());
         quote!(::core::time::Duration::new(#seconds, #nanoseconds))
@@ -98,6 +98,7 @@ fn signature(tool: &Tool, output: Option<TokenStream>, private: &TokenStream) ->
             parameters: &[#(#parameters),*],
             read_only: #read_only,
             idempotent: #idempotent,
+            polled: #polled,
             confirm: #confirm,
             timeout: #timeout,
             strict: #strict,

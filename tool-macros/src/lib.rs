@@ -23,6 +23,7 @@ use proc_macro::TokenStream;
 /// | `description = ...` | A `&str` constant, in place of the doc comment |
 /// | `read_only` | It changes nothing, so its calls may overlap |
 /// | `idempotent` | Calling it twice has the effect of calling it once |
+/// | `polled` | It is meant to be called again and again, so the guard against repeats leaves it alone |
 /// | `confirm` | Each call needs an approval |
 /// | `timeout = "10s"` | The time for one call |
 /// | `strict`, `strict = false` | First claim on the strict budget, or none |

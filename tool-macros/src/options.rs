@@ -17,6 +17,7 @@ const TOOL: &Known = &[
     ("description", r#"description = "Look up an order.""#),
     ("read_only", "read_only"),
     ("idempotent", "idempotent"),
+    ("polled", "polled"),
     ("confirm", "confirm"),
     ("timeout", r#"timeout = "10s""#),
     ("strict", "strict = false"),

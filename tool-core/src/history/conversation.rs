@@ -182,17 +182,21 @@ impl Conversation {
     }
 
     /// Adds messages that were stored, if they are valid by themselves.
-    #[cfg(feature = "journal")]
     pub(crate) fn add_stored(&mut self, messages: &[&str], goes_on: bool) -> Result<(), Error> {
         let messages = read_stored(self.api, messages.iter().copied())?;
         self.add_round(&messages, &[], goes_on);
         Ok(())
     }
 
+    /// Whether a user's message may follow.
+    pub(crate) fn takes_user(&self) -> bool {
+        self.open_server_calls.is_empty() && !self.model_must_answer
+    }
+
     /// If only the model may go on, a copy that is repaired so that a user's message may follow.
     #[cfg(feature = "journal")]
     pub(crate) fn opened_to_user(&self) -> Result<Option<Self>, Error> {
-        if self.open_server_calls.is_empty() && !self.model_must_answer {
+        if self.takes_user() {
             return Ok(None);
         }
         let words = super::repair::start(self.api.wire());

@@ -64,6 +64,9 @@ pub enum ConversationError {
     /// No call with this key is waiting for a decision.
     #[error("no call with the key `{}` is waiting", .0.escape_debug())]
     NotWaiting(String),
+    /// A call that waits for an approval was given a result, or one that waits for a result was approved.
+    #[error("{0}")]
+    WrongDecision(&'static str),
     /// The conversation is not the one that a pause belongs to.
     #[error("the conversation has changed since the run was paused")]
     ChangedSincePause,

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use serde_json::value::RawValue;
 
-use crate::run::state::Transition;
+use crate::run::state::{Edit, Transition};
 use crate::tool::BackgroundWrites;
 use crate::{Call, Content, Conversation, Decision, Error, JournalError, Run, Runner, text};
 use file::{Durability, JournalFile};
@@ -108,7 +108,7 @@ impl Journal {
         let mut conversation = repaired.as_ref().unwrap_or(self.conversation()).clone();
         conversation.user(content)?;
         if let Some(repaired) = repaired {
-            self.add(&Transition::edited(&repaired))?;
+            self.add(&Transition::Edited(Edit::between(self.conversation(), &repaired)))?;
         }
         let message = raw(conversation.messages().next_back().unwrap_or_default());
         self.add(&Record::User { key: crate::random::key(), input, message })?;
@@ -136,7 +136,7 @@ impl Journal {
         !self.runs.last.is_finished
     }
 
-    /// The calls that wait for a decision, with the arguments that their tools will get.
+    /// The calls that wait for an approval or a result, also those of sub-agents, with the arguments that their tools will get.
     pub fn waiting(&self) -> Vec<Call> {
         self.runs.last.waiting()
     }

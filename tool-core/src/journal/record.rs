@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 use crate::Api;
 
 /// The version that is written. Each earlier one is read too, also in the same file.
-pub(super) const VERSION: u32 = 2;
+pub(super) const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

@@ -49,9 +49,7 @@ impl Toolset {
             for json in machine.state().messages.messages() {
                 to_value(json)?;
             }
-            options
-                .approver
-                .get_or_insert(Box::new(|_| Box::pin(async { Decision::Deny("Nobody could be asked.".into()) })));
+            options.approver.get_or_insert(Box::new(|_| Box::pin(async { Decision::nobody() })));
             let report = Driver::new(&mut machine, options, Default::default(), None).drive().await;
             let conversation = machine.take_conversation();
             let end = match report.end {

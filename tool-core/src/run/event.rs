@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::{Call, Outcome, Usage};
+use crate::{Call, Content, Outcome, Usage};
 
 /// Something that happened in a run. Listen with [`Run::on_event`](crate::Run::on_event).
 ///
@@ -28,6 +28,10 @@ pub enum Event {
     },
     /// A call is waiting for a decision.
     ApprovalNeeded(Call),
+    /// A call to an [external](crate::Tool::external) tool is waiting for its result.
+    ResultNeeded(Call),
+    /// A message from [`Steering`](crate::Steering) has entered the conversation.
+    Steered(Content),
     /// A tool has started.
     CallStarted(Call),
     /// A tool has reported [progress](crate::Context::progress).
@@ -46,6 +50,14 @@ pub enum Event {
         call: Call,
         /// Its answer, with the causes that the model does not see.
         outcome: Outcome,
+    },
+    /// Something happened in a [sub-agent](crate::Runner::into_tool).
+    #[non_exhaustive]
+    SubAgent {
+        /// The call that started the sub-agent.
+        call: Call,
+        /// What happened. For a sub-agent's own sub-agent, it is a `SubAgent` too.
+        event: Box<Event>,
     },
 }
 
@@ -76,4 +88,6 @@ pub enum Retry {
     CallRejected,
     /// The code execution container that the request named is gone, and the request goes without it.
     ContainerExpired,
+    /// The server takes no structured output beside tools. This runner asks through an answer tool from now on.
+    AnswerTool,
 }

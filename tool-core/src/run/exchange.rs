@@ -1,16 +1,23 @@
 //! Sending one request to a model, in its span.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex};
 
 use tracing::field::Empty;
 use tracing::{Instrument, Span};
 
-use super::listener::Listener;
+use super::listener::{Listener, lock};
 use super::machine::Machine;
 use super::{Event, Model, Request};
-use crate::Error;
 use crate::wire::Settings;
+use crate::{Error, Usage};
+
+/// What has come of a reply that is still streaming. It is kept if the run is cancelled.
+#[derive(Default)]
+pub(super) struct Received {
+    /// The text that the listener has had.
+    pub text: String,
+    pub usage: Usage,
+}
 
 /// What came of a request.
 pub(super) struct Exchange {
@@ -25,6 +32,7 @@ impl Exchange {
         body: String,
         settings: &Settings,
         listener: Listener<'a>,
+        received: Arc<Mutex<Received>>,
     ) -> impl Future<Output = Self> + Send + use<'a> {
         let (api, is_stream, is_long) = (model.api(), settings.stream, settings.allows_long_reply());
         let span = tracing::info_span!(
@@ -39,13 +47,18 @@ impl Exchange {
             "error.type" = Empty,
         );
         async move {
-            let is_text_shown = AtomicBool::new(false);
             let emit = |event| {
-                is_text_shown.fetch_or(matches!(event, Event::Text(_)), Ordering::Relaxed);
+                match &event {
+                    Event::Text(text) => lock(&received).text.push_str(text),
+                    Event::Retry(_) => *lock(&received) = Received::default(),
+                    _ => {}
+                }
                 listener.emit(|| event);
             };
-            let reply = model.send(Request { body, api, is_stream, is_long, listener: &emit });
-            Self { reply: reply.instrument(span.clone()).await, is_text_shown: is_text_shown.into_inner(), span }
+            let request = Request { body, api, is_stream, is_long, listener: &emit, received: &received };
+            let reply = model.send(request).instrument(span.clone()).await;
+            let is_text_shown = !lock(&received).text.is_empty();
+            Self { reply, is_text_shown, span }
         }
     }
 

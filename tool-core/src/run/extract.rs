@@ -1,23 +1,20 @@
 //! Structured output: a value in place of an action.
 
-use schemars::{JsonSchema, SchemaGenerator};
+use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
-use serde_json::{Value, json};
 
 use super::driver::Driver;
 use super::machine::Machine;
+use super::output::Typed;
 use super::plan::Plan;
 use super::state::State;
 use super::{End, Report, Run, Runner};
-use crate::arguments::{self, Faults};
-use crate::decode::Decoder;
-use crate::schema::{self, Kind, Origin, Schema};
 use crate::{Conversation, Error, ToolChoice, Toolset, definitions, text};
 
 /// Why a reply is rejected whose text holds half a surrogate pair.
 pub(super) const NOT_UNICODE: &str = "- the reply is not valid Unicode";
 
-/// Why [`Runner::extract`] has no value.
+/// Why [`Runner::extract`] or [`Report::into_output`] has no value.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum ExtractError {
@@ -43,7 +40,7 @@ pub enum ExtractError {
         /// Each fault with its path, one a line.
         faults: String,
     },
-    /// There was no reply.
+    /// There was no reply, or the run ended in another way, which [`Error::Unfinished`] holds.
     #[error(transparent)]
     Failed(Error),
 }
@@ -57,14 +54,11 @@ impl Runner {
         T: DeserializeOwned + JsonSchema,
     {
         Run::new(move |options| async move {
-            let (schema, is_wrapped, decoder) = schema_of::<T>().map_err(ExtractError::Failed)?;
+            let (typed, schema) = Typed::new().map_err(ExtractError::Failed)?;
             let output =
-                definitions::output_schema(self.model.api().dialect(), &schema, self.plan.tools.current_budget());
-            let mut plan = Plan {
-                tools: Toolset::new(),
-                output: Some(output.map_err(ExtractError::Failed)?),
-                ..self.plan.clone()
-            };
+                definitions::output_schema(self.model.api().dialect(), &schema, &mut self.plan.tools.current_budget());
+            let output = Some(output.map_err(ExtractError::Failed)?);
+            let mut plan = Plan { tools: Toolset::new(), output, answer: None, ..self.plan.clone() };
             plan.settings.tool_choice = ToolChoice::Auto;
             // Providers refuse these in a request without tools.
             for field in ["tool_choice", "parallel_tool_calls", "toolConfig"] {
@@ -72,53 +66,41 @@ impl Runner {
             }
 
             let mut machine = Machine::new(plan, State::new(conversation.clone(), String::new()));
-            let Report { end, text, .. } = Driver::new(&mut machine, options, self.learned.clone(), None).drive().await;
-            let depth = self.plan.tools.current_limits().argument_depth;
-            match end {
-                End::Done => decode(&schema, is_wrapped, &decoder, &text, depth)
-                    .map_err(|faults| ExtractError::Invalid { faults: faults.to_string().trim_start().into(), text }),
-                End::MaxTokens | End::ContextFull => Err(ExtractError::Truncated { text }),
-                End::Refused(reason) => Err(ExtractError::Refused { text, reason }),
-                End::Stopped(faults) if faults == NOT_UNICODE => Err(ExtractError::Invalid { text, faults }),
-                End::Stopped(reason) => {
-                    Err(ExtractError::Invalid { text, faults: format!("- the provider stopped the reply: {reason}") })
-                }
-                End::Failed(error) => Err(ExtractError::Failed(error)),
-                end => Err(ExtractError::Failed(Error::Unfinished(Box::new(end)))),
-            }
+            let report = Driver::new(&mut machine, options, self.learned.clone(), None).drive().await;
+            report.decode(|text| typed.decode(&schema, text, self.plan.tools.current_limits().argument_depth))
         })
     }
 }
 
-/// The schema of `T`, or, if that is not an object with listed properties, of an object that holds one as `value`.
-fn schema_of<T: DeserializeOwned + JsonSchema>() -> Result<(Schema, bool, Decoder), Error> {
-    let unusable = |reason| Error::Tool(crate::ToolError::OutputType(reason));
-    let read = |document: &Value| schema::read(document, Origin::Rust).map_err(unusable);
-    let document = crate::decode::document(Default::default(), SchemaGenerator::subschema_for::<T>);
-    let (root, definitions) = (&document["allOf"][0], &document["$defs"]);
-    let (plain, decoder) = (read(&document)?, Decoder::of::<T>().map_err(unusable)?);
-    if !plain.is_wrapped()
-        && matches!(&plain.resolve(&plain.root).kind, Kind::Object(object) if object.strict_form.is_none())
-    {
-        return Ok((plain, false, decoder));
+impl Report {
+    /// The final answer of a runner that was given this type with [`Runner::output`].
+    ///
+    /// # Errors
+    ///
+    /// If the run did not end with a `T`.
+    pub fn into_output<T: DeserializeOwned + JsonSchema>(self) -> Result<T, ExtractError> {
+        let (typed, schema) = Typed::new().map_err(ExtractError::Failed)?;
+        // The run has held the model's answer to its own limit of nesting.
+        let decode = |text: &str| typed.decode(&schema, text, 127);
+        // A tool that ends the run gives its value without the object that a model has to put around some types.
+        self.decode(|text| {
+            decode(text).or_else(|faults| typed.wrap(text).and_then(|text| decode(&text).ok()).ok_or(faults))
+        })
     }
-    let holder =
-        json!({ "type": "object", "properties": { "value": root }, "required": ["value"], "$defs": definitions });
-    Ok((read(&holder)?, true, decoder))
-}
 
-fn decode<T: DeserializeOwned>(
-    schema: &Schema,
-    is_wrapped: bool,
-    decoder: &Decoder,
-    text: &str,
-    depth: usize,
-) -> Result<T, Faults> {
-    if matches!(text.trim(), "" | "null") {
-        return Err(Faults::one("the reply has no JSON object".into()));
+    fn decode<T>(self, decode: impl FnOnce(&str) -> Result<T, String>) -> Result<T, ExtractError> {
+        let Self { end, text, .. } = self;
+        match end {
+            End::Done => decode(&text).map_err(|faults| ExtractError::Invalid { faults, text }),
+            End::MaxTokens | End::ContextFull => Err(ExtractError::Truncated { text }),
+            End::Refused(reason) => Err(ExtractError::Refused { text, reason }),
+            End::InvalidAnswer(faults) => Err(ExtractError::Invalid { text, faults }),
+            End::Stopped(faults) if faults == NOT_UNICODE => Err(ExtractError::Invalid { text, faults }),
+            End::Stopped(reason) => {
+                Err(ExtractError::Invalid { text, faults: format!("- the provider stopped the reply: {reason}") })
+            }
+            End::Failed(error) => Err(ExtractError::Failed(error)),
+            end => Err(ExtractError::Failed(Error::Unfinished(Box::new(end)))),
+        }
     }
-    let checked = arguments::check(schema, text, depth)?;
-    let range = checked.values.first().filter(|_| is_wrapped).cloned().unwrap_or(0..checked.text.len());
-    let mut faults = Faults::default();
-    decoder.decode(&checked.text[range], &checked.text, &mut faults).ok_or(faults)
 }

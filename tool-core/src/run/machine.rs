@@ -4,13 +4,21 @@
 //!
 //! | After | The driver calls |
 //! |---|---|
+//! | `Steer` | `handle_steering` |
+//! | `RunHooks` | `run_hooks`, and then `handle_next_turn` |
 //! | `Send` | `request`, and then `handle_reply` |
 //! | `Check` | `handle_checked` |
 //! | `Ask` | `handle_decision` |
-//! | `Run` | `handle_outcome`, or `skip` if the tool never began |
+//! | `Run`, `Finish` | `handle_outcome`, or `skip` if the tool never began |
 //!
 //! It may call `stop` at any time. A report that the machine no longer waits for is ignored.
+//!
+//! Each sub-agent has a machine of its own, inside its parent's. An action names the one that it is for.
 
+mod agents;
+mod answer;
+mod between;
+mod calls;
 mod remedies;
 mod reply;
 mod request;
@@ -19,65 +27,104 @@ mod suspects;
 mod trimming;
 
 use std::collections::VecDeque;
+use std::sync::Arc;
 
 use super::plan::Plan;
-use super::state::stored::StoredOutcome;
-use super::state::{CallState, Ending, INTERRUPTED, NOT_STARTED, State, Status, Transition};
-use super::{Decision, End, Event, Pause, Report};
-use crate::{Call, Conversation, Error, Outcome};
+use super::state::{Edit, Ending, NOT_STARTED, State, Status, Transition};
+use super::{End, Event, Pause, Report};
+use crate::{Conversation, Error, Outcome};
+
+/// Names a sub-agent by the key of the call that started it. `None` is the run itself.
+pub(super) type AgentId = Option<Arc<str>>;
 
 /// What a driver is to do next. A number is a call's place in the open turn.
 pub(super) enum Action {
     /// This transition has been applied. A driver that keeps a log adds it there.
     Record(Transition),
     Emit(Event),
+    /// Hand over the user's queued messages.
+    Steer,
+    /// Run the hooks that come before a request.
+    RunHooks,
     /// Send a request to the model.
     Send,
     /// Check the call's arguments and run its `before` hooks.
     Check(usize),
-    /// Ask the approver.
+    /// Ask the approver for an approval or a result.
     Ask(usize),
     Run(usize),
+    /// The call's sub-agent has started. A driver that keeps the time starts its clock.
+    Delegate(usize),
+    /// Run the `after` hooks on the call's supplied result.
+    Finish(usize),
     /// Nothing, until something that is under way ends.
     Wait,
     Stop(Report),
 }
 
-/// What only a driver knows.
-#[derive(Clone, Copy)]
+/// What a machine cannot know by itself.
+#[derive(Clone, Copy, Default)]
 pub(super) struct Conditions {
     pub has_approver: bool,
     /// Whether a write is still running whose call has been answered, as after a timeout.
     pub has_background_write: bool,
+    pub has_steering: bool,
+    /// Whether the approver is being asked for an approval, by any agent of the run.
+    pub is_asking: bool,
+    /// Whether an agent above this one has spent its token budget.
+    pub is_over_budget: bool,
+    /// How many agents are above this one.
+    pub depth: usize,
 }
 
 pub(super) struct Machine {
+    id: AgentId,
+    /// The plan for the current turn.
     pub plan: Plan,
+    /// The runner's own plan, once hooks have replaced it for a turn.
+    own_plan: Option<Box<Plan>>,
+    /// How many replies there had been when this machine last ran the hooks.
+    hooked_at: Option<u32>,
     state: State,
     /// The actions that are decided and not yet handed out.
     actions: VecDeque<Action>,
     /// Why the run is to end, once that is known.
     end: Option<End>,
-    awaits_reply: bool,
+    /// Whether it was told to stop. A run that has only finished can still be steered on.
+    is_stopped: bool,
+    /// Whether the hooks or a request are under way.
+    is_busy: bool,
+    /// Whether the open turn came from storage, and the hooks have yet to give its tools again.
+    needs_tools: bool,
     schedule: schedule::Schedule,
     remedies: remedies::Remedies,
     trimming: trimming::Trimming,
+    listing: Option<answer::Listing>,
 }
 
 impl Machine {
     /// Starts a run, or goes on with one that was stored.
     pub fn new(plan: Plan, mut state: State) -> Self {
-        // The tools may not be the ones that the state was stored with.
-        for call in &mut state.calls {
-            call.read_only = plan.tools.get(&call.name).is_some_and(|tool| tool.is_read_only());
-        }
         state.close_turn_if_answered();
-        let (actions, schedule, remedies, trimming) = Default::default();
-        let mut machine = Self { plan, state, actions, end: None, awaits_reply: false, schedule, remedies, trimming };
-        for index in 0..machine.state.calls.len() {
-            if machine.open_call(index).is_some_and(|call| call.attempts > 0 && !machine.may_repeat(call)) {
-                machine.skip(index, Outcome::error(INTERRUPTED));
-            }
+        let has_hooked_tools = !plan.hooks.is_empty() && state.prepared.is_some_and(|prepared| prepared.changes_tools);
+        let mut machine = Self {
+            id: None,
+            needs_tools: has_hooked_tools && !state.calls.is_empty(),
+            plan,
+            own_plan: None,
+            hooked_at: None,
+            state,
+            actions: VecDeque::new(),
+            end: None,
+            is_stopped: false,
+            is_busy: false,
+            schedule: Default::default(),
+            remedies: Default::default(),
+            trimming: Default::default(),
+            listing: None,
+        };
+        if !machine.needs_tools {
+            machine.resume_calls();
         }
         machine.stop_if_ending();
         machine
@@ -93,66 +140,64 @@ impl Machine {
         std::mem::replace(&mut self.state, empty).into_conversation()
     }
 
-    /// The call in this place, unless it has its answer.
-    pub fn open_call(&self, index: usize) -> Option<&CallState> {
-        self.state.calls.get(index).filter(|call| !call.is_answered())
-    }
-
-    /// The call in this place as the application sees it, with the arguments that its tool gets.
-    pub fn call(&self, index: usize) -> Option<Call> {
-        Some(self.state.calls.get(index)?.to_call(self.schedule.checked_arguments(index)))
-    }
-
-    /// Whether running a call twice does no more than running it once.
-    pub fn may_repeat(&self, call: &CallState) -> bool {
-        self.plan.tools.get(&call.name).is_some_and(|tool| tool.is_read_only() || tool.is_idempotent())
-    }
-
     pub fn is_stopping(&self) -> bool {
         self.end.is_some()
     }
 
-    pub fn poll_action(&mut self, conditions: Conditions) -> Action {
+    /// Whether it waits for the hooks or for a reply.
+    pub fn is_busy(&self) -> bool {
+        self.is_busy
+    }
+
+    /// The next action, and the agent that it is for.
+    pub fn poll_action(&mut self, conditions: Conditions) -> (AgentId, Action) {
+        let conditions = Conditions { is_asking: self.is_asking(), ..conditions };
+        self.poll(conditions).unwrap_or_else(|| (None, self.pause()))
+    }
+
+    /// `None` if nothing is under way, and nothing can happen until someone outside the run decides.
+    fn poll(&mut self, conditions: Conditions) -> Option<(AgentId, Action)> {
         loop {
             if let Some(action) = self.actions.pop_front() {
-                return action;
+                return Some((self.id.clone(), action));
             }
-            let action = if self.state.calls.is_empty() { self.between_turns() } else { self.schedule(conditions) };
+            let action = if self.is_busy {
+                Some(Action::Wait)
+            } else if self.state.calls.is_empty() {
+                self.between_turns(conditions)
+            } else if std::mem::take(&mut self.needs_tools) {
+                self.is_busy = true;
+                Some(Action::RunHooks)
+            } else {
+                let blocked = match self.poll_agents(conditions) {
+                    agents::Polled::Action(agent, action) => return Some((agent, action)),
+                    agents::Polled::Changed => continue,
+                    agents::Polled::Waiting { blocked } => blocked,
+                };
+                match self.schedule(conditions) {
+                    Some(Action::Wait) if !conditions.has_approver && self.schedule.under_way() == blocked => {
+                        return None;
+                    }
+                    action => action,
+                }
+            };
             self.actions.extend(action);
         }
     }
 
-    /// Takes the transitions that have not been handed out, for a driver that is being dropped.
-    pub fn drain_transitions(&mut self) -> impl Iterator<Item = Transition> {
-        self.actions.drain(..).filter_map(|action| match action {
+    /// Takes the transitions that have not been handed out, for a driver that is about to stop polling.
+    pub fn drain_transitions(&mut self) -> Vec<Transition> {
+        self.apply_agents_transitions();
+        let transitions = self.actions.drain(..).filter_map(|action| match action {
             Action::Record(transition) => Some(transition),
             _ => None,
-        })
-    }
-
-    fn between_turns(&mut self) -> Option<Action> {
-        if self.awaits_reply {
-            return Some(Action::Wait);
-        }
-        self.start_from_summary();
-        let end = match self.end.take() {
-            Some(end) => end,
-            None if self.state.turns >= self.plan.max_turns => End::TurnLimit,
-            None if self.plan.token_budget.is_some_and(|budget| self.state.usage.total() >= budget) => End::TokenBudget,
-            None => {
-                self.trim();
-                self.awaits_reply = self.end.is_none();
-                return self.awaits_reply.then_some(Action::Send);
-            }
-        };
-        if let Some(ending) = Ending::of(&end).filter(|_| !self.state.is_finished) {
-            self.apply(Transition::Ended { reason: end.to_string(), ending: Some(ending) });
-        }
-        Some(self.report(end))
+        });
+        transitions.collect()
     }
 
     fn report(&self, end: End) -> Action {
-        Action::Stop(Report { end, text: self.state.text.clone(), usage: self.state.usage, turns: self.state.turns })
+        let (text, usage) = (self.state.text.clone(), self.state.total_usage());
+        Action::Stop(Report { end, text, usage, turns: self.state.turns })
     }
 
     /// Ends the run with a snapshot of its state. The open turn goes into the pause, and the conversation stays.
@@ -160,57 +205,26 @@ impl Machine {
         let api = self.state.conversation.api();
         let conversation = std::mem::replace(&mut self.state.conversation, Conversation::new(api));
         let action = self.report(End::Paused(Pause::new(&conversation, self.state.clone())));
-        self.state = State::new(conversation, String::new());
+        (self.state, self.schedule) = (State::new(conversation, String::new()), Default::default());
         action
-    }
-
-    /// Takes a call's checked arguments and whether it needs an approval, or else its refusal.
-    pub fn handle_checked(&mut self, index: usize, checked: Result<(String, bool), Outcome>) {
-        if self.schedule.checking.take_if(|checking| *checking == index).is_none() {
-            return;
-        }
-        let (arguments, needs_approval) = match checked {
-            Ok(checked) => checked,
-            Err(_) if self.is_checked_early(index) => return self.schedule.set_checked(index, None),
-            Err(refusal) => return self.skip(index, refusal),
-        };
-        let (call, error_bytes) = (&self.state.calls[index], self.plan.tools.current_limits().error_bytes);
-        let is_undecided = call.status == Status::Undecided;
-        if is_undecided || (needs_approval && !call.is_approved()) {
-            let event = Event::ApprovalNeeded(call.to_call(Some(&arguments)));
-            if !is_undecided || call.checked.as_ref() != Some(&arguments) || self.state.error_bytes != error_bytes {
-                self.apply(Transition::Waiting { call: index, arguments: arguments.clone(), error_bytes });
-            }
-            self.emit(event);
-        }
-        self.schedule.set_checked(index, Some(arguments));
-    }
-
-    pub fn handle_decision(&mut self, index: usize, decision: Decision) {
-        if self.schedule.asking.take_if(|asking| *asking == index).is_some() {
-            self.apply(self.state.calls[index].decision(index, decision, self.state.error_bytes));
-        }
-    }
-
-    /// Takes the outcome of a call that ran.
-    pub fn handle_outcome(&mut self, index: usize, outcome: Outcome) {
-        if self.schedule.running.contains(&index) {
-            self.apply(Transition::Answered { call: index, result: StoredOutcome(outcome) });
-        }
-    }
-
-    /// Answers a call that did not run. If an earlier attempt may have, the answer says that instead.
-    pub fn skip(&mut self, index: usize, outcome: Outcome) {
-        let Some(call) = self.open_call(index) else { return };
-        let may_have_run = call.attempts > u32::from(self.schedule.running.contains(&index));
-        let result = StoredOutcome(if may_have_run { Outcome::error(INTERRUPTED) } else { outcome });
-        self.apply(Transition::Answered { call: index, result });
     }
 
     /// Ends the run once the calls that are running are answered. The first reason given stands.
     pub fn stop(&mut self, end: End) {
+        self.is_stopped = true;
+        self.wind_down(end);
+    }
+
+    fn stop_if_ending(&mut self) {
+        if let Some(ending) = self.state.ending.as_ref().filter(|_| self.end.is_none() && !self.is_busy) {
+            self.wind_down(ending.clone().into());
+        }
+    }
+
+    /// Answers the calls that are not running, and stops the sub-agents.
+    fn wind_down(&mut self, end: End) {
         self.end.get_or_insert(end);
-        self.awaits_reply = false;
+        (self.is_busy, self.needs_tools) = (false, false);
         let answer = match self.state.ending {
             Some(Ending::MaxTokens | Ending::ContextFull) => {
                 "Not run: the reply was cut off, so this call may be incomplete."
@@ -218,16 +232,13 @@ impl Machine {
             Some(Ending::Stopped(_)) => "Not run: the provider stopped the reply, so this call may be incomplete.",
             _ => NOT_STARTED,
         };
+        for agent in self.schedule.agents.values_mut() {
+            agent.stop(End::Cancelled);
+        }
         for index in 0..self.state.calls.len() {
             if !self.schedule.running.contains(&index) {
                 self.skip(index, Outcome::error(answer));
             }
-        }
-    }
-
-    fn stop_if_ending(&mut self) {
-        if let Some(ending) = self.state.ending.as_ref().filter(|_| self.end.is_none() && !self.awaits_reply) {
-            self.stop(ending.clone().into());
         }
     }
 
@@ -239,14 +250,20 @@ impl Machine {
             return self.stop(End::Failed(Error::Reply(reason)));
         }
         match answer {
-            _ if self.state.calls.is_empty() => self.schedule = schedule::Schedule::default(),
+            _ if self.state.calls.is_empty() => self.schedule = Default::default(),
             Some((index, _)) => self.schedule.forget(index),
             None => {}
         }
-        if matches!(transition, Transition::Edited { .. }) {
+        if matches!(transition, Transition::Edited(_) | Transition::Prepared { edit: Some(_), .. }) {
             self.trimming.measure_again();
         }
+        let supplied = transition
+            .call()
+            .filter(|index| self.open_call(*index).is_some_and(|call| call.status == Status::Supplied));
         self.actions.push_back(Action::Record(transition));
+        if let Some(index) = supplied {
+            self.finish(index);
+        }
         if let Some((call, outcome)) = finished {
             self.emit(Event::CallFinished { call, outcome });
         }
@@ -262,9 +279,13 @@ impl Machine {
         let mut conversation = self.state.conversation.clone();
         let is_changed = change(&mut conversation);
         if is_changed {
-            self.apply(Transition::edited(&conversation));
+            self.replace_conversation(&conversation);
         }
         is_changed
+    }
+
+    fn replace_conversation(&mut self, new: &Conversation) {
+        self.apply(Transition::Edited(Edit::between(&self.state.conversation, new)));
     }
 }
 

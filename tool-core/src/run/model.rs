@@ -1,11 +1,13 @@
 //! What stands between a run and a provider.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 
 use super::Event;
+use super::exchange::Received;
+use super::listener::lock;
 use crate::wire::{Assembly, Delta};
 use crate::{Api, Error};
 
@@ -59,6 +61,7 @@ pub struct Request<'a> {
     #[cfg_attr(not(feature = "http"), expect(dead_code))]
     pub(crate) is_long: bool,
     pub(super) listener: &'a (dyn Fn(Event) + Sync),
+    pub(super) received: &'a Mutex<Received>,
 }
 
 impl<'a> Request<'a> {
@@ -72,6 +75,7 @@ impl<'a> Request<'a> {
         Stream {
             assembly: Assembly::new(self.api.wire()),
             listener: Some(self.listener),
+            received: self.received,
             held: String::new(),
             has_shown: false,
         }
@@ -96,6 +100,7 @@ impl fmt::Debug for Request<'_> {
 /// Puts a streamed reply together, and tells the run's listener of text and thinking as they come.
 pub struct Stream<'a> {
     assembly: Assembly,
+    received: &'a Mutex<Received>,
     pub(crate) listener: Option<&'a (dyn Fn(Event) + Sync)>,
     /// Whether the listener has had any of the reply.
     pub(crate) has_shown: bool,
@@ -118,13 +123,17 @@ impl Stream<'_> {
             }
             data => data,
         };
-        self.assembly.push(event, &mut |delta| {
+        let is_last = self.assembly.push(event, &mut |delta| {
             let (text, is_text) = (delta.decode(&mut self.held), matches!(delta, Delta::Text(_)));
             if let Some(listener) = self.listener.filter(|_| !text.is_empty()) {
                 self.has_shown = true;
                 listener(if is_text { Event::Text(text) } else { Event::Thinking(text) });
             }
-        })
+        })?;
+        if event.contains("\"usage") {
+            lock(self.received).usage = self.assembly.usage();
+        }
+        Ok(is_last)
     }
 
     /// The body that the reply would have had without streaming.

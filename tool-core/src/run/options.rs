@@ -5,11 +5,11 @@ use std::pin::Pin;
 use std::sync::Arc;
 
 use super::listener::Listener;
-use super::{BoxFuture, Event, Report};
-use crate::Call;
+use super::{BoxFuture, Event, Report, Steering};
 use crate::tool::Values;
+use crate::{Call, Outcome};
 
-/// An answer to a call that needs an approval.
+/// An answer to a call that waits for an approval, or for [its result](Call::needs_result).
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Decision {
@@ -17,6 +17,17 @@ pub enum Decision {
     Approve,
     /// Do not run it. The model reads the reason.
     Deny(String),
+    /// Run it on these arguments, given as JSON. They are checked again, and the model is told what has changed.
+    ApproveWith(String),
+    /// This is the result of a call to an [external](crate::Tool::external) tool.
+    Answer(Outcome),
+}
+
+impl Decision {
+    /// The decision where there is no approver and no way to pause.
+    pub(super) fn nobody() -> Self {
+        Self::Deny("Nobody could be asked.".into())
+    }
 }
 
 /// A run that starts when it is awaited.
@@ -35,6 +46,7 @@ pub(crate) struct Options<'a> {
     pub values: Values,
     pub(super) listener: Listener<'a>,
     pub approver: Option<Box<dyn FnMut(Call) -> BoxFuture<'a, Decision> + Send + 'a>>,
+    pub steering: Option<Steering>,
     pub signals: Vec<BoxFuture<'a, ()>>,
 }
 
@@ -51,18 +63,30 @@ impl<'a, T> Run<'a, T> {
         self
     }
 
+    pub(super) fn with_values(mut self, values: Values) -> Self {
+        self.options.values = values;
+        self
+    }
+
     /// Calls `listener` with each event, after any listener added before it. It must not block.
     pub fn on_event(mut self, listener: impl FnMut(Event) + Send + 'a) -> Self {
         self.options.listener.add(Box::new(listener));
         self
     }
 
-    /// Asks `approver` about each call that needs an approval, and waits. Without one, the run pauses.
+    /// Asks `approver` about each call that needs an approval or [a result](Call::needs_result), and waits.
+    /// Without one, the run pauses.
     pub fn approver<F>(mut self, mut approver: impl FnMut(Call) -> F + Send + 'a) -> Self
     where
         F: Future<Output = Decision> + Send + 'a,
     {
         self.options.approver = Some(Box::new(move |call| Box::pin(approver(call))));
+        self
+    }
+
+    /// Takes the user's messages from `steering` while it runs.
+    pub fn steering(mut self, steering: &Steering) -> Self {
+        self.options.steering = Some(steering.clone());
         self
     }
 

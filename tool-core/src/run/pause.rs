@@ -1,12 +1,13 @@
-//! A run that waits for approvals.
+//! A run that waits for approvals, or for results from outside.
 
 mod format;
+mod version_1;
 
 use super::state::State;
 use super::{Decision, Event};
 use crate::{Call, Conversation, ConversationError, Error, JournalError, json, text};
 
-/// A run that waits for approvals.
+/// A run that waits for approvals, or for results from outside.
 ///
 /// It holds the open turn with the results so far, and the conversation does not, so the
 /// conversation stays sendable. Decide its calls and [resume](crate::Runner::resume) it, or
@@ -15,14 +16,12 @@ use crate::{Call, Conversation, ConversationError, Error, JournalError, json, te
 #[must_use = "a pause holds results that the conversation does not; resume, abandon or store it"]
 pub struct Pause(Box<Snapshot>);
 
-#[derive(Debug)]
+#[derive(Debug, serde::Deserialize)]
 struct Snapshot {
-    /// The run's state, with an empty conversation in place of its own.
-    state: State,
     /// The fingerprint of the conversation that it belongs to. It is empty if the pause cannot be resumed.
     fingerprint: String,
-    /// The calls that have been denied since the run paused. Their events come when it is resumed.
-    denied: Vec<usize>,
+    /// The run's state, with an empty conversation in place of its own.
+    state: State,
 }
 
 /// A pause was used with a conversation that is not, or no longer, the one that was paused.
@@ -32,7 +31,7 @@ pub struct StalePause(pub Pause);
 
 impl Pause {
     pub(super) fn new(conversation: &Conversation, state: State) -> Self {
-        Self(Box::new(Snapshot { state, fingerprint: conversation.fingerprint(), denied: Vec::new() }))
+        Self(Box::new(Snapshot { state, fingerprint: conversation.fingerprint() }))
     }
 
     /// Leaves it good only for showing what waits, because the run is kept somewhere else.
@@ -41,7 +40,7 @@ impl Pause {
         self.0.fingerprint.clear();
     }
 
-    /// The calls that have no decision yet, with the arguments that their tools will get.
+    /// The calls that wait, also those of sub-agents, with the arguments that their tools will get.
     pub fn waiting(&self) -> Vec<Call> {
         self.0.state.waiting()
     }
@@ -50,15 +49,14 @@ impl Pause {
     ///
     /// # Errors
     ///
-    /// [`Error::Conversation`] if no call with this key is waiting, and [`Error::Journal`] for a journal's pause.
+    /// [`Error::Conversation`] if no call with this key is waiting for such a decision, and
+    /// [`Error::Journal`] for a journal's pause.
     pub fn decide(&mut self, key: &str, decision: Decision) -> Result<(), Error> {
         if self.0.fingerprint.is_empty() {
             return Err(JournalError::ReadOnlyPause.into());
         }
         let transition = self.0.state.decision(key, decision)?;
-        self.0.state.apply_to_call(&transition).map_err(|reason| Error::Reply(reason.into()))?;
-        self.0.denied.extend(transition.answer().map(|(index, _)| index));
-        Ok(())
+        self.0.state.apply_while_paused(&transition).map_err(Error::Reply)
     }
 
     /// Stores the turn in the conversation with its finished results, and answers the rest as not started.
@@ -87,11 +85,8 @@ impl Pause {
         if self.0.state.conversation.api() != conversation.api() || self.0.fingerprint != conversation.fingerprint() {
             return Err(StalePause(self));
         }
-        let Snapshot { state, denied, .. } = *self.0;
-        let calls = denied.iter().filter_map(|index| state.calls.get(*index));
-        let events = calls
-            .filter_map(|call| Some(Event::CallFinished { call: call.to_call(None), outcome: call.result.clone()?.0 }));
-        let events = events.collect();
+        let mut state = self.0.state;
+        let events = state.announce();
         Ok((state, events))
     }
 }

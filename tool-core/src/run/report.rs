@@ -13,9 +13,9 @@ use crate::{Error, Outcome, Usage};
 pub struct Report {
     /// Why it ended.
     pub end: End,
-    /// The text of the model's last reply.
+    /// The text of the model's last reply, or the result of a tool that [ended the run](crate::Context::end_run).
     pub text: String,
-    /// The tokens of all its replies, also those before a pause.
+    /// The tokens of all its replies, also those before a pause and those of its sub-agents.
     pub usage: Usage,
     /// How many replies the model gave.
     pub turns: u32,
@@ -25,9 +25,9 @@ pub struct Report {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum End {
-    /// The model finished.
+    /// The model finished, or a tool [ended the run](crate::Context::end_run).
     Done,
-    /// A call needs an approval, and the run has no approver.
+    /// A call needs an approval or a result from outside, and the run has no approver.
     Paused(Pause),
     /// The run reached its limit of turns.
     TurnLimit,
@@ -49,6 +49,12 @@ pub enum End {
     Fatal(Outcome),
     /// A request could not be made or failed. The conversation is as it was before that request.
     Failed(Error),
+    /// A hook [stopped](crate::NextTurn::stop) the run, for this reason.
+    Halted(String),
+    /// One call to this tool [kept giving the same result](crate::Runner::max_repeats).
+    Repeating(String),
+    /// The model gave no [final answer](crate::Runner::output) of the right type. These are the last one's faults.
+    InvalidAnswer(String),
 }
 
 impl Report {
@@ -80,7 +86,7 @@ impl fmt::Display for End {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Done => formatter.write_str("the model finished"),
-            Self::Paused(_) => formatter.write_str("the run is waiting for an approval"),
+            Self::Paused(_) => formatter.write_str("the run is waiting for an approval or a result"),
             Self::TurnLimit => formatter.write_str("the run reached its limit of turns"),
             Self::TokenBudget => formatter.write_str("the run spent its token budget"),
             Self::TimeBudget => formatter.write_str("the run spent its time budget"),
@@ -90,6 +96,11 @@ impl fmt::Display for End {
             Self::Refused(reason) => write!(formatter, "the model refused: {}", printable(reason)),
             Self::Stopped(reason) => write!(formatter, "the provider stopped the reply: {}", printable(reason)),
             Self::Fatal(outcome) => write!(formatter, "a tool ended the run: {}", printable(outcome.text())),
+            Self::Halted(reason) => write!(formatter, "a hook stopped the run: {}", printable(reason)),
+            Self::Repeating(tool) => write!(formatter, "the model kept repeating a call to `{}`", printable(tool)),
+            Self::InvalidAnswer(faults) => {
+                write!(formatter, "the final answer does not fit its schema: {}", printable(faults))
+            }
             Self::Failed(error) => error.fmt(formatter),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fmt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use serde_json::Value;
@@ -22,16 +22,16 @@ pub struct Runner {
     pub(super) learned: Learned,
 }
 
-/// What a runner and its clones have learned from refusals: every run's [`Plan::too_complex`].
+/// What a runner and its clones have learned from refusals: every run's [`Plan::refused`].
 #[derive(Clone, Default)]
 pub(super) struct Learned(Arc<Mutex<HashSet<u64>>>);
 
 impl Learned {
     /// Learns what a run's plan knows, and tells it the rest.
     pub fn share_with(&self, plan: &mut Plan) {
-        let mut known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        known.extend(&plan.too_complex);
-        plan.too_complex.extend(&*known);
+        let mut known = super::listener::lock(&self.0);
+        known.extend(&plan.refused);
+        plan.refused.extend(&*known);
     }
 }
 
@@ -103,7 +103,16 @@ impl Runner {
         self
     }
 
-    /// Sends no further request once a run has used this many tokens, input and output together.
+    /// Ends a run once one call has given the same result in this many turns. The default is 5, and 0 is no limit.
+    ///
+    /// The model is warned from half of that on. Calls to a [polled](crate::Tool::polled) tool do not count.
+    #[must_use]
+    pub fn max_repeats(mut self, turns: u32) -> Self {
+        self.plan.max_repeats = turns;
+        self
+    }
+
+    /// Sends no further request once a run and its sub-agents have used this many tokens, input and output together.
     #[must_use]
     pub fn token_budget(mut self, tokens: u64) -> Self {
         self.plan.token_budget = Some(tokens);
@@ -145,8 +154,11 @@ impl Runner {
     ///
     /// If the conversation is not the one that was paused. The error hands the pause back.
     pub fn resume<'a>(&'a self, conversation: &'a mut Conversation, pause: Pause) -> Result<Run<'a>, StalePause> {
-        let (state, denials) = pause.open(conversation)?;
-        let mut run = Lent::new(self.plan.clone(), conversation, |conversation| State { conversation, ..state });
+        let (mut state, denials) = pause.open(conversation)?;
+        let mut run = Lent::new(self.plan.clone(), conversation, |conversation| {
+            state.conversation = conversation;
+            state
+        });
         for event in denials {
             run.machine.emit(event);
         }

@@ -47,7 +47,7 @@ impl Blocking {
         let mut task = unconstrained(runtime.spawn_blocking(move || span.in_scope(|| self.call(on_thread))));
         let mut withdrawn = pin!(async {
             if let Some(context) = context {
-                context.cancelled().await;
+                context.cancellation().wait().await;
                 if queued.withdraw() {
                     return Outcome::error(CANCELLED);
                 }
@@ -63,7 +63,7 @@ impl Blocking {
 
     fn call(self, context: Option<Context>) -> Outcome {
         // The task that waits for this call may not have been polled since the cancellation.
-        if context.is_some_and(|context| context.is_cancelled()) {
+        if context.is_some_and(|context| context.cancellation().initialized()) {
             self.queued.withdraw();
         }
         if !self.queued.start() {

@@ -3,10 +3,11 @@
 use std::any::{Any, type_name};
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use tokio::sync::SetOnce;
 
-use super::Fatal;
+use super::{Fatal, Outcome};
 
 pub(crate) type Values = Vec<Arc<dyn Any + Send + Sync>>;
 
@@ -24,7 +25,16 @@ struct ContextInner {
     key: String,
     values: Values,
     progress: Option<Arc<dyn Fn(String) + Send + Sync>>,
-    cancellation: Arc<SetOnce<()>>,
+    signals: Arc<Signals>,
+}
+
+/// What a tool and its caller tell each other.
+#[derive(Default)]
+struct Signals {
+    cancelled: SetOnce<()>,
+    /// Whether the tool has looked or waited for a cancellation.
+    is_watched: AtomicBool,
+    ends_run: AtomicBool,
 }
 
 impl Context {
@@ -35,7 +45,7 @@ impl Context {
     }
 
     pub(crate) fn of_call(id: String, key: String, values: Values) -> Self {
-        Self(Arc::new(ContextInner { id, key, values, progress: None, cancellation: Arc::default() }))
+        Self(Arc::new(ContextInner { id, key, values, progress: None, signals: Arc::default() }))
     }
 
     /// Attaches a value for [`get`](Self::get), in place of any other of its type.
@@ -101,17 +111,48 @@ impl Context {
     /// Asks the tool to stop. A sync tool that has no thread yet does not start.
     pub fn cancel(&self) {
         // It fails if the call is already cancelled.
-        let _ = self.0.cancellation.set(());
+        let _ = self.0.signals.cancelled.set(());
     }
 
     /// Whether the call has timed out or been cancelled.
     pub fn is_cancelled(&self) -> bool {
-        self.0.cancellation.initialized()
+        self.watch().initialized()
     }
 
     /// Waits until the call times out or is cancelled.
+    ///
+    /// A tool that watches for this, here or with [`is_cancelled`](Self::is_cancelled), has a
+    /// [grace](crate::Limits::grace) after its timeout in which to return its own result.
     pub async fn cancelled(&self) {
-        self.0.cancellation.wait().await;
+        self.watch().wait().await;
+    }
+
+    /// Ends the run as done if this call succeeds, with its result as the run's text. No later call starts.
+    pub fn end_run(&self) {
+        self.0.signals.ends_run.store(true, Ordering::Relaxed);
+    }
+
+    /// Marks the outcome of this call if it ends the run.
+    pub(crate) fn mark(&self, outcome: Outcome) -> Outcome {
+        Outcome { ends_run: !outcome.is_error && self.0.signals.ends_run.load(Ordering::Relaxed), ..outcome }
+    }
+
+    fn watch(&self) -> &SetOnce<()> {
+        self.0.signals.is_watched.store(true, Ordering::Relaxed);
+        self.cancellation()
+    }
+
+    /// The cancellation signal, for the library's own use, which does not count as the tool watching it.
+    pub(super) fn cancellation(&self) -> &SetOnce<()> {
+        &self.0.signals.cancelled
+    }
+
+    pub(super) fn is_watched(&self) -> bool {
+        self.0.signals.is_watched.load(Ordering::Relaxed)
+    }
+
+    pub(crate) fn values(&self) -> &Values {
+        &self.0.values
     }
 }
 

@@ -72,10 +72,30 @@ impl Toolset {
         writes: Option<&BackgroundWrites>,
     ) -> Outcome {
         let tool = self.tool_of(call);
-        let PreparedCall { context, span, arguments, .. } = call;
+        let PreparedCall { context, span, .. } = &*call;
         let timeout = tool.timeout.unwrap_or(self.0.limits.timeout);
-        let options = JobOptions { timeout, is_write: !tool.read_only, writes, context: context.as_ref(), span };
-        let mut outcome = if let Poll::Ready(outcome) = first_poll { outcome } else { job.wait(options).await };
+        let options = JobOptions {
+            timeout,
+            grace: self.0.limits.grace,
+            is_write: !tool.read_only,
+            writes,
+            context: context.as_ref(),
+            span,
+        };
+        let outcome = if let Poll::Ready(outcome) = first_poll { outcome } else { job.wait(options).await };
+        self.run_after_hooks(call, outcome).await
+    }
+
+    /// Takes an outcome that did not come from a tool's own function through the `after` hooks and the limits.
+    pub(crate) async fn finish(&self, name: &str, arguments: &str, context: Context, outcome: Outcome) -> Outcome {
+        // If the tool is gone, so are its hooks, and the result may hold what they would have taken out.
+        let Some(tool) = self.locate(name) else { return Outcome::error(WITHHELD) };
+        self.run_after_hooks(&mut PreparedCall::new(tool, name, arguments, Some(context)), outcome).await
+    }
+
+    async fn run_after_hooks(&self, call: &mut PreparedCall<'_>, mut outcome: Outcome) -> Outcome {
+        let tool = self.tool_of(call);
+        let PreparedCall { context, span, arguments, .. } = call;
         for hook in tool.hooks.iter().rev() {
             let context = context.get_or_insert_default();
             let (call, is_fatal) = (Call::new(tool, arguments, context), outcome.is_fatal);

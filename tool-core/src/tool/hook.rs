@@ -15,12 +15,21 @@ pub struct Call {
     pub(crate) name: String,
     pub(crate) arguments: String,
     pub(crate) read_only: bool,
+    #[serde(default)]
+    pub(crate) needs_result: bool,
 }
 
 impl Call {
     pub(super) fn new(tool: &Tool, arguments: &str, context: &Context) -> Self {
         let (id, key) = (context.id().into(), context.key().into());
-        Self { id, key, name: tool.name.clone(), arguments: arguments.into(), read_only: tool.read_only }
+        Self {
+            id,
+            key,
+            name: tool.name.clone(),
+            arguments: arguments.into(),
+            read_only: tool.read_only,
+            needs_result: false,
+        }
     }
 
     /// The provider's id for the call.
@@ -53,6 +62,11 @@ impl Call {
     /// Whether the tool is declared `read_only`.
     pub fn is_read_only(&self) -> bool {
         self.read_only
+    }
+
+    /// Whether it waits for its result, as a call to an [external](Tool::external) tool does, and not for an approval.
+    pub fn needs_result(&self) -> bool {
+        self.needs_result
     }
 
     /// Changes what the tool gets, from [`Hook::before`]. The conversation keeps what the model sent.

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::future::{Future, poll_fn};
 use std::panic::catch_unwind;
 use std::pin::{Pin, pin};
-use std::task::{self, Poll, ready};
+use std::task::{self, Poll};
 use std::time::Duration;
 
 use tokio::runtime::{self, Handle};
@@ -52,8 +52,10 @@ impl BackgroundWrites {
 }
 
 /// How to run a job.
+#[derive(Clone, Copy)]
 pub(super) struct JobOptions<'a> {
     pub timeout: Duration,
+    pub grace: Duration,
     pub is_write: bool,
     pub writes: Option<&'a BackgroundWrites>,
     pub context: Option<&'a Context>,
@@ -98,28 +100,27 @@ impl Job {
 
     /// Waits for a job that its first poll left pending. Most are done at once, so the timer is set only now.
     pub(super) async fn wait(self, options: JobOptions<'_>) -> Outcome {
-        let (limit, span, queued) = (options.timeout, options.span, self.queued());
+        let (JobOptions { timeout, grace, context, is_write, .. }, queued) = (options, self.queued());
         let future = match self.0 {
             JobKind::Async(future) => future,
             JobKind::Blocking(call) => Box::pin(call.run(options.context.cloned())),
         };
         let mut job = RunningJob { future: Some(future), queued, runtime: Handle::try_current().ok(), options };
-        // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
-        let mut timer = pin!(job.runtime.as_ref().and_then(|runtime| timer(runtime, limit)).map(unconstrained));
-        poll_fn(|cx| {
-            if let Some(Poll::Ready(outcome)) = job.future.as_mut().map(|future| poll_tool(future, cx, span)) {
-                job.future = None;
-                return Poll::Ready(outcome);
+        if let Some(outcome) = job.wait_for(timeout).await {
+            return outcome;
+        } else if job.withdraw() {
+            return Outcome::error(format!(
+                "Not started: the call timed out after {timeout:?} while it waited for a thread."
+            ));
+        }
+        if let Some(context) = context.filter(|context| context.is_watched() && !grace.is_zero()) {
+            context.cancel();
+            if let Some(outcome) = job.wait_for(grace).await {
+                return outcome;
             }
-            ready!(timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx)));
-            Poll::Ready(Outcome::error(if job.withdraw() {
-                format!("Not started: the call timed out after {limit:?} while it waited for a thread.")
-            } else {
-                let effect = if job.options.is_write { ": it may still take effect" } else { "" };
-                format!("The call timed out after {limit:?}. Its outcome is unknown{effect}.")
-            }))
-        })
-        .await
+        }
+        let effect = if is_write { ": it may still take effect" } else { "" };
+        Outcome::error(format!("The call timed out after {timeout:?}. Its outcome is unknown{effect}."))
     }
 }
 
@@ -131,6 +132,22 @@ fn poll_tool(future: &mut ToolFuture, cx: &mut task::Context<'_>, span: &Span) -
 }
 
 impl RunningJob<'_> {
+    /// The tool's outcome, if it comes within `limit`.
+    async fn wait_for(&mut self, limit: Duration) -> Option<Outcome> {
+        // Unconstrained, or it would never fire for a tool that spends tokio's whole budget at each poll.
+        let mut timer = pin!(timer(limit).map(unconstrained));
+        poll_fn(|cx| {
+            if let Some(Poll::Ready(outcome)) =
+                self.future.as_mut().map(|future| poll_tool(future, cx, self.options.span))
+            {
+                self.future = None;
+                return Poll::Ready(Some(outcome));
+            }
+            timer.as_mut().as_pin_mut().map_or(Poll::Pending, |timer| timer.poll(cx)).map(|()| None)
+        })
+        .await
+    }
+
     /// Returns true for a sync tool that has no thread yet. It then never starts.
     fn withdraw(&self) -> bool {
         self.queued.as_ref().is_some_and(Queued::withdraw)
@@ -162,7 +179,8 @@ impl Drop for RunningJob<'_> {
 }
 
 /// A timer on this runtime, or none if it was built without timers.
-fn timer(runtime: &Handle, duration: Duration) -> Option<Sleep> {
+pub(crate) fn timer(duration: Duration) -> Option<Sleep> {
+    let runtime = Handle::try_current().ok()?;
     thread_local! {
         static WITHOUT_TIMERS: Cell<Option<runtime::Id>> = const { Cell::new(None) };
     }

@@ -8,6 +8,8 @@ use std::time::Duration;
 pub struct Limits {
     /// The time for a call to a tool that sets none of its own: 300 s.
     pub timeout: Duration,
+    /// The time after its timeout in which a tool that watches for cancellation may still return its own result: 2 s.
+    pub grace: Duration,
     /// The text of one result: 100,000 bytes.
     pub result_bytes: usize,
     /// The text of one error: 4,000 bytes.
@@ -29,6 +31,7 @@ impl Default for Limits {
     fn default() -> Self {
         Self {
             timeout: Duration::from_secs(300),
+            grace: Duration::from_secs(2),
             result_bytes: 100_000,
             error_bytes: 4_000,
             turn_bytes: 400_000,

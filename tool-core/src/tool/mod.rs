@@ -21,6 +21,7 @@ mod run_time;
 pub(crate) mod signature;
 mod toolset;
 
+use std::any::Any;
 use std::collections::HashMap;
 use std::fmt;
 use std::sync::Arc;
@@ -45,12 +46,22 @@ pub use hook::{Call, Hook, Verdict};
 pub(crate) use job::BackgroundWrites;
 pub use limits::Limits;
 pub use outcome::Outcome;
-pub(crate) use prepare::PreparedCall;
+pub(crate) use prepare::{INTERNAL_ERROR, INVALID_ARGUMENTS, PreparedCall};
 pub use returns::Output;
 pub use toolset::{IntoTools, Toolset};
 
 /// Decodes arguments into a job, or records why it cannot.
 type StartFn = Arc<dyn Fn(&mut Arguments<'_>) -> Option<Job> + Send + Sync>;
+
+/// Who answers a tool's calls in a run.
+#[derive(Clone)]
+pub(crate) enum Body {
+    Function,
+    /// Someone outside the run.
+    External,
+    /// A sub-agent. This holds its runner, whose type this module does not know.
+    Agent(Arc<dyn Any + Send + Sync>),
+}
 
 /// One tool: its name, its schema, how it may be run, and its code.
 #[derive(Clone)]
@@ -59,6 +70,7 @@ pub struct Tool {
     description: String,
     schema: Arc<Schema>,
     start: StartFn,
+    pub(crate) body: Body,
     /// One for each parameter that the model sees.
     decoders: Arc<[Decoder]>,
     /// The parameters that the model sees, if any of them or of their fields has a default.
@@ -69,6 +81,7 @@ pub struct Tool {
     is_flat: bool,
     read_only: bool,
     idempotent: bool,
+    pub(crate) polled: bool,
     confirm: bool,
     pub(crate) timeout: Option<Duration>,
     strict: Option<bool>,
@@ -76,22 +89,24 @@ pub struct Tool {
     #[cfg_attr(not(feature = "mcp"), allow(dead_code))]
     pub(crate) output: Option<fn() -> Option<schemars::Schema>>,
     fields: HashMap<Dialect, Object<'static>>,
-    hooks: Vec<Arc<dyn Hook>>,
+    pub(crate) hooks: Vec<Arc<dyn Hook>>,
 }
 
 impl Tool {
-    fn new(name: String, description: String, schema: Schema, start: StartFn) -> Self {
+    fn new(name: String, description: String, schema: impl Into<Arc<Schema>>, start: StartFn) -> Self {
         Self {
             name,
             description,
-            schema: Arc::new(schema),
+            schema: schema.into(),
             start,
+            body: Body::Function,
             decoders: Arc::new([Decoder::default()]),
             defaulted: Vec::new(),
             takes_whole: true,
             is_flat: false,
             read_only: false,
             idempotent: false,
+            polled: false,
             confirm: false,
             timeout: None,
             strict: None,
@@ -143,6 +158,12 @@ impl Tool {
     #[must_use]
     pub fn idempotent(self, idempotent: bool) -> Self {
         Self { idempotent, ..self }
+    }
+
+    /// Declares that it is meant to be called again and again, so that a run's guard against repeats leaves it alone.
+    #[must_use]
+    pub fn polled(self, polled: bool) -> Self {
+        Self { polled, ..self }
     }
 
     /// Makes each call need an approval.

@@ -14,6 +14,8 @@ pub struct Outcome {
     pub(crate) content: Content,
     pub(crate) is_error: bool,
     pub(crate) is_fatal: bool,
+    /// Whether it is a success that [ends the run](crate::Context::end_run).
+    pub(crate) ends_run: bool,
     /// How many bytes of text were cut.
     pub(crate) missing: usize,
     pub(crate) causes: Vec<String>,
@@ -24,8 +26,8 @@ pub struct Outcome {
 
 impl PartialEq for Outcome {
     fn eq(&self, other: &Self) -> bool {
-        // How the text was made cannot be seen from outside, and is not stored.
-        let Self { content, is_error, is_fatal, missing, causes, is_json: _ } = self;
+        // The last two cannot be seen from outside.
+        let Self { content, is_error, is_fatal, missing, causes, is_json: _, ends_run: _ } = self;
         (content, is_error, is_fatal, missing, causes)
             == (&other.content, &other.is_error, &other.is_fatal, &other.missing, &other.causes)
     }
@@ -39,7 +41,15 @@ impl Outcome {
         if content.media.is_empty() && content.text.chars().all(char::is_whitespace) {
             content.text = "(no output)".into();
         }
-        Self { content, is_error: false, is_fatal: false, missing: 0, causes: Vec::new(), is_json: false }
+        Self {
+            content,
+            is_error: false,
+            is_fatal: false,
+            ends_run: false,
+            missing: 0,
+            causes: Vec::new(),
+            is_json: false,
+        }
     }
 
     /// An error, with the text that the model reads.

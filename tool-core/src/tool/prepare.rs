@@ -13,14 +13,15 @@ use super::{Call, Context, Hook, Limits, Outcome, Tool, Toolset, Verdict};
 use crate::decode::Filled;
 use crate::{arguments, text};
 
-pub(super) const INTERNAL_ERROR: &str = "The tool did not run, because of an internal error.";
+pub(crate) const INVALID_ARGUMENTS: &str = "Invalid arguments; the tool did not run.";
+pub(crate) const INTERNAL_ERROR: &str = "The tool did not run, because of an internal error.";
 
 /// A call that has passed its checks and hooks. It may be executed once it has any approval that it needs.
 pub(crate) struct PreparedCall<'a> {
     /// The tool's place in the toolset that prepared the call.
     pub(super) place: usize,
     pub job: Option<Job>,
-    pub(super) context: Option<Context>,
+    pub context: Option<Context>,
     pub(super) span: Span,
     /// What the tool will get.
     pub arguments: Cow<'a, str>,
@@ -192,7 +193,7 @@ impl Toolset {
 }
 
 fn invalid(faults: &dyn std::fmt::Display) -> Outcome {
-    Outcome::error(format!("Invalid arguments; the tool did not run.{faults}"))
+    Outcome::error(format!("{INVALID_ARGUMENTS}{faults}"))
 }
 
 #[inline(always)]

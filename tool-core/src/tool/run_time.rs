@@ -74,6 +74,33 @@ impl Tool {
         Ok(Self::new(name, description.into(), schema, Arc::new(start)))
     }
 
+    /// A tool without a body, which a browser, a person or a job queue answers.
+    ///
+    /// A run checks its calls like any other, and then hands them to its approver, or pauses. Give each its result
+    /// with `Decision::Answer`. Outside a run, a call to it is an error.
+    ///
+    /// # Errors
+    ///
+    /// As for [`from_schema`](Self::from_schema).
+    pub fn external(name: impl Into<String>, description: impl Into<String>, schema: Value) -> Result<Self, Error> {
+        let refuse = |_| async { Err::<(), _>("The tool did not run: only a run can have it answered from outside.") };
+        Ok(Self { body: super::Body::External, ..Self::from_schema(name, description, schema, refuse)? })
+    }
+
+    /// A tool whose outcome is a function of its checked arguments.
+    pub(crate) fn of_text(
+        name: &str,
+        description: &str,
+        schema: Arc<Schema>,
+        answer: impl Fn(&str) -> Outcome + Send + Sync + 'static,
+    ) -> Self {
+        let start = move |arguments: &mut Arguments<'_>| {
+            let outcome = answer(arguments.decode::<Box<serde_json::value::RawValue>>()?.get());
+            Some(Job::future(std::future::ready(outcome)))
+        };
+        Self::new(name.into(), description.into(), schema, Arc::new(start))
+    }
+
     /// A tool of an MCP server. The server checks arguments too, so what we cannot enforce is only noted.
     #[cfg(feature = "mcp")]
     pub(crate) fn imported(

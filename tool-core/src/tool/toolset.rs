@@ -177,6 +177,11 @@ impl Toolset {
         self.0.tools.iter()
     }
 
+    /// Whether both are clones of one toolset.
+    pub(crate) fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     pub(crate) fn current_limits(&self) -> &Limits {
         &self.0.limits
     }

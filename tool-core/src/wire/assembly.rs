@@ -26,6 +26,11 @@ impl Assembly {
         self.assembler.push(&event, show)
     }
 
+    /// The tokens that the stream has reported so far.
+    pub fn usage(&self) -> crate::Usage {
+        self.assembler.usage()
+    }
+
     /// Takes the `[DONE]` with which some servers end a stream.
     pub fn mark_end(&mut self) {
         self.assembler.mark_end();

@@ -35,6 +35,11 @@ pub(crate) trait Assemble: Send {
     /// Takes one event. Returns true when it is the last.
     fn push(&mut self, event: &Object, show: &mut dyn FnMut(Delta)) -> Result<bool, Error>;
 
+    /// The tokens that the stream has reported so far.
+    fn usage(&self) -> crate::Usage {
+        crate::Usage::default()
+    }
+
     /// Takes the `[DONE]` with which some servers end a stream.
     fn mark_end(&mut self) {}
 

@@ -92,6 +92,11 @@ pub(crate) trait Wire: Sync {
         None
     }
 
+    /// Whether this model is known to still call tools in a request that asks for structured output.
+    fn has_output_with_tools(&self, _model: &str) -> bool {
+        false
+    }
+
     /// A message that stands before the conversation in each request.
     fn preamble(&self, _settings: &Settings) -> Option<String> {
         None

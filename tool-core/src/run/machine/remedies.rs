@@ -5,8 +5,7 @@ use regex_lite::Regex;
 use super::suspects::Suspects;
 use super::{Action, Machine};
 use crate::history::Excess;
-use crate::run::state::Transition;
-use crate::{ApiError, Conversation, End, Error, Event, Retry, text};
+use crate::{ApiError, Conversation, Definitions, End, Error, Event, Retry, text};
 
 struct Row {
     /// One of these must match. They see `status code message` in lower case, with spaces for underscores.
@@ -21,7 +20,7 @@ struct Row {
 }
 
 /// The first row that matches counts.
-static TABLE: [Row; 8] = [
+static TABLE: [Row; 9] = [
     Row {
         patterns: &["^404"],
         unless: None,
@@ -42,6 +41,19 @@ static TABLE: [Row; 8] = [
         remedy: relax_tools,
         tries: 1,
         retry: Retry::NotStrict,
+    },
+    Row {
+        patterns: &[
+            "output (config|format)",
+            r"text\.format",
+            "response ?(format|mime ?type|(json ?)?schema)",
+            "json schema",
+            "structured output",
+        ],
+        unless: None,
+        remedy: use_answer_tool,
+        tries: 1,
+        retry: Retry::AnswerTool,
     },
     Row {
         patterns: &["bound to a different conversation", "invalid .?signature.? in .?thinking"],
@@ -108,8 +120,8 @@ static TABLE: [Row; 8] = [
 /// The remedies that have been applied to the current request. They are forgotten once it has a reply.
 #[derive(Default)]
 pub(super) struct Remedies {
-    /// Whether the request as last sent had a strict tool.
-    pub sent_strict: bool,
+    /// The tool list of the request as last sent, if it had a strict tool.
+    pub strict_list: Option<Definitions>,
     /// Whether the request goes without the field that the last reply asked for.
     pub drops_carried: bool,
     /// What the model is told after the conversation. It is not stored.
@@ -130,7 +142,6 @@ impl Remedies {
 
 impl Machine {
     /// Whether the next request is one that was refused, and is sent again.
-    #[cfg(feature = "steps")]
     pub fn is_retrying(&self) -> bool {
         self.remedies.tried.iter().any(|tries| *tries > 0)
     }
@@ -142,6 +153,7 @@ impl Machine {
         let says = |pattern: &str| Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(&words));
         let is_possible = |row: &Row| match row.retry {
             Retry::ContainerExpired => self.carried().is_some() && self.state.partial.is_none(),
+            Retry::AnswerTool if !self.asks_for_output() => false,
             // An uploaded file may be gone, and a model that takes no images may be said not to exist.
             Retry::FileRefused if matches!(error.status, 403 | 404) || says("input is not supported") => true,
             _ => matches!(error.status, 200 | 400 | 413 | 415 | 422),
@@ -169,7 +181,7 @@ impl Machine {
     /// Makes a guess at a refused file final, since the provider has got past it.
     pub(super) fn keep_guess(&mut self) {
         if let Some(guess) = self.remedies.suspects.take().and_then(|suspects| suspects.guess) {
-            self.apply(Transition::edited(&guess));
+            self.replace_conversation(&guess);
         }
     }
 }
@@ -184,11 +196,14 @@ fn tell_model(machine: &mut Machine, message: &str) -> bool {
 }
 
 fn relax_tools(machine: &mut Machine, _: &str) -> bool {
-    if machine.remedies.sent_strict {
-        let list = machine.plan.tools.definitions(machine.state.conversation.api().dialect());
-        machine.plan.too_complex.insert(text::hash(list.as_json()));
-    }
-    machine.remedies.sent_strict
+    let Some(list) = &machine.remedies.strict_list else { return false };
+    machine.plan.refused.insert(text::hash(list.as_json()));
+    true
+}
+
+fn use_answer_tool(machine: &mut Machine, _: &str) -> bool {
+    machine.plan.refused.extend(machine.plan.model.as_ref().map(|model| text::hash(model.name())));
+    machine.listing.take().is_some()
 }
 
 fn replace_refused_file(machine: &mut Machine, message: &str) -> bool {

@@ -1,16 +1,20 @@
 //! Turning a reply into a transition.
 
 use super::Machine;
+use crate::run::exchange::Received;
 use crate::run::extract::NOT_UNICODE;
-use crate::run::state::{Ending, NewCall, Replied, Transition};
+use crate::run::state::{Edit, Ending, Kind, NewCall, Replied, Traits, Transition};
 use crate::wire::{self, CallIds, ParsedReply, StopReason};
-use crate::{ApiError, Conversation, End, Error, Event, Usage, text};
+use crate::{ApiError, Conversation, End, Error, Event, MessagePart, Usage, text};
 
 impl Machine {
     /// Takes what came of a request, and returns the reply's tokens if there was one.
     ///
     /// `is_text_shown` says whether the listener has had the reply's text as it streamed.
     pub fn handle_reply(&mut self, body: Result<String, Error>, is_text_shown: bool) -> Option<Usage> {
+        if !self.is_busy && self.plan.model.is_some() {
+            return None;
+        }
         let usage = match self.read(body) {
             Ok((reply, body)) => self.add_reply(reply, body, is_text_shown),
             Err(Error::Api(refusal)) => self.remedy(refusal).map(|()| None),
@@ -22,8 +26,29 @@ impl Machine {
 
     /// Stops waiting for a request, all of whose transitions have been applied.
     pub fn handle_request_end(&mut self) {
-        self.awaits_reply = false;
+        self.is_busy = false;
         self.stop_if_ending();
+    }
+
+    /// Keeps what has come of a streamed reply that is given up: its tokens, and the text that the user has read.
+    pub fn handle_interrupted_reply(&mut self, Received { text, usage }: Received) {
+        if !self.is_busy || (text.trim().is_empty() && usage == Usage::default()) {
+            return;
+        }
+        let (conversation, mut total) = (&self.state.conversation, self.state.usage);
+        total += usage;
+        let is_kept = !text.trim().is_empty() && conversation.takes_user();
+        // Without the note the conversation would end with the model's own words, and could not be run again.
+        let edit = is_kept.then(|| {
+            let mut messages = conversation.api().wire().write_turn(&[MessagePart::Text(text.clone())]);
+            messages.push(self.user_message(&"[Your reply was interrupted here.]".into()));
+            Edit::append(conversation, &messages)
+        });
+        self.apply(Transition::Replied(Box::new(Replied { text, usage: total, ..Replied::default() })));
+        if let Some(edit) = edit {
+            self.apply(Transition::Edited(edit));
+        }
+        self.emit(Event::Usage(usage));
     }
 
     fn read(&self, body: Result<String, Error>) -> Result<(ParsedReply, String), Error> {
@@ -47,7 +72,10 @@ impl Machine {
         self.keep_guess();
 
         let ParsedReply { calls, text, mut stop, usage, carried, lasting, is_text_mended, .. } = reply;
-        if is_text_mended && self.plan.output.is_some() && stop == StopReason::Finished {
+        if is_text_mended
+            && (self.plan.output.is_some() || (self.plan.answer.is_some() && calls.is_empty()))
+            && stop == StopReason::Finished
+        {
             stop = StopReason::Rejected(NOT_UNICODE.into());
         }
         let is_taken_back =
@@ -70,6 +98,7 @@ impl Machine {
             carried,
             partial: (stop == StopReason::Partial).then_some(body),
             turn_bytes: self.plan.tools.current_limits().turn_bytes,
+            max_repeats: self.plan.max_repeats,
             messages,
             calls,
         };
@@ -101,9 +130,14 @@ impl Machine {
             // A pause that is tried again can lead to another call in the same place, which needs another key.
             let content = (text::hash(&name) ^ text::hash(&arguments)) as u32;
             let key = format!("{}-{turn}-{index}-{content:08x}", self.state.key);
-            let tool = self.plan.tools.get(&name);
-            let read_only = tool.is_some_and(|tool| tool.is_read_only());
-            NewCall { id, key, name: tool.map_or(name, |tool| tool.name().into()), arguments, read_only }
+            let own = self.plan.tools.get(&name);
+            let answer = self.plan.answer.as_ref().and_then(|answer| answer.tools.get(&name)).filter(|_| own.is_none());
+            let read_only = own.is_some_and(|tool| tool.is_read_only());
+            let traits = match answer {
+                Some(tool) => Traits { kind: Kind::Answer, ..Traits::of(tool) },
+                None => own.map(Traits::of).unwrap_or_default(),
+            };
+            NewCall { id, key, name: own.map_or(name, |tool| tool.name().into()), arguments, read_only, traits }
         };
         ids.into_iter().zip(calls).enumerate().map(new_call).collect()
     }
@@ -116,7 +150,7 @@ impl Machine {
         if api.wire().parse(last).is_ok_and(|message| message.replaces_history()) {
             let (removed, mut summary) = (earlier.map(String::from).collect(), Conversation::new(api));
             summary.add_turn(&wire::Turn::new(vec![last.into()]), &[], true);
-            self.apply(Transition::edited(&summary));
+            self.replace_conversation(&summary);
             self.emit(Event::Trimmed(removed));
         }
     }

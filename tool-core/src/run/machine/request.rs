@@ -1,6 +1,7 @@
 //! Writing a run's next request.
 
 use super::Machine;
+use super::answer::Listing;
 use crate::wire::{self, Spec};
 use crate::{Conversation, ConversationError, End, Error, Event, Model, Note, ToolChoice, ToolError, text};
 
@@ -29,30 +30,31 @@ impl Machine {
 
     /// The body of the next request, unless the provider is known to refuse it.
     fn body(&mut self, model: &dyn Model) -> Result<String, Error> {
+        let Listing { tools, output } = self.listing(model)?;
         let conversation = self.remedies.guess().unwrap_or(&self.state.conversation);
-        let (api, tools, settings) = (conversation.api(), &self.plan.tools, &self.plan.settings);
+        let (api, settings) = (conversation.api(), &self.plan.settings);
         if api != model.api() {
             return Err(ConversationError::OtherApi { conversation: api, model: model.api() }.into());
         } else if !conversation.awaits_model() {
             return Err(ConversationError::NothingToAnswer.into());
         }
-        let (declared, too_complex) = (tools.definitions(api.dialect()), &self.plan.too_complex);
-        let is_relaxed = !too_complex.is_empty() && too_complex.contains(&text::hash(declared.as_json()));
+        let (declared, refused) = (tools.definitions(api.dialect()), &self.plan.refused);
+        let is_relaxed = !refused.is_empty() && refused.contains(&text::hash(declared.as_json()));
         let list = if is_relaxed { tools.relaxed_definitions(api.dialect()) } else { declared };
         if let Some(Note::Refused { reason }) = list.notes().iter().find(|note| matches!(note, Note::Refused { .. })) {
             return Err(ToolError::ListRefused(reason.clone()).into());
         }
-        let is_first_turn = self.state.turns <= self.remedies.rejected_turns;
-        let choice = match &settings.tool_choice {
-            ToolChoice::Any | ToolChoice::Tool(_) if !is_first_turn => ToolChoice::Auto,
-            ToolChoice::Tool(name) => ToolChoice::Tool(tools.listed_name(name, api.dialect())?),
-            choice => choice.clone(),
-        };
+        // The choice that the hooks have left is for this very request.
+        let choice =
+            match self.plan.tool_choice(self.hooked_at.is_some() || self.state.turns <= self.remedies.rejected_turns) {
+                ToolChoice::Tool(name) => ToolChoice::Tool(tools.listed_name(&name, api.dialect())?),
+                choice => choice,
+            };
         let spec = Spec {
             settings,
             model: model.name(),
             tools: (!list.is_empty()).then_some((&list, choice)),
-            output: self.plan.output.as_ref(),
+            output: output.as_ref(),
             carried: self.carried(),
             is_first: self.state.turns == 0,
             breakpoints: conversation.breakpoints(),
@@ -60,7 +62,7 @@ impl Machine {
         };
         let body = wire::body(api.wire(), &spec, conversation.joined());
         let not_strict = list.notes().iter().filter(|note| matches!(note, Note::NotStrict { .. })).count();
-        self.remedies.sent_strict = !is_relaxed && not_strict < tools.iter().len();
+        self.remedies.strict_list = (!is_relaxed && not_strict < tools.iter().len()).then_some(list);
         body
     }
 

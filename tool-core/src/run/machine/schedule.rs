@@ -1,11 +1,11 @@
 //! Which call of the open turn may do what next.
 //!
-//! Calls start in the model's order, and only neighbours that are all `read_only` overlap.
+//! Calls start in the model's order, and only neighbours that are all `read_only`, or all external, overlap.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 
 use super::{Action, Conditions, Machine};
-use crate::run::state::{CallState, Status, Transition};
+use crate::run::state::{CallState, Kind, Status, Transition};
 use crate::{Outcome, text};
 
 const AFTER_DENIAL: &str = "Not started: an earlier call in this turn was denied.";
@@ -14,13 +14,22 @@ const WRITE_RUNNING: &str = "Not started: an earlier call that makes changes tim
 /// The work on the open turn that this machine has handed out. A run that is resumed starts without any.
 #[derive(Default)]
 pub(super) struct Schedule {
+    /// Every call before this one has begun or is answered.
+    pub next: usize,
     pub checking: Option<usize>,
+    /// The call whose approval is being asked for.
     pub asking: Option<usize>,
+    /// The calls whose tools, sub-agents or `after` hooks are running.
     pub running: BTreeSet<usize>,
-    /// The arguments of each call that has been checked, or `None` for one that failed an early check.
+    pub agents: BTreeMap<usize, Machine>,
+    /// The calls that wait for a result from outside, and those of them that the approver has not been asked for.
+    pub outside: BTreeSet<usize>,
+    pub unasked: VecDeque<usize>,
+    /// The arguments of each call that has been checked, or `None` if that check does not count.
     checked: HashMap<usize, Option<String>>,
     /// How many answered calls at the start of the turn have been looked at for a denial or a failed write.
     reviewed: usize,
+    /// Whether a call before `next` was denied.
     is_after_denial: bool,
     is_after_failed_write: bool,
 }
@@ -39,7 +48,17 @@ impl Schedule {
         self.checking.take_if(|checking| *checking == index);
         self.asking.take_if(|asking| *asking == index);
         self.running.remove(&index);
+        self.outside.remove(&index);
         self.checked.remove(&index);
+    }
+
+    /// How many calls are being checked or are running.
+    pub fn under_way(&self) -> usize {
+        self.running.len() + usize::from(self.checking.is_some())
+    }
+
+    fn has_begun(&self, index: usize) -> bool {
+        self.running.contains(&index) || self.outside.contains(&index)
     }
 }
 
@@ -50,44 +69,80 @@ impl Machine {
             self.hold_back_writes(failed, conditions);
             return None;
         }
-        let (calls, schedule) = (&self.state.calls, &self.schedule);
-        let mut open = (self.state.first_open..calls.len()).filter(|index| !calls[*index].is_answered());
-        let next = open.find(|index| !schedule.running.contains(index));
-        let Some(index) = next.filter(|_| schedule.checking.is_none() && schedule.asking.is_none()) else {
+        let (calls, schedule) = (&self.state.calls, &mut self.schedule);
+        if conditions.has_approver
+            && let Some(index) = schedule.unasked.pop_front()
+        {
+            return schedule.outside.contains(&index).then_some(Action::Ask(index));
+        }
+        while let Some(call) =
+            calls.get(schedule.next).filter(|call| call.is_answered() || schedule.has_begun(schedule.next))
+        {
+            schedule.is_after_denial |= call.status == Status::Denied;
+            schedule.next += 1;
+        }
+        let index = schedule.next;
+        if index == calls.len() || schedule.checking.is_some() || schedule.asking.is_some() || !self.may_begin(index) {
             return Some(Action::Wait);
-        };
-        let (call, running) = (&calls[index], schedule.running.len());
-        let may_overlap = call.read_only
-            && running < self.plan.tools.current_limits().calls_at_once
-            && schedule.running.iter().all(|other| calls[*other].read_only);
-        let is_after_denial = schedule.is_after_denial
-            || calls[self.state.first_open..index].iter().any(|earlier| earlier.status == Status::Denied);
+        }
+        let call = &self.state.calls[index];
         let is_undecided = call.status == Status::Undecided;
+        // A stored pause could not know when a background write ends, and would let the next one start.
+        let may_pause = !conditions.has_approver && call.traits.kind == Kind::External;
 
-        let refusal = if running > 0 && !may_overlap {
-            return Some(Action::Wait);
-        } else if !call.read_only && conditions.has_background_write {
+        let refusal = if conditions.has_background_write && (!call.read_only || may_pause) {
             WRITE_RUNNING
-        } else if schedule.checked_arguments(index).is_none() {
+        } else if self.schedule.checked_arguments(index).is_none() {
             return Some(self.check(index));
         } else if is_undecided && conditions.has_approver {
-            self.schedule.asking = Some(index);
-            return Some(Action::Ask(index));
-        } else if is_undecided && running > 0 {
+            self.schedule.asking = (!conditions.is_asking).then_some(index);
+            return Some(self.schedule.asking.map_or(Action::Wait, Action::Ask));
+        } else if is_undecided && !self.schedule.running.is_empty() {
             return Some(Action::Wait);
         } else if is_undecided && conditions.has_background_write {
-            // A stored pause could not know when that write ends, and would let the next one start.
             WRITE_RUNNING
         } else if is_undecided {
-            return Some(self.check_early_or_pause(index));
-        } else if is_after_denial && !call.is_approved() {
+            return Some(self.check_early(index));
+        } else if self.schedule.is_after_denial && !call.is_approved() && call.agent.is_none() {
             AFTER_DENIAL
         } else {
-            self.schedule.running.insert(index);
-            self.apply(Transition::Started { call: index });
-            return Some(Action::Run(index));
+            return self.begin(index, conditions);
         };
         self.skip(index, Outcome::error(refusal));
+        None
+    }
+
+    /// Whether a call may overlap those that have begun.
+    fn may_begin(&self, index: usize) -> bool {
+        let (calls, Schedule { running, outside, .. }) = (&self.state.calls, &self.schedule);
+        let is_external = |index: &usize| calls[*index].traits.kind == Kind::External;
+        let is_read = |index: &usize| calls[*index].read_only;
+        (running.is_empty() && outside.is_empty())
+            || (is_external(&index) && running.is_empty())
+            || (is_read(&index)
+                && running.len() < self.plan.tools.current_limits().calls_at_once
+                && running.iter().chain(outside).all(is_read))
+    }
+
+    fn begin(&mut self, index: usize, conditions: Conditions) -> Option<Action> {
+        match self.state.calls[index].traits.kind {
+            Kind::Function | Kind::Answer => {
+                self.schedule.running.insert(index);
+                self.apply(Transition::Started { call: index });
+                return Some(Action::Run(index));
+            }
+            Kind::External => {
+                let (arguments, error_bytes) =
+                    (self.call(index)?.arguments, self.plan.tools.current_limits().error_bytes);
+                self.apply(Transition::Requested { call: index, arguments, error_bytes });
+                self.open_call(index)?;
+                self.await_result(index);
+            }
+            Kind::Agent => match self.delegate(index, conditions.depth) {
+                Ok(()) => return Some(Action::Delegate(index)),
+                Err(reason) => self.skip(index, Outcome::error(format!("Not started: {reason}."))),
+            },
+        }
         None
     }
 
@@ -104,7 +159,7 @@ impl Machine {
             schedule.reviewed = index + 1;
             schedule.is_after_denial |= call.status == Status::Denied;
             let holds_back = self.plan.tools.current_limits().hold_back_writes && !schedule.is_after_failed_write;
-            if holds_back && is_failed_write(call, schedule.is_after_denial) {
+            if holds_back && is_failed_write(call) {
                 schedule.is_after_failed_write = true;
                 return Some(index);
             }
@@ -119,14 +174,14 @@ impl Machine {
         let start = if conditions.has_background_write { WRITE_RUNNING } else { "Not started:" };
         let answer = format!("{start} `{name}`, call {} of this turn, ended in an error.", failed + 1);
         for index in failed + 1..self.state.calls.len() {
-            if self.open_call(index).is_some_and(|call| !call.read_only) {
+            if self.open_call(index).is_some_and(|call| !call.read_only) && !self.schedule.has_begun(index) {
                 self.skip(index, Outcome::error(&answer));
             }
         }
     }
 
     /// Before a pause, checks the later calls, so that all that need an approval can be decided at once.
-    fn check_early_or_pause(&mut self, from: usize) -> Action {
+    fn check_early(&mut self, from: usize) -> Action {
         let mut is_after_refused_write = false;
         for (index, call) in self.state.calls.iter().enumerate().skip(from) {
             let may_be_held_back = self.plan.tools.current_limits().hold_back_writes && !call.read_only;
@@ -138,17 +193,17 @@ impl Machine {
                 Some(_) => {}
             }
         }
-        self.pause()
+        Action::Wait
     }
 
     /// Whether a call is checked before its turn. It may then fail only because earlier calls have not run.
     pub(super) fn is_checked_early(&self, index: usize) -> bool {
-        self.state.calls[self.state.first_open..index].iter().any(|call| call.status == Status::Undecided)
+        index > self.schedule.next
     }
 }
 
 /// Whether a call is a write that ended in an error. A denial is no failure, and nor is a call that it skipped.
-fn is_failed_write(call: &CallState, is_after_denial: bool) -> bool {
+fn is_failed_write(call: &CallState) -> bool {
     let Some(result) = call.result.as_ref().filter(|_| call.status == Status::Answered) else { return false };
-    !call.read_only && result.0.is_error() && !(is_after_denial && result.0.text() == AFTER_DENIAL)
+    !call.read_only && result.0.is_error() && result.0.text() != AFTER_DENIAL
 }

@@ -3,17 +3,22 @@
 //! A pause is a snapshot of it, and a journal is a log of its transitions.
 
 mod call;
+mod close;
+mod repeats;
 pub(super) mod stored;
 mod transition;
+mod waiting;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Call, Conversation, ConversationError, Decision, Error, Outcome, Usage, json, wire};
-pub(super) use call::{CallState, INTERRUPTED, NOT_STARTED, Status};
-pub(crate) use transition::Transition;
+use crate::{Conversation, Error, Usage, json, wire};
+pub(super) use call::{CallState, INTERRUPTED, Kind, NOT_STARTED, Status, Traits};
+pub(crate) use transition::{Edit, Transition};
 pub(super) use transition::{Ending, NewCall, Replied};
 
 /// All that has happened in a run. It does no I/O, reads no clock and shares nothing.
+///
+/// Pauses store it, so a change to it needs a new version of their format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct State {
     /// The finished turns. The open turn joins it when its last call is answered.
@@ -21,7 +26,7 @@ pub(crate) struct State {
     pub conversation: Conversation,
     /// The start of every call's key.
     pub(super) key: String,
-    /// How many replies the model has given, and their tokens.
+    /// How many replies the model has given, and their tokens with those of the sub-agents that have ended.
     pub(super) turns: u32,
     #[serde(with = "stored::StoredUsage")]
     pub(super) usage: Usage,
@@ -39,12 +44,30 @@ pub(crate) struct State {
     /// The limits on the open turn's results together, and on the text of a denial.
     pub(super) turn_bytes: usize,
     pub(super) error_bytes: usize,
+    /// In how many turns a call may give the same result before the run ends, and what the recent calls gave.
+    pub(super) max_repeats: u32,
+    repeats: repeats::Repeats,
+    /// The latest request that the hooks have seen.
+    pub(super) prepared: Option<Prepared>,
+    /// The faults of each final answer that was sent back to the model.
+    pub(super) answer_faults: Vec<String>,
     /// Why the run ends, once a reply or a result has settled that.
     pub(super) ending: Option<Ending>,
     pub is_finished: bool,
     /// Every call before this one is answered.
     #[serde(skip)]
     pub(super) first_open: usize,
+}
+
+/// What the hooks were told of a request, so that they can be asked about it again.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Prepared {
+    /// The replies and tokens before it.
+    pub turns: u32,
+    #[serde(with = "stored::StoredUsage")]
+    pub usage: Usage,
+    /// Whether they gave it other tools than the runner's.
+    pub changes_tools: bool,
 }
 
 impl State {
@@ -62,6 +85,10 @@ impl State {
             calls: Vec::new(),
             turn_bytes: 0,
             error_bytes: 0,
+            max_repeats: 0,
+            repeats: repeats::Repeats::default(),
+            prepared: None,
+            answer_faults: Vec::new(),
             ending: None,
             is_finished: false,
             first_open: 0,
@@ -73,12 +100,14 @@ impl State {
         let is_between_turns = self.calls.is_empty();
         match transition {
             Transition::Replied(reply) if is_between_turns && !self.is_finished => self.add_reply(reply)?,
-            Transition::Edited { messages } if is_between_turns => {
-                let api = self.conversation.api();
-                self.conversation =
-                    Conversation::from_stored(api, messages.get()).map_err(|error| error.to_string())?;
-                // An edit is made for the sake of a request, so the model is to go on.
-                self.conversation.add_turn(&wire::Turn::default(), &[], true);
+            Transition::Edited(edit) if is_between_turns => self.edit(edit)?,
+            Transition::Prepared { edit, changes_tools } if is_between_turns => {
+                edit.as_ref().map_or(Ok(()), |edit| self.edit(edit))?;
+                self.prepared = Some(Prepared { turns: self.turns, usage: self.usage, changes_tools: *changes_tools });
+            }
+            Transition::Corrected { edit, faults } if is_between_turns => {
+                self.edit(edit)?;
+                self.answer_faults.push(faults.clone());
             }
             Transition::Ended { ending, .. } if !self.is_finished => {
                 self.close_turn();
@@ -93,15 +122,53 @@ impl State {
     }
 
     /// Applies a transition of one call, and leaves the turn open even if that was its last answer.
-    pub(super) fn apply_to_call(&mut self, transition: &Transition) -> Result<(), &'static str> {
+    fn apply_to_call(&mut self, transition: &Transition) -> Result<(), String> {
         let call = transition.call().and_then(|index| self.calls.get_mut(index));
-        call.ok_or("it does not fit the turn that is open")?.apply(transition)?;
+        let call = call.ok_or("it does not fit the turn that is open")?;
+        call.apply(transition)?;
+        if let Some(agent) = call.agent.take_if(|_| call.result.is_some()) {
+            self.usage += agent.total_usage();
+        }
         match transition {
-            Transition::Waiting { error_bytes, .. } => self.error_bytes = *error_bytes,
-            Transition::Answered { result, .. } if result.0.is_fatal() => {
-                self.ending.get_or_insert_with(|| Ending::Fatal(result.clone()));
+            Transition::Waiting { error_bytes, .. } | Transition::Requested { error_bytes, .. } => {
+                self.error_bytes = *error_bytes
+            }
+            Transition::Answered { result, .. } if self.ending.is_none() => {
+                let (outcome, is_answer) = (&result.0, call.traits.kind == Kind::Answer);
+                if outcome.is_fatal() {
+                    self.ending = Some(Ending::Fatal(result.clone()));
+                } else if is_answer && !outcome.is_error() {
+                    (self.ending, self.text) = (Some(Ending::Done), call.arguments.clone());
+                } else if outcome.ends_run {
+                    (self.ending, self.text) = (Some(Ending::ByTool), outcome.text().into());
+                } else if is_answer && let Some(faults) = outcome.text().strip_prefix(crate::tool::INVALID_ARGUMENTS) {
+                    self.answer_faults.push(faults.trim_start().into());
+                }
             }
             _ => {}
+        }
+        Ok(())
+    }
+
+    fn edit(&mut self, edit: &Edit) -> Result<(), String> {
+        let (conversation, added) = (&mut self.conversation, json::items(edit.messages.get()));
+        if edit.kept > conversation.len() || !edit.messages.get().starts_with('[') {
+            return Err("it does not fit the conversation".into());
+        }
+        let is_appended = edit.kept == conversation.len();
+        if is_appended {
+            conversation.add_stored(&added, true).map_err(|error| error.to_string())?;
+        } else {
+            let messages = json::array(&conversation.messages().take(edit.kept).chain(added).collect::<Vec<_>>());
+            *conversation =
+                Conversation::from_stored(conversation.api(), &messages).map_err(|error| error.to_string())?;
+            // An edit is made for the sake of a request, so the model is to go on.
+            conversation.add_turn(&wire::Turn::default(), &[], true);
+        }
+        // A new message gives the model something new to answer, even if it had finished.
+        if is_appended && !self.is_finished {
+            self.continues = false;
+            self.ending.take_if(|ending| matches!(ending, Ending::Done));
         }
         Ok(())
     }
@@ -116,12 +183,12 @@ impl State {
         }
         (self.turns, self.usage, self.text) = (self.turns.saturating_add(1), reply.usage, reply.text.clone());
         (self.carried, self.partial, self.continues) = (reply.carried.clone(), reply.partial.clone(), reply.continues);
-        self.ending = reply.ending.clone();
+        (self.ending, self.max_repeats) = (reply.ending.clone(), reply.max_repeats);
         Ok(())
     }
 
     /// Checks that the pieces of a reply belong together, since they may come from storage.
-    pub(super) fn check_reply(
+    fn check_reply(
         &self,
         messages: &wire::Turn,
         calls: &[CallState],
@@ -143,50 +210,35 @@ impl State {
         self.clone().into_conversation().check()
     }
 
-    /// The calls that wait for a decision.
-    pub fn waiting(&self) -> Vec<Call> {
-        self.calls.iter().filter(|call| call.status == Status::Undecided).map(|call| call.to_call(None)).collect()
+    /// Checks that a state from storage is one that transitions could have led to.
+    pub(super) fn validate(&self) -> Result<(), String> {
+        if !self.calls.iter().all(CallState::is_whole) {
+            return Err("a call lacks what its state needs".into());
+        }
+        self.check_reply(&self.messages, &self.calls, self.carried.as_ref())?;
+        self.check().map_err(|error| error.to_string())?;
+        for call in &self.calls {
+            match &call.agent {
+                Some(agent) if agent.key != call.key => return Err("a sub-agent is not its call's".into()),
+                Some(agent) => agent.validate()?,
+                None => {}
+            }
+        }
+        Ok(())
     }
 
-    /// The transition that decides the waiting call with this key.
-    pub fn decision(&self, key: &str, decision: Decision) -> Result<Transition, Error> {
-        let index = self.calls.iter().position(|call| call.status == Status::Undecided && call.key == key);
-        let index = index.ok_or_else(|| ConversationError::NotWaiting(key.into()))?;
-        Ok(self.calls[index].decision(index, decision, self.error_bytes))
+    /// The run's tokens, with those of its sub-agents.
+    pub(super) fn total_usage(&self) -> Usage {
+        let mut usage = self.usage;
+        for agent in self.calls.iter().filter_map(|call| call.agent.as_ref()) {
+            usage += agent.total_usage();
+        }
+        usage
     }
 
     /// The conversation with the open turn in it, and every call answered.
     pub fn into_conversation(mut self) -> Conversation {
         self.close_turn();
         self.conversation
-    }
-
-    pub(super) fn close_turn_if_answered(&mut self) {
-        self.first_open += self.calls[self.first_open..].iter().take_while(|call| call.is_answered()).count();
-        if self.first_open == self.calls.len() {
-            self.close_turn();
-        }
-    }
-
-    /// Moves the open turn into the conversation, with a result for each call, whatever became of it.
-    fn close_turn(&mut self) {
-        if self.calls.is_empty() {
-            return;
-        }
-        let mut outcomes: Vec<_> = self.calls.drain(..).map(CallState::into_outcome).collect();
-        cut_longest(&mut outcomes, self.turn_bytes);
-        self.conversation.add_turn(&std::mem::take(&mut self.messages), &outcomes, true);
-        self.first_open = 0;
-    }
-}
-
-/// Cuts the longest results to one length, so that all together fit `bytes`.
-fn cut_longest(outcomes: &mut [Outcome], mut bytes: usize) {
-    let mut by_length: Vec<_> = outcomes.iter_mut().collect();
-    by_length.sort_by_key(|outcome| outcome.text().len());
-    let count = by_length.len();
-    for (index, outcome) in by_length.into_iter().enumerate() {
-        outcome.cut(bytes / (count - index));
-        bytes = bytes.saturating_sub(outcome.text().len());
     }
 }

@@ -17,21 +17,23 @@ struct OutcomeFields {
     media: Vec<Media>,
     is_error: bool,
     missing: usize,
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    #[serde(default)]
     is_fatal: bool,
+    #[serde(default)]
+    ends_run: bool,
 }
 
 impl From<StoredOutcome> for OutcomeFields {
     fn from(StoredOutcome(outcome): StoredOutcome) -> Self {
-        let Outcome { content: Content { text, media }, is_error, missing, is_fatal, .. } = outcome;
-        Self { text, media, is_error, missing, is_fatal }
+        let Outcome { content: Content { text, media }, is_error, missing, is_fatal, ends_run, .. } = outcome;
+        Self { text, media, is_error, missing, is_fatal, ends_run }
     }
 }
 
 impl From<OutcomeFields> for StoredOutcome {
-    fn from(OutcomeFields { text, media, is_error, missing, is_fatal }: OutcomeFields) -> Self {
+    fn from(OutcomeFields { text, media, is_error, missing, is_fatal, ends_run }: OutcomeFields) -> Self {
         let outcome = if is_error { Outcome::error(text) } else { Outcome::success(Content { text, media }) };
-        Self(Outcome { missing, is_fatal, ..outcome })
+        Self(Outcome { missing, is_fatal, ends_run, ..outcome })
     }
 }
 

@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 
+use super::Traits;
 use super::stored::{self, StoredOutcome};
-use crate::{Conversation, End, Limits, Usage, wire};
+use crate::{Api, Conversation, End, Limits, Usage, json, wire};
 
 /// One change to a run's state. A `call` is a place in the open turn.
 ///
@@ -14,10 +15,17 @@ use crate::{Conversation, End, Limits, Usage, wire};
 pub(crate) enum Transition {
     #[serde(rename = "reply")]
     Replied(Box<Replied>),
-    /// The conversation has been changed to these messages.
     #[serde(rename = "edit")]
-    Edited {
-        messages: Box<RawValue>,
+    Edited(Edit),
+    /// The hooks have seen the next request.
+    Prepared {
+        edit: Option<Edit>,
+        changes_tools: bool,
+    },
+    /// The final answer had these faults, and `edit` asks the model for another.
+    Corrected {
+        edit: Edit,
+        faults: String,
     },
     /// A call needs an approval for these arguments. A denial is cut to `error_bytes`.
     Waiting {
@@ -26,8 +34,10 @@ pub(crate) enum Transition {
         #[serde(default = "default_error_bytes")]
         error_bytes: usize,
     },
+    /// `arguments` is set if the approver changed them.
     Approved {
         call: usize,
+        arguments: Option<String>,
     },
     Denied {
         call: usize,
@@ -35,6 +45,28 @@ pub(crate) enum Transition {
     },
     Started {
         call: usize,
+    },
+    /// A call to an external tool is handed out, with these checked arguments.
+    Requested {
+        call: usize,
+        arguments: String,
+        error_bytes: usize,
+    },
+    /// A sub-agent starts on this task.
+    Delegated {
+        call: usize,
+        api: Api,
+        task: String,
+    },
+    /// A transition of a call's sub-agent.
+    Nested {
+        call: usize,
+        transition: Box<Transition>,
+    },
+    /// A result has come from outside or from a sub-agent. The `after` hooks have yet to see it.
+    Supplied {
+        call: usize,
+        result: StoredOutcome,
     },
     #[serde(rename = "result")]
     Answered {
@@ -54,8 +86,16 @@ fn default_error_bytes() -> usize {
     Limits::default().error_bytes
 }
 
-/// A reply of the model. [`State`](super::State) has the fields of the same names.
+/// A change to the conversation: its first `kept` messages stay, and `messages` follow them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Edit {
+    #[serde(default)]
+    pub kept: usize,
+    pub messages: Box<RawValue>,
+}
+
+/// A reply of the model. [`State`](super::State) has the fields of the same names.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Replied {
     /// Empty for a reply that is not kept.
     #[serde(with = "stored::raw_messages")]
@@ -72,6 +112,8 @@ pub(crate) struct Replied {
     pub carried: Option<(String, String)>,
     pub partial: Option<String>,
     pub turn_bytes: usize,
+    #[serde(default)]
+    pub max_repeats: u32,
 }
 
 /// A call as a reply brings it.
@@ -82,6 +124,8 @@ pub(crate) struct NewCall {
     pub name: String,
     pub arguments: String,
     pub read_only: bool,
+    #[serde(default)]
+    pub traits: Traits,
 }
 
 /// An [`End`] that finishes a run. A run that has paused or failed can still be resumed.
@@ -99,22 +143,43 @@ pub(crate) enum Ending {
     TimeBudget,
     Cancelled,
     Fatal(StoredOutcome),
+    /// A tool ended the run as done.
+    ByTool,
+    Halted(String),
+    Repeating(String),
+    InvalidAnswer(String),
+}
+
+impl Edit {
+    /// The change from `old` to `new`.
+    pub fn between(old: &Conversation, new: &Conversation) -> Self {
+        let kept = old.messages().zip(new.messages()).take_while(|(old, new)| old == new).count();
+        Self { kept, messages: stored::raw(json::array(&new.messages().skip(kept).collect::<Vec<_>>())) }
+    }
+
+    pub fn append(conversation: &Conversation, messages: &[String]) -> Self {
+        Self { kept: conversation.len(), messages: stored::raw(json::array(messages)) }
+    }
 }
 
 impl Transition {
-    pub fn edited(conversation: &Conversation) -> Self {
-        Self::Edited { messages: stored::raw(conversation.to_json()) }
-    }
-
     /// The place of the call that it changes, if it changes one.
     pub fn call(&self) -> Option<usize> {
         match self {
             Self::Waiting { call, .. }
-            | Self::Approved { call }
+            | Self::Approved { call, .. }
+            | Self::Requested { call, .. }
+            | Self::Delegated { call, .. }
+            | Self::Nested { call, .. }
+            | Self::Supplied { call, .. }
             | Self::Denied { call, .. }
             | Self::Started { call }
             | Self::Answered { call, .. } => Some(*call),
-            Self::Replied(_) | Self::Edited { .. } | Self::Ended { .. } => None,
+            Self::Replied(_)
+            | Self::Edited(_)
+            | Self::Prepared { .. }
+            | Self::Corrected { .. }
+            | Self::Ended { .. } => None,
         }
     }
 
@@ -140,6 +205,9 @@ impl Ending {
             End::TimeBudget => Self::TimeBudget,
             End::Cancelled => Self::Cancelled,
             End::Fatal(outcome) => Self::Fatal(StoredOutcome(outcome.clone())),
+            End::Halted(reason) => Self::Halted(reason.clone()),
+            End::Repeating(tool) => Self::Repeating(tool.clone()),
+            End::InvalidAnswer(faults) => Self::InvalidAnswer(faults.clone()),
             End::Paused(_) | End::Failed(_) => return None,
         })
     }
@@ -148,7 +216,10 @@ impl Ending {
 impl From<Ending> for End {
     fn from(ending: Ending) -> Self {
         match ending {
-            Ending::Done => Self::Done,
+            Ending::Done | Ending::ByTool => Self::Done,
+            Ending::Halted(reason) => Self::Halted(reason),
+            Ending::Repeating(tool) => Self::Repeating(tool),
+            Ending::InvalidAnswer(faults) => Self::InvalidAnswer(faults),
             Ending::MaxTokens => Self::MaxTokens,
             Ending::ContextFull => Self::ContextFull,
             Ending::Refused(reason) => Self::Refused(reason),

@@ -8,7 +8,7 @@
 //! | It says | Do this | Then call |
 //! |---|---|---|
 //! | [`Do`](Step::Do) | Start [`Runner::perform`] on a worker | [`Steps::finished`], with its result or with [`Task::lost`] |
-//! | [`Ask`](Step::Ask) | Ask a person | [`Steps::decided`] |
+//! | [`Ask`](Step::Ask) | Get an approval or a result | [`Steps::decided`] |
 //! | [`Wait`](Step::Wait) | Wait for any one of those | |
 //!
 //! Ask for the next step without waiting for the last one, or reads do not overlap. [`Steps::stop`]
@@ -23,20 +23,17 @@ use std::time::Duration;
 
 pub use task::{Finished, Task};
 
-use super::machine::{Action, Conditions, Lent};
+use super::machine::{Action, AgentId, Conditions, Lent, Machine};
 use super::state::State;
-use crate::{Call, Conversation, Decision, End, Report, Runner};
-use task::{Output, Work};
-
-/// A workflow can always ask, and a worker answers a write only once it has ended.
-const CONDITIONS: Conditions = Conditions { has_approver: true, has_background_write: false };
+use crate::{Call, Conversation, Decision, End, Report, Runner, Steering};
+use task::{Level, Output, Work};
 
 /// What a run needs next. It is exhaustive, since a driver that passed over a step would wait for ever.
 #[derive(Debug)]
 pub enum Step {
     /// Have a worker [perform](Runner::perform) this.
     Do(Task),
-    /// Get a decision on this call. Only one is asked about at a time.
+    /// Get a decision on this call. One approval is asked for at a time, but several [results](Call::needs_result) can be.
     Ask(Call),
     /// Nothing, until a task has finished or a decision has come.
     Wait,
@@ -49,15 +46,22 @@ pub struct Steps<'a> {
     run: Lent<'a>,
     /// How many tasks have been handed out.
     tasks: u64,
-    /// The tasks that are under way, by number, each with the place of its call if it is for one.
-    open: HashMap<u64, Option<usize>>,
+    /// The tasks that are under way, by number, each with its agent, and the place of its call if it is for one.
+    open: HashMap<u64, (AgentId, Option<usize>)>,
+    steering: Steering,
 }
 
 impl<'a> Steps<'a> {
     /// Begins a run. `key` starts every call's [key](Call::key), so no other run may have it.
     pub fn new(runner: &Runner, conversation: &'a mut Conversation, key: impl Into<String>) -> Self {
         let run = Lent::new(runner.plan.clone(), conversation, |conversation| State::new(conversation, key.into()));
-        Self { run, tasks: 0, open: HashMap::new() }
+        Self { run, tasks: 0, open: HashMap::new(), steering: Steering::new() }
+    }
+
+    /// Takes the user's messages from `steering`. A replay has to send them at the same points as the first time.
+    #[must_use]
+    pub fn steering(self, steering: &Steering) -> Self {
+        Self { steering: steering.clone(), ..self }
     }
 
     /// The runner's [time budget](Runner::time_budget). The caller keeps the time, and [stops](Self::stop) the run.
@@ -67,33 +71,55 @@ impl<'a> Steps<'a> {
 
     /// What to do next. Each task and each question is handed out once.
     pub fn next_step(&mut self) -> Step {
-        let machine = &mut self.run.machine;
-        let (call, work) = loop {
-            match machine.poll_action(CONDITIONS) {
-                Action::Send => break (None, Work::Request(Box::new(machine.state().clone()))),
-                Action::Check(index) => break (Some(index), Work::Check(machine.state().calls[index].clone())),
-                Action::Run(index) => {
-                    let call = machine.state().calls[index].clone();
-                    let (arguments, may_repeat) =
-                        (machine.call(index).map(|call| call.arguments), machine.may_repeat(&call));
-                    break (Some(index), Work::Run { call, arguments, may_repeat, is_repeat: false });
-                }
-                Action::Ask(index) => return Step::Ask(machine.state().calls[index].to_call(None)),
+        loop {
+            // A workflow can always ask, and a worker answers a write only once it has ended.
+            let conditions =
+                Conditions { has_approver: true, has_steering: self.steering.has_messages(), ..Conditions::default() };
+            let (agent, action) = self.run.machine.poll_action(conditions);
+            let step = match action {
                 Action::Wait => return Step::Wait,
                 Action::Stop(report) => return Step::Stop(report),
-                Action::Record(_) | Action::Emit(_) => {}
+                action => self.hand_out(agent, action),
+            };
+            if let Some(step) = step {
+                return step;
             }
+        }
+    }
+
+    fn hand_out(&mut self, agent: AgentId, action: Action) -> Option<Step> {
+        let machine = self.run.machine.find(&agent)?;
+        let call = |index| Some((machine.open_call(index)?.clone(), machine.call(index)?.arguments));
+        let (index, work) = match action {
+            Action::RunHooks | Action::Send if machine.is_busy() => {
+                (None, Work::Request(Box::new(machine.state().clone())))
+            }
+            Action::Check(index) => (Some(index), Work::Check(call(index)?.0)),
+            Action::Run(index) => {
+                (Some(index), call(index).map(|(call, arguments)| Work::Run { call, arguments, is_repeat: false })?)
+            }
+            Action::Finish(index) => {
+                (Some(index), call(index).map(|(call, arguments)| Work::Finish { call, arguments })?)
+            }
+            Action::Ask(index) => return Some(Step::Ask(machine.open_call(index)?.to_call(None))),
+            Action::Steer => {
+                machine.handle_steering(&self.steering);
+                return None;
+            }
+            _ => return None,
         };
         self.tasks += 1;
-        self.open.insert(self.tasks, call);
-        Step::Do(Task { number: self.tasks, work })
+        let task = Task { number: self.tasks, route: route(&self.run.machine, &agent), work };
+        self.open.insert(self.tasks, (agent, index));
+        Some(Step::Do(task))
     }
 
     /// Takes what came of a task.
     pub fn finished(&mut self, finished: Finished) {
-        let machine = &mut self.run.machine;
-        match (self.open.remove(&finished.number), finished.output) {
-            (Some(None), Output::Requested { transitions, failure }) if !machine.is_stopping() => {
+        let Some((agent, index)) = self.open.remove(&finished.number) else { return };
+        let Some(machine) = self.run.machine.find(&agent) else { return };
+        match (index, finished.output) {
+            (None, Output::Requested { transitions, failure }) if machine.is_busy() => {
                 match serde_json::from_str::<Vec<_>>(&transitions) {
                     Ok(transitions) => transitions.into_iter().for_each(|transition| machine.apply(transition)),
                     Err(error) => machine.stop(End::Failed(crate::Error::Reply(error.to_string()))),
@@ -103,24 +129,37 @@ impl<'a> Steps<'a> {
                     machine.stop(End::Failed(failure.into()));
                 }
             }
-            (Some(Some(index)), Output::Checked(checked)) => {
+            (Some(index), Output::Checked(checked)) => {
                 machine.handle_checked(index, checked.map_err(|refusal| refusal.0))
             }
-            (Some(Some(index)), Output::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
+            (Some(index), Output::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
             _ => {}
         }
     }
 
     /// Takes the decision on the call with this [key](Call::key), if that call is being asked about.
     pub fn decided(&mut self, key: &str, decision: Decision) {
-        if let Some(index) = self.run.machine.state().calls.iter().position(|call| call.key == key) {
-            self.run.machine.handle_decision(index, decision);
+        if let Some((machine, index)) = self.run.machine.find_call(key) {
+            machine.handle_decision(index, decision);
         }
     }
 
     /// Ends the run, as with [`End::Cancelled`]. Nothing more starts, and running calls are still waited for.
     pub fn stop(&mut self, end: End) {
         self.run.machine.stop(end);
+    }
+}
+
+/// The way from the run's own machine down to this agent's.
+fn route(mut machine: &Machine, agent: &AgentId) -> Vec<Level> {
+    let mut route = Vec::new();
+    loop {
+        let state = machine.state();
+        let has_hooked_tools = !state.calls.is_empty() && state.prepared.is_some_and(|prepared| prepared.changes_tools);
+        let next = machine.toward(agent);
+        route.push(Level { hooked: has_hooked_tools.then(|| state.clone()), agent: next.map(|(name, _)| name.into()) });
+        let Some((_, next)) = next else { return route };
+        machine = next;
     }
 }
 

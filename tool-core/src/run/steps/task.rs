@@ -7,11 +7,21 @@ use crate::run::state::{CallState, State};
 use crate::secrets::hide_in_urls;
 use crate::{ApiError, Error, Outcome};
 
-/// Work for a worker: sending a request, checking a call and asking its hooks, or running a call.
+/// Work for a worker: preparing and sending a request, checking a call, running it, or passing its result to the hooks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub(super) number: u64,
+    pub(super) route: Vec<Level>,
     pub(super) work: Work,
+}
+
+/// One agent on the way from the run down to the sub-agent that a task is for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Level {
+    /// Its state, if hooks gave its open turn other tools. The worker asks them again, to get those.
+    pub hooked: Option<State>,
+    /// The tool that is the next agent on the way.
+    pub agent: Option<String>,
 }
 
 /// What came of a [`Task`]. It holds no error's causes and no panic's text.
@@ -29,9 +39,12 @@ pub(super) enum Work {
     /// Runs a call on the `arguments` that its check gave. With `is_repeat`, an earlier attempt may have started it.
     Run {
         call: CallState,
-        arguments: Option<String>,
-        may_repeat: bool,
+        arguments: String,
         is_repeat: bool,
+    },
+    Finish {
+        call: CallState,
+        arguments: String,
     },
 }
 
@@ -61,12 +74,12 @@ pub(super) enum RequestFailure {
 impl Task {
     /// Whether it is safe to try again. Only running a tool that is neither `read_only` nor `idempotent` is not.
     pub fn may_repeat(&self) -> bool {
-        !matches!(self.work, Work::Run { may_repeat: false, .. })
+        !matches!(&self.work, Work::Run { call, .. } if !call.traits.may_repeat)
     }
 
     /// Whether it runs a tool that is not `read_only`. A cancelled run should wait for its real result.
     pub fn is_write(&self) -> bool {
-        matches!(&self.work, Work::Run { call, .. } if !call.read_only)
+        matches!(&self.work, Work::Run { call, .. } | Work::Finish { call, .. } if !call.read_only)
     }
 
     /// A few words for a log, such as `run refund`.
@@ -74,6 +87,7 @@ impl Task {
         match &self.work {
             Work::Request(state) => format!("request {}", state.turns.saturating_add(1)),
             Work::Check(call) => format!("check {}", crate::text::to_name(&call.name, 128)),
+            Work::Finish { call, .. } => format!("finish {}", crate::text::to_name(&call.name, 128)),
             Work::Run { call, .. } => format!("run {}", crate::text::to_name(&call.name, 128)),
         }
     }
@@ -98,7 +112,7 @@ impl Task {
             Work::Check(_) => {
                 Output::Checked(Err(StoredOutcome(Outcome::error(hide_in_urls(&format!("Not started: {reason}."))))))
             }
-            Work::Run { .. } => Output::Ran(StoredOutcome(unknown(reason))),
+            Work::Run { .. } | Work::Finish { .. } => Output::Ran(StoredOutcome(unknown(reason))),
         };
         Finished { number: self.number, output }
     }

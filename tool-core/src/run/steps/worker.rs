@@ -1,14 +1,14 @@
 //! Doing a task, in whichever process it reaches.
 
-use super::CONDITIONS;
-use super::task::{Finished, Output, Task, Work, unknown};
+use super::task::{Finished, Level, Output, Task, Work, unknown};
 use crate::run::exchange::Exchange;
-use crate::run::machine::{Action, Machine};
+use crate::run::machine::{Action, Conditions, Machine};
+use crate::run::plan::Plan;
 use crate::run::state::stored::StoredOutcome;
 use crate::run::state::{CallState, State};
+use crate::tool::BackgroundWrites;
 use crate::tool::job::Job;
-use crate::tool::{BackgroundWrites, PreparedCall};
-use crate::{Context, End, Outcome, Report, Runner};
+use crate::{Context, End, Error, Outcome, Report, Runner, ToolError, Toolset};
 
 impl Runner {
     /// Does one task of a run that is driven by [`Steps`](super::Steps).
@@ -17,32 +17,71 @@ impl Runner {
     /// and keep a clone to [cancel](Context::cancel) it. A write that has timed out is waited for, so
     /// that the run's next write cannot overlap it.
     pub async fn perform(&self, task: &Task, context: Context) -> Finished {
+        let plan = match self.plan_at(&task.route, &context).await {
+            Ok(plan) => plan,
+            Err(error) => {
+                tracing::warn!(%error, "a task's tools cannot be found");
+                return task.lost("the worker could not find its tools");
+            }
+        };
+        let for_call = |call: &CallState| context.clone().with_id(&call.id).with_key(&call.key);
         let output = match &task.work {
-            Work::Request(state) => self.request(State::clone(state)).await,
+            Work::Request(state) => self.request(Machine::new(plan, State::clone(state)), &context).await,
             Work::Check(call) => {
-                let prepared = self.prepare(call, call.checked.as_deref(), context).await;
+                let prepared = plan
+                    .tools_for(call)
+                    .prepare(&call.name, &call.arguments, for_call(call), call.checked.as_deref())
+                    .await;
                 Output::Checked(
                     prepared.map(|call| (call.arguments.into(), call.needs_approval)).map_err(StoredOutcome),
                 )
             }
-            Work::Run { may_repeat: false, is_repeat: true, .. } => Output::Ran(StoredOutcome(not_run_again())),
-            Work::Run { call, arguments, is_repeat, .. } => {
-                Output::Ran(StoredOutcome(self.run_call(call, arguments.as_deref(), *is_repeat, context).await))
+            Work::Run { call, arguments, is_repeat } => {
+                let outcome = run_call(plan.tools_for(call), call, arguments, *is_repeat, for_call(call)).await;
+                Output::Ran(StoredOutcome(context.mark(outcome)))
+            }
+            Work::Finish { call, arguments } => {
+                let result = call.result.clone().map_or_else(not_run_again, |result| result.0);
+                Output::Ran(StoredOutcome(
+                    context.mark(plan.tools.finish(&call.name, arguments, for_call(call), result).await),
+                ))
             }
         };
         Finished { number: task.number, output }
     }
 
-    /// Takes a copy of the run through one request, with any remedies, and returns the transitions that it made.
-    async fn request(&self, state: State) -> Output {
-        let mut machine = Machine::new(self.plan.clone(), state);
-        let (mut transitions, mut failure, mut is_first) = (Vec::new(), None, true);
-        loop {
-            match machine.poll_action(CONDITIONS) {
-                Action::Send if std::mem::take(&mut is_first) || machine.is_retrying() => {
+    /// The plan of the agent at the end of `route`, with the tools of its open turn.
+    async fn plan_at(&self, route: &[Level], context: &Context) -> Result<Plan, Error> {
+        let (mut plan, mut model) = (self.plan.clone(), self.model.clone());
+        for Level { hooked, agent } in route {
+            if let Some(state) = hooked {
+                plan.tools = plan.run_hooks(model.clone(), state, context.values().clone()).await?.tools;
+            }
+            if let Some(name) = agent {
+                let runner =
+                    plan.tools.get(name).and_then(Self::of_tool).ok_or_else(|| ToolError::UnknownName(name.clone()))?;
+                (plan, model) = (runner.plan.clone(), runner.model.clone());
+            }
+        }
+        Ok(plan)
+    }
+
+    /// Takes a copy of the run through its hooks and one request, with any remedies. Returns the transitions.
+    async fn request(&self, mut machine: Machine, context: &Context) -> Output {
+        let (mut transitions, mut failure, turns) = (Vec::new(), None, machine.state().turns);
+        // What follows a reply is for the workflow to decide, since only it knows of steering and of other agents.
+        while machine.state().turns == turns || machine.is_retrying() {
+            match machine.poll_action(Conditions::default()).1 {
+                Action::RunHooks => {
+                    let Some(hooks) = machine.run_hooks(context.values().clone()) else { break };
+                    machine.handle_next_turn(hooks.await);
+                }
+                Action::Send => {
                     self.learned.share_with(&mut machine.plan);
-                    let Some(body) = machine.request(&*self.model) else { continue };
-                    let exchange = Exchange::send(self.model.clone(), body, &machine.plan.settings, Default::default());
+                    let Some(model) = machine.plan.model.clone() else { break };
+                    let Some(body) = machine.request(&*model) else { continue };
+                    let exchange =
+                        Exchange::send(model, body, &machine.plan.settings, Default::default(), Default::default());
                     exchange.await.report_to(&mut machine);
                 }
                 Action::Record(transition) => transitions.push(transition),
@@ -55,37 +94,29 @@ impl Runner {
                 _ => break,
             }
         }
+        transitions.extend(machine.drain_transitions());
         Output::Requested { transitions: serde_json::to_string(&transitions).unwrap_or_default(), failure }
     }
+}
 
-    async fn prepare<'a>(
-        &self,
-        call: &'a CallState,
-        checked: Option<&str>,
-        context: Context,
-    ) -> Result<PreparedCall<'a>, Outcome> {
-        self.plan
-            .tools
-            .prepare(&call.name, &call.arguments, context.with_id(&call.id).with_key(&call.key), checked)
-            .await
+/// A decoded call cannot cross between processes, so it is prepared again here.
+async fn run_call(tools: &Toolset, call: &CallState, arguments: &str, is_repeat: bool, context: Context) -> Outcome {
+    if is_repeat && !call.traits.may_repeat {
+        return not_run_again();
     }
-
-    /// A decoded call cannot cross between processes, so it is prepared again here.
-    async fn run_call(&self, call: &CallState, checked: Option<&str>, is_repeat: bool, context: Context) -> Outcome {
-        let (tools, writes) = (&self.plan.tools, BackgroundWrites::default());
-        let outcome = match self.prepare(call, checked, context).await {
-            Ok(mut prepared) if call.is_approved() || !prepared.needs_approval => {
-                let queued = prepared.job.as_ref().and_then(Job::queued);
-                let outcome = tools.execute(&mut prepared, Some(&writes)).await;
-                if is_repeat && queued.is_some_and(|queued| queued.withdraw()) { not_run_again() } else { outcome }
-            }
-            _ if is_repeat => not_run_again(),
-            Ok(prepared) => tools.unapproved(&prepared),
-            Err(refusal) => refusal,
-        };
-        writes.wait().await;
-        outcome
-    }
+    let writes = BackgroundWrites::default();
+    let outcome = match tools.prepare(&call.name, &call.arguments, context, Some(arguments)).await {
+        Ok(mut prepared) if call.is_approved() || !prepared.needs_approval => {
+            let queued = prepared.job.as_ref().and_then(Job::queued);
+            let outcome = tools.execute(&mut prepared, Some(&writes)).await;
+            if is_repeat && queued.is_some_and(|queued| queued.withdraw()) { not_run_again() } else { outcome }
+        }
+        _ if is_repeat => not_run_again(),
+        Ok(prepared) => tools.unapproved(&prepared),
+        Err(refusal) => refusal,
+    };
+    writes.wait().await;
+    outcome
 }
 
 fn not_run_again() -> Outcome {

@@ -105,6 +105,10 @@ impl Wire for Anthropic {
         Some(one("content", content).with_string("stop_reason", "tool_use").finish())
     }
 
+    fn has_output_with_tools(&self, _: &str) -> bool {
+        true
+    }
+
     fn assembler(&self) -> Box<dyn Assemble> {
         Box::<stream::AnthropicStream>::default()
     }

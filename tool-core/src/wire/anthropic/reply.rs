@@ -48,7 +48,7 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Erro
 }
 
 /// The totals leave out the tokens of compaction, which are listed under `iterations`.
-fn usage(totals: &Object) -> Usage {
+pub(super) fn usage(totals: &Object) -> Usage {
     let names = ["input_tokens", "output_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
     let mut usage = Usage::of_claude(totals, names);
     for iteration in totals.objects("iterations") {

@@ -60,6 +60,10 @@ impl Assemble for AnthropicStream {
         Ok(self.ended)
     }
 
+    fn usage(&self) -> crate::Usage {
+        super::reply::usage(&self.usage)
+    }
+
     fn finish(&mut self) -> Result<Option<String>, Error> {
         if !self.ended {
             return Ok(None);

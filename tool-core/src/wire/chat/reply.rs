@@ -27,7 +27,7 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Erro
     let mut reply = ParsedReply {
         text: text(sent.get("content")),
         stop: stops.find(|stop| *stop != StopReason::Finished).unwrap_or_default(),
-        usage: Usage::of_openai(&body.object("usage"), "prompt_tokens", "completion_tokens"),
+        usage: usage(&body.object("usage")),
         ..ParsedReply::default()
     };
 
@@ -93,4 +93,8 @@ fn stop(choice: &Object) -> StopReason {
         "content_filter" => StopReason::Refused(reason.into()),
         _ => StopReason::Unknown(reason.into()),
     }
+}
+
+pub(super) fn usage(usage: &Object) -> Usage {
+    Usage::of_openai(usage, "prompt_tokens", "completion_tokens")
 }

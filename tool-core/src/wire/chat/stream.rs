@@ -49,6 +49,10 @@ impl Assemble for ChatStream {
         self.has_end_marker = true;
     }
 
+    fn usage(&self) -> crate::Usage {
+        super::reply::usage(&self.usage.as_deref().map(json::object).unwrap_or_default())
+    }
+
     fn finish(&mut self) -> Result<Option<String>, Error> {
         // Some servers put a blank reason on every chunk, so it does not show that the stream is whole.
         let Some(reason) = self.finish_reason.as_ref().filter(|reason| !reason.is_empty() || self.has_end_marker)

@@ -97,6 +97,12 @@ impl Wire for Gemini {
         candidate.has("content").then(|| one("candidates", json::array(&[candidate.finish()])).finish())
     }
 
+    fn has_output_with_tools(&self, model: &str) -> bool {
+        let version =
+            model.split_once("gemini-").and_then(|(_, rest)| rest.split(['.', '-']).next()?.parse::<u32>().ok());
+        version.is_some_and(|version| version >= 3)
+    }
+
     fn assembler(&self) -> Box<dyn Assemble> {
         Box::<stream::GeminiStream>::default()
     }

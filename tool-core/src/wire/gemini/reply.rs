@@ -67,7 +67,7 @@ pub(super) fn is_call(part: &Object) -> bool {
     CALL.iter().any(|key| part.has(key))
 }
 
-fn usage(usage: &Object) -> Usage {
+pub(super) fn usage(usage: &Object) -> Usage {
     Usage {
         input_tokens: usage.count("promptTokenCount").saturating_add(usage.count("toolUsePromptTokenCount")),
         output_tokens: usage.count("candidatesTokenCount").saturating_add(usage.count("thoughtsTokenCount")),

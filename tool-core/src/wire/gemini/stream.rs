@@ -63,6 +63,10 @@ impl Assemble for GeminiStream {
         self.note_calls(fresh, event).map(|()| false)
     }
 
+    fn usage(&self) -> crate::Usage {
+        super::reply::usage(&self.body.object("usageMetadata"))
+    }
+
     fn finish(&mut self) -> Result<Option<String>, Error> {
         let parts: Vec<_> = self.parts.iter().map(Growing::finish).collect();
         self.candidate.set("content", Object::new().with("parts", json::array(&parts)).finish());

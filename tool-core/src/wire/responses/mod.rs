@@ -87,6 +87,10 @@ impl Wire for Responses {
             .then(|| format!(r#"{{"status":"completed","output":{output}}}"#))
     }
 
+    fn has_output_with_tools(&self, _: &str) -> bool {
+        true
+    }
+
     fn assembler(&self) -> Box<dyn Assemble> {
         Box::<stream::ResponsesStream>::default()
     }
