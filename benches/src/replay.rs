@@ -5,9 +5,12 @@ use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use serde_json::Value;
-use tool_core::{Api, Error, Model, Request, async_trait};
+use tool_core::testing::{Reply, ScriptedModel};
+use tool_core::{Api, Error, Model, Request, Runner, async_trait};
 
-use crate::workload::MODEL;
+use crate::contestants::ours;
+use crate::timing::block_on;
+use crate::workload::{ANSWER, MODEL};
 
 pub struct Replay {
     api: Api,
@@ -49,5 +52,32 @@ impl Model for Replay {
 
     async fn send(&self, request: Request<'_>) -> Result<String, Error> {
         Ok(self.answer(request.body.into()))
+    }
+}
+
+/// The bodies of a run's replies in an API's shape: these calls, and then the answer.
+///
+/// The scripted model writes them. It checks each request, which is too slow to time through.
+pub fn record(api: Api, calls: impl IntoIterator<Item = Reply>) -> Vec<String> {
+    let model = calls.into_iter().chain([Reply::new().text(ANSWER)]).fold(ScriptedModel::new(api), ScriptedModel::then);
+    let recorder = Arc::new(Recorder(model, Mutex::default()));
+    block_on(ours::converse(&Runner::new(recorder.clone(), ours::all_tools()).max_turns(u32::MAX))).unwrap();
+    recorder.1.lock().unwrap().clone()
+}
+
+struct Recorder(ScriptedModel, Mutex<Vec<String>>);
+
+#[async_trait]
+impl Model for Recorder {
+    fn api(&self) -> Api {
+        self.0.api()
+    }
+
+    fn name(&self) -> &str {
+        self.0.name()
+    }
+
+    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
+        self.0.send(request).await.inspect(|reply| self.1.lock().unwrap().push(reply.clone()))
     }
 }

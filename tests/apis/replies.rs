@@ -1,9 +1,9 @@
-//! What is kept of a reply, and what is mended before it goes back.
+//! What is kept of a reply, and what is fixed before it goes back.
 
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
-use tool_core::{Api, End, Error};
+use tool_core::{Api, End, Error, Model, Request, Runner, Toolset, async_trait};
 
 use crate::rig::{Rig, question};
 use crate::server::Response;
@@ -161,5 +161,44 @@ async fn of_a_repeated_key_the_last_counts() {
         rig.run_on([Response::json(200, twice), Response::json(200, done(api))]).await.into_text().unwrap();
         let sent = rig.sent();
         assert_eq!([&calls(api, &sent)[0].0, &results(api, &sent)[0].0], ["last"; 2], "{api}");
+    }
+}
+
+/// serde is the judge of the parser that reads a reply's outer objects.
+#[tokio::test]
+async fn a_body_is_read_only_if_it_is_json() {
+    let body = r#" {"content": [ {"type":"text", "text":"a\"\\\/\n\u00e9é"}, {"type":"x","content":[[],{},-1.5e3,null]} ], "stop_reason":"end_turn"} "#;
+    for (at, old) in body.char_indices() {
+        for new in ["", "\"", "\\", ",", ":", "{", "}", "[", "]", "0", "u", "é", " ", "\n", "\u{c}"] {
+            let changed = format!("{}{new}{}", &body[..at], &body[at + old.len_utf8()..]);
+            let runner = Runner::new(Fixed(changed.clone()), Toolset::new());
+            let report = runner.run(&mut question(Api::Anthropic)).await;
+            match serde_json::from_str::<Value>(&changed) {
+                Ok(value) if matches!(report.end, End::Done) && value["content"][0]["type"] == "text" => {
+                    assert_eq!(report.text, value["content"][0]["text"].as_str().unwrap_or_default(), "{changed}");
+                }
+                Ok(_) => {}
+                Err(_) => {
+                    assert!(matches!(report.end, End::Failed(Error::Reply(_))), "{changed}")
+                }
+            }
+        }
+    }
+}
+
+struct Fixed(String);
+
+#[async_trait]
+impl Model for Fixed {
+    fn api(&self) -> Api {
+        Api::Anthropic
+    }
+
+    fn name(&self) -> &str {
+        "m"
+    }
+
+    async fn send(&self, _: Request<'_>) -> Result<String, Error> {
+        Ok(self.0.clone())
     }
 }

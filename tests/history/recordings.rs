@@ -56,7 +56,7 @@ fn recorded_histories_survive_damage() {
 #[test]
 #[ignore = "reads ../shared/recordings"]
 fn recorded_histories_are_viewed_and_edited() {
-    let (mut results, mut files) = (0, 0);
+    let mut results = 0;
     for api in APIS {
         for (case, request) in accepted(api) {
             let Ok(original) = History::parse(api, &request.to_string()).unwrap().to_conversation() else { continue };
@@ -71,7 +71,6 @@ fn recorded_histories_are_viewed_and_edited() {
                         results += 1;
                     }
                     MessagePart::Text(_) => edited.replace_text(message, place, "edited").expect(&case),
-                    MessagePart::File { .. } => files += 1,
                     // Its call is one that the provider holds.
                     MessagePart::Result { .. } => assert!(original.to_json().contains("item_reference"), "{case}"),
                     MessagePart::Call { .. } => panic!("{case}: a call has no name"),
@@ -81,6 +80,6 @@ fn recorded_histories_are_viewed_and_edited() {
             }
         }
     }
-    println!("{results} results, {files} files");
+    println!("{results} results");
     assert!(results > 200);
 }

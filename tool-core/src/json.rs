@@ -147,9 +147,11 @@ impl<'a> Object<'a> {
     }
 
     pub fn into_owned(self) -> Object<'static> {
-        Object(
-            self.0.into_iter().map(|(key, value)| (key.into_owned().into(), value.json.into_owned().into())).collect(),
-        )
+        self.map_text(|text| text.to_owned().into())
+    }
+
+    fn map_text<'s, 'b>(&'s self, convert: fn(&'s str) -> Cow<'b, str>) -> Object<'b> {
+        Object(self.0.iter().map(|(key, value)| (convert(key), value.map_text(convert))).collect())
     }
 
     pub fn remove(&mut self, key: &str) {
@@ -191,15 +193,12 @@ impl<'de> Visitor<'de> for Object<'de> {
     }
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
-        while let Some((name, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            self.push(key(name)?, value.get());
+        while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
+            let key = unquote(key.get()).ok_or_else(|| serde::de::Error::custom("a key is not valid Unicode"))?;
+            self.push(key, value.get());
         }
         Ok(self)
     }
-}
-
-fn key<E: serde::de::Error>(key: &RawValue) -> Result<Cow<'_, str>, E> {
-    unquote(key.get()).ok_or_else(|| E::custom("a key is not valid Unicode"))
 }
 
 /// The members of an object; none for anything else.
@@ -214,7 +213,7 @@ pub(crate) fn items(json: &str) -> Vec<&str> {
 }
 
 pub(crate) fn array<S: std::borrow::Borrow<str>>(items: &[S]) -> String {
-    format!("[{}]", items.join(","))
+    ["[", &items.join(","), "]"].concat()
 }
 
 pub(crate) fn quote(text: &str) -> String {
@@ -224,7 +223,20 @@ pub(crate) fn quote(text: &str) -> String {
 /// The text of a JSON string.
 pub(crate) fn unquote(json: &str) -> Option<Cow<'_, str>> {
     let inner = json.strip_prefix('"')?.strip_suffix('"')?;
-    if inner.contains('\\') { serde_json::from_str(json).ok().map(Cow::Owned) } else { Some(Cow::Borrowed(inner)) }
+    if !inner.contains('\\') {
+        return Some(inner.into());
+    }
+    let (mut text, mut bytes) = (Vec::with_capacity(inner.len()), inner.bytes());
+    while let Some(byte) = bytes.next() {
+        text.push(match (byte, if byte == b'\\' { bytes.next() } else { None }) {
+            (_, Some(escaped @ (b'"' | b'\\'))) => escaped,
+            (_, Some(b'n')) => b'\n',
+            // Other escapes are rare, and left to serde, which is slow where escapes are dense.
+            (b'\\' | b'"' | ..b' ', _) => return serde_json::from_str(json).ok().map(Cow::Owned),
+            _ => byte,
+        });
+    }
+    String::from_utf8(text).ok().map(Cow::Owned)
 }
 
 /// The text of a JSON string. Any other value, and a string that is not Unicode, gives its JSON.

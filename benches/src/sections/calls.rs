@@ -1,10 +1,13 @@
 //! One call in a table of 50 tools.
 
 use anyhow::Result;
+use tool_core::testing::Reply;
+use tool_core::{Api, Runner};
 
 use crate::contestants::{Call, anthropic, floor, llm_tool, ours, rig, rmcp};
+use crate::replay::{Replay, record};
 use crate::report::{self, Target};
-use crate::timing::{block_on, race};
+use crate::timing::{Case, block_on, race};
 use crate::workload::order;
 
 pub fn run() -> Result<()> {
@@ -25,6 +28,9 @@ pub fn run() -> Result<()> {
         targets.push(Target(format!("{label}: ours / floor"), ours / floor, 1.8));
         targets.push(Target(format!("{label}: ours / validated"), ours / validated, 0.5));
     }
+    for api in [Api::Anthropic, Api::OpenAiChat, Api::OpenAiResponses, Api::Gemini, Api::Bedrock] {
+        targets.push(Target(format!("A run with one 100 KB call / that call alone, {api}"), run_over_call(api), 2.5));
+    }
     report::targets(targets);
     Ok(())
 }
@@ -43,4 +49,18 @@ fn measure(label: &str, name: &str, arguments: &str) -> [f64; 8] {
     ]);
     report::row(&format!("{label} ({} B)", arguments.len()), times.map(report::time));
     times
+}
+
+/// A whole run of two requests, the second of which holds the call, over `Toolset::call` on the same arguments.
+fn run_over_call(api: Api) -> f64 {
+    let arguments = order(100 * 1024, "3");
+    let call = Call { name: "place", arguments: &arguments, expected: &block_on(floor::text("place", &arguments)) };
+    let replies = record(api, [Reply::new().call(call.name, arguments.as_str().into())]);
+    let runner = Runner::new(Replay::new(api, replies), ours::all_tools());
+    let run = Case::new(
+        async || ours::converse(&runner).await.unwrap().1,
+        |conversation| assert!(conversation.to_json().contains(&format!("\"{}\"", call.expected))),
+    );
+    let [run, alone] = race([run, ours::call(ours::all_tools(), call)]);
+    run / alone
 }

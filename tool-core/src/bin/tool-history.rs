@@ -27,7 +27,7 @@ enum Command {
         #[command(flatten)]
         input: Input,
         #[command(flatten)]
-        size: Size,
+        size: TrimSize,
     },
 }
 
@@ -43,7 +43,7 @@ struct Input {
 
 #[derive(Args)]
 #[group(required = true, multiple = false)]
-struct Size {
+struct TrimSize {
     /// Keep at most this many messages.
     #[arg(long, value_name = "N")]
     keep_messages: Option<usize>,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use super::pairing::At;
 use crate::json;
-use crate::wire::{ApiRules, Block, Kind, Message, Wire};
+use crate::wire::{ApiRules, Block, BlockKind, Message, Wire};
 
 pub(super) struct Patch<'e, 'a> {
     wire: &'static dyn Wire,
@@ -113,7 +113,7 @@ impl MessageChange {
 
 /// A message without the thinking from block number `first` on, unless that leaves nothing.
 pub(super) fn without_thinking<'a>(rules: &ApiRules, message: &Message<'a>, first: usize) -> Option<Cow<'a, str>> {
-    let thinking = message.blocks.iter().enumerate().skip(first).filter(|(_, block)| block.kind == Kind::Thinking);
+    let thinking = message.blocks.iter().enumerate().skip(first).filter(|(_, block)| block.kind == BlockKind::Thinking);
     let change = MessageChange {
         blocks: thinking.map(|(place, _)| (place, (None, Vec::new()))).collect(),
         ..MessageChange::default()

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::pairing::{At, Pairing, at, pair};
-use crate::wire::{ApiRules, Block, Kind, Message, Role, Wire};
+use crate::wire::{ApiRules, Block, BlockKind, Message, Role, Wire};
 use crate::{json, text};
 
 /// Something in a history that the provider would refuse.
@@ -97,8 +97,9 @@ pub(super) fn stored_faults(wire: &dyn Wire, messages: &[Message]) -> Vec<Fault>
     }
     let mut unpaired = messages.to_vec();
     for message in &mut unpaired {
-        if let [block @ Block { kind: Kind::BuiltInCall | Kind::BuiltInResult, .. }] = &mut message.blocks[..] {
-            (block.kind, message.role) = (Kind::Other, Role::Assistant);
+        if let [block @ Block { kind: BlockKind::BuiltInCall | BlockKind::BuiltInResult, .. }] = &mut message.blocks[..]
+        {
+            (block.kind, message.role) = (BlockKind::Other, Role::Assistant);
         }
     }
     faults(&unpaired)
@@ -149,7 +150,7 @@ impl Checker<'_, '_> {
         }
         let is_assistant = message.role == Role::Assistant;
         let follows_user = index > 0 && self.messages[index - 1].role == Role::User;
-        if self.wire.rules().calls_follow_user && is_assistant && !follows_user && message.has(Kind::Call) {
+        if self.wire.rules().calls_follow_user && is_assistant && !follows_user && message.has(BlockKind::Call) {
             let (fix, remedy) = if index == 0 {
                 ("put a user turn before it", Remedy::AddStart)
             } else {
@@ -160,12 +161,12 @@ impl Checker<'_, '_> {
         for (place, block) in message.blocks.iter().enumerate() {
             let at = (index, place);
             match (block.kind, block.defect) {
-                (Kind::Blank, _) => self.add(at, "a text block is blank", "remove it", Remedy::DropBlock),
-                (Kind::Call, _) if !is_assistant => self.add_to_text(at, "a call is not in an assistant's turn"),
-                (Kind::Call, Some(cause)) => {
+                (BlockKind::Blank, _) => self.add(at, "a text block is blank", "remove it", Remedy::DropBlock),
+                (BlockKind::Call, _) if !is_assistant => self.add_to_text(at, "a call is not in an assistant's turn"),
+                (BlockKind::Call, Some(cause)) => {
                     self.add(at, cause, "rewrite its arguments in that form", Remedy::FixArguments)
                 }
-                (Kind::Call, None) if !self.wire.rules().takes_name(&block.name) => self.add(
+                (BlockKind::Call, None) if !self.wire.rules().takes_name(&block.name) => self.add(
                     at,
                     "a call's name is blank, too long or has characters that this API refuses",
                     "give it a name that is allowed",
@@ -184,8 +185,8 @@ impl Checker<'_, '_> {
         for (index, message) in self.messages.iter().enumerate().rev() {
             goes_on &= message.role == Role::Assistant;
             for (place, block) in message.blocks.iter().enumerate().rev().filter(|_| message.role == Role::Assistant) {
-                goes_on |= !matches!(block.kind, Kind::Thinking | Kind::Blank);
-                if !rules.may_end_in_thinking && !goes_on && block.kind == Kind::Thinking {
+                goes_on |= !matches!(block.kind, BlockKind::Thinking | BlockKind::Blank);
+                if !rules.may_end_in_thinking && !goes_on && block.kind == BlockKind::Thinking {
                     self.add(
                         (index, place),
                         "thinking is the last thing in its turn",

@@ -12,7 +12,7 @@ use super::{
     Budget, ConversationError, changes, check, formats, not_a_message, read, read_unless, rounds, split, trim,
 };
 use crate::json;
-use crate::wire::{self, Kind, Message, Role};
+use crate::wire::{self, BlockKind, Message, Role};
 use crate::{Api, Content, Error};
 
 const OPEN_SERVER_CALL: &str =
@@ -171,7 +171,10 @@ impl Conversation {
         };
         if blocks.is_empty() {
             return fail("a user's message cannot be blank");
-        } else if message[0].blocks.iter().any(|block| !matches!(block.kind, Kind::Text | Kind::Blank | Kind::Other))
+        } else if message[0]
+            .blocks
+            .iter()
+            .any(|block| !matches!(block.kind, BlockKind::Text | BlockKind::Blank | BlockKind::Other))
             || blocks.iter().any(is_tool_block)
         {
             return fail("a user's message cannot hold a call, a result or thinking");
@@ -276,17 +279,19 @@ impl Conversation {
     fn push(&mut self, message: &Message) {
         for block in &message.blocks {
             match block.kind {
-                Kind::Call => drop(self.call_ids.insert(block.id.to_string())),
-                Kind::ServerCall => *self.open_server_calls.entry(block.id.to_string()).or_default() += 1,
-                Kind::ServerResult => match self.open_server_calls.get_mut(&*block.id) {
+                BlockKind::Call => drop(self.call_ids.insert(block.id.to_string())),
+                BlockKind::ServerCall => *self.open_server_calls.entry(block.id.to_string()).or_default() += 1,
+                BlockKind::ServerResult => match self.open_server_calls.get_mut(&*block.id) {
                     Some(count) if *count > 1 => *count -= 1,
                     _ => drop(self.open_server_calls.remove(&*block.id)),
                 },
                 _ => {}
             }
         }
-        let is_paused =
-            message.blocks.last().is_some_and(|block| matches!(block.kind, Kind::Compaction | Kind::ServerResult));
+        let is_paused = message
+            .blocks
+            .last()
+            .is_some_and(|block| matches!(block.kind, BlockKind::Compaction | BlockKind::ServerResult));
         self.awaits_model = message.role != Role::Assistant || is_paused || !self.open_server_calls.is_empty();
         self.model_must_answer = match message.role {
             Role::System => self.api.wire().rules().limits_system,

@@ -6,7 +6,7 @@ use super::changes::{self, Patch};
 use super::error::refuse;
 use super::pairing::{At, at, pair};
 use super::{Conversation, ConversationError, check, read, rounds, view};
-use crate::wire::{Kind, Message, MessagePart, Role};
+use crate::wire::{BlockKind, Message, MessagePart, Role};
 use crate::{Error, Outcome, json};
 
 /// Edits. They take the positions of messages and parts in [`view`](Self::view).
@@ -40,7 +40,7 @@ impl Conversation {
     /// Replaces a part that is text.
     pub fn replace_text(&mut self, message: usize, part: usize, text: &str) -> Result<(), Error> {
         let (messages, text) = (self.parsed(), not_blank(text)?);
-        let place = self.find(&messages, message, part, Kind::Text)?;
+        let place = self.find(&messages, message, part, BlockKind::Text)?;
         let (block, mut changes) = (at(&messages, place), Patch::new(self.api().wire(), &messages));
         if block.place.is_some() {
             changes.replace_block(
@@ -58,7 +58,7 @@ impl Conversation {
     /// Replaces a part that is a result, with its files.
     pub fn replace_result(&mut self, message: usize, part: usize, outcome: &Outcome) -> Result<(), Error> {
         let (wire, messages) = (self.api().wire(), self.parsed());
-        let place = self.find(&messages, message, part, Kind::Result)?;
+        let place = self.find(&messages, message, part, BlockKind::Result)?;
         let pair = pair(wire.rules(), &messages).pairs.into_iter().find(|pair| pair.results().any(|at| at == place));
         let call = at(&messages, pair.ok_or_else(|| invalid("the result's call is not in the conversation"))?.call);
         let (mut changes, mut files) = (Patch::new(wire, &messages), Vec::new());
@@ -80,10 +80,10 @@ impl Conversation {
     }
 
     /// The block of a part, if it is of this kind.
-    fn find(&self, messages: &[Message], message: usize, part: usize, kind: Kind) -> Result<At, Error> {
+    fn find(&self, messages: &[Message], message: usize, part: usize, kind: BlockKind) -> Result<At, Error> {
         let block = messages.get(message).and_then(|message| view::parts(self.api().wire(), message).get(part)?.0);
         let place = block.map(|block| (message, block)).filter(|place| at(messages, *place).kind == kind);
-        let what = if kind == Kind::Text { "text" } else { "a result" };
+        let what = if kind == BlockKind::Text { "text" } else { "a result" };
         place.ok_or_else(|| invalid(format!("part {part} of message {message} is not {what}")))
     }
 

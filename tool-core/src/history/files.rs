@@ -114,26 +114,15 @@ impl Conversation {
         if chosen.is_empty() {
             return 0;
         }
-        let (wire, mut places, mut is_edited) = (self.api().wire(), 0.., false);
+        let (wire, mut places) = (self.api().wire(), 0..);
         let mut note = |file: File| {
             let reason = chosen.get(&places.next()?)?;
             Some(format!("{} was left out: {reason}.", if file.is_image { "An image" } else { "A file" }))
         };
-        let mut kept = Vec::new();
-        for json in self.messages() {
-            if let Some(edited) = wire.replace_files(json, &mut note) {
-                is_edited = true;
-                kept.push(edited);
-            } else if is_edited
-                && wire.rules().binds_thinking
-                && let Ok(message) = wire.parse(json)
-            {
-                kept.extend(changes::without_thinking(wire.rules(), &message, 0).map(String::from));
-            } else {
-                kept.push(json.into());
-            }
-        }
-        self.replace(&kept);
+        let edited: Vec<_> =
+            self.messages().map(|json| wire.replace_files(json, &mut note).unwrap_or_else(|| json.into())).collect();
+        let edited: Vec<_> = edited.iter().filter_map(|json| wire.parse(json).ok()).collect();
+        self.replace(&changes::without_stale_thinking(wire.rules(), &self.parsed(), &edited));
         chosen.len()
     }
 }

@@ -5,7 +5,7 @@
 
 use crate::Api;
 use crate::json::{self, Object};
-use crate::wire::{Kind, Message};
+use crate::wire::{BlockKind, Message};
 
 /// A form that messages are saved in.
 struct Format {
@@ -97,7 +97,7 @@ pub(super) fn by_calls(api: Api, fields: &Object, read: Option<&Message>) -> Opt
 pub(super) fn by_content(api: Api, fields: &Object, read: Option<&Message>) -> Option<&'static str> {
     let blocks = blocks_to_inspect(fields, read);
     let is_typed = |block: &Object| block.has("type");
-    let is_unknown = read.is_none_or(|message| message.blocks.iter().all(|block| block.kind == Kind::Other));
+    let is_unknown = read.is_none_or(|message| message.blocks.iter().all(|block| block.kind == BlockKind::Other));
     let wraps = |key: &&str| fields.get(key).is_some_and(|json| json.starts_with('{'));
     let fits = |format: &&Format| blocks.iter().any(|block| format.content_types.contains(&&*block.word("type")));
     if is_unknown && ["message", "payload", "data", "item"].iter().any(wraps) {
@@ -124,7 +124,7 @@ fn others(api: Api) -> impl Iterator<Item = &'static Format> {
 fn blocks_to_inspect<'a>(fields: &'a Object, read: Option<&Message>) -> Vec<Object<'a>> {
     let is_clear = |message: &Message| {
         !message.blocks.is_empty()
-            && message.blocks.iter().all(|block| block.kind == Kind::Thinking || !block.id.is_empty())
+            && message.blocks.iter().all(|block| block.kind == BlockKind::Thinking || !block.id.is_empty())
     };
     if read.is_some_and(is_clear) {
         return Vec::new();

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use crate::wire::{ApiRules, Block, Kind, Message, Placement, Role};
+use crate::wire::{ApiRules, Block, BlockKind, Message, Placement, Role};
 
 /// A message's place in the history, and a block's place among that message's blocks.
 pub(super) type At = (usize, usize);
@@ -60,7 +60,7 @@ pub(super) fn pair(rules: &ApiRules, messages: &[Message]) -> Pairing {
     let mut by_name_and_id: HashMap<(usize, &str, &str), Candidates> = HashMap::new();
     let mut server_calls: HashMap<&str, Vec<usize>> = HashMap::new();
     // The latest message that is not a result alone, and the first of the latest assistant turn.
-    let (mut anchor, mut turn) = (0, 0);
+    let (mut last_non_result, mut turn) = (0, 0);
     // Whether nothing but results has come since that turn, and whether it has an item that may be a call.
     let (mut is_answering, mut has_reference) = (false, false);
     for (index, message) in messages.iter().enumerate() {
@@ -71,15 +71,15 @@ pub(super) fn pair(rules: &ApiRules, messages: &[Message]) -> Pairing {
         let leading = message.blocks.iter().take_while(|block| block.kind.is_result()).count();
         for (place, block) in message.blocks.iter().enumerate() {
             match block.kind {
-                Kind::Reference => has_reference = true,
-                Kind::Call | Kind::BuiltInCall if message.role == Role::Assistant => {
+                BlockKind::Reference => has_reference = true,
+                BlockKind::Call | BlockKind::BuiltInCall if message.role == Role::Assistant => {
                     pairing.pairs.push(Pair { call: (index, place), turn, ..Pair::default() });
                     calls.entry(key(rules, block)).or_default().add(&pairing.pairs);
                     if rules.pairs_by_name && !block.id.is_empty() {
                         by_name_and_id.entry((turn, &block.name, &block.id)).or_default().add(&pairing.pairs);
                     }
                 }
-                Kind::Result | Kind::RunningResult | Kind::BuiltInResult => {
+                BlockKind::Result | BlockKind::RunningResult | BlockKind::BuiltInResult => {
                     let Some(candidates) = calls.get_mut(key(rules, block)) else {
                         pairing.orphans.extend((!has_reference).then_some((index, place)));
                         continue;
@@ -96,16 +96,16 @@ pub(super) fn pair(rules: &ApiRules, messages: &[Message]) -> Pairing {
                                 && message.role == Role::User
                                 && (place < leading || rules.pairs_by_name)
                         }
-                        Placement::Following => anchor == pair.call.0,
+                        Placement::Following => last_non_result == pair.call.0,
                         Placement::Later => true,
                     };
                     pair.answer((index, place), is_in_place, block.kind);
                 }
-                Kind::ServerCall => {
+                BlockKind::ServerCall => {
                     server_calls.entry(&block.id).or_default().push(pairing.server_calls.len());
                     pairing.server_calls.push(((index, place), None));
                 }
-                Kind::ServerResult => {
+                BlockKind::ServerResult => {
                     if let Some(call) = server_calls.get_mut(&*block.id).and_then(Vec::pop) {
                         pairing.server_calls[call].1 = Some((index, place));
                     }
@@ -114,7 +114,7 @@ pub(super) fn pair(rules: &ApiRules, messages: &[Message]) -> Pairing {
             }
         }
         if message.role != Role::Tool {
-            anchor = index;
+            last_non_result = index;
         }
         is_answering = match message.role {
             Role::Assistant => true,
@@ -131,13 +131,13 @@ impl Pair {
         self.result.iter().chain(&self.updates).chain(&self.repeats).copied()
     }
 
-    fn answer(&mut self, result: At, is_in_place: bool, kind: Kind) {
+    fn answer(&mut self, result: At, is_in_place: bool, kind: BlockKind) {
         match self.result {
             None => (self.result, self.is_in_place) = (Some(result), is_in_place),
             Some(_) if self.is_running => self.updates.push(result),
             Some(_) => return self.repeats.push(result),
         }
-        self.is_running = kind == Kind::RunningResult;
+        self.is_running = kind == BlockKind::RunningResult;
     }
 }
 

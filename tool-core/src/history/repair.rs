@@ -7,7 +7,7 @@ use super::check::{Fault, Finding, Remedy, findings};
 use super::pairing::{At, Pair, Pairing, at, pair};
 use super::{ConversationError, read};
 use crate::json::{self, Object};
-use crate::wire::{Block, CallIds, Encoding, Kind, Layout, Message, Placement, Role, ToolResult, Wire};
+use crate::wire::{Block, BlockKind, CallIds, Encoding, Layout, Message, Placement, Role, ToolResult, Wire};
 use crate::{Api, Error, Outcome};
 
 /// Each pass fixes every fault of one kind, and few kinds give rise to another.
@@ -62,7 +62,7 @@ pub(super) fn start(wire: &dyn Wire) -> String {
 
 /// Whether all of a message's text stands for results: those that were turned into text, or that are missing.
 pub(super) fn quotes_a_tool(message: &Message) -> bool {
-    let mut texts = message.of_kind(Kind::Text).peekable();
+    let mut texts = message.of_kind(BlockKind::Text).peekable();
     texts.peek().is_some() && texts.all(|block| block.json.contains(NOT_THE_USERS) || block.json.contains(NO_RESULT))
 }
 
@@ -73,7 +73,7 @@ fn stale_thinking(before: &[Message], after: &[Message]) -> Vec<Finding> {
         .iter()
         .enumerate()
         .flat_map(|(index, message)| (0..message.blocks.len()).map(move |place| (index, place)));
-    let stale = blocks.filter(|block| *block >= first && at(after, *block).kind == Kind::Thinking);
+    let stale = blocks.filter(|block| *block >= first && at(after, *block).kind == BlockKind::Thinking);
     let cause = "thinking is signed over messages that have changed";
     stale.map(|at| Finding { at, is_whole: false, cause, fix: "remove it", remedy: Remedy::DropThinking }).collect()
 }
@@ -138,7 +138,7 @@ impl<'m, 'a> Repairer<'m, 'a> {
 
     fn as_text(&self, place: At) -> Vec<String> {
         let block = self.block(place);
-        if block.kind == Kind::ServerResult {
+        if block.kind == BlockKind::ServerResult {
             let note = format!("[The late result of a server tool's call. {NOT_THE_USERS}\n{}", block.json);
             return vec![self.wire.text_block(&note)];
         } else if !block.kind.is_result() {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::pairing::pair;
-use crate::wire::{ApiRules, Kind, Message, Role};
+use crate::wire::{ApiRules, BlockKind, Message, Role};
 
 /// The first message of each round. A round is a user or system message, or an assistant's turn
 /// with every message up to the last result of its calls.
@@ -23,9 +23,9 @@ pub(super) fn starts(rules: &ApiRules, messages: &[Message]) -> Vec<usize> {
     let mut named = HashMap::new();
     for (index, message) in messages.iter().enumerate() {
         for block in message.blocks.iter().filter(|block| !block.id.is_empty()) {
-            if block.kind == Kind::BuiltInCall {
+            if block.kind == BlockKind::BuiltInCall {
                 named.insert(&block.id, index);
-            } else if block.kind == Kind::Other {
+            } else if block.kind == BlockKind::Other {
                 let first = *named.entry(&block.id).or_insert(index);
                 reach[first] = reach[first].max(index);
             }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use super::budget::{Framing, Meter};
 use super::pairing::pair;
 use super::{Budget, ConversationError, Fault, changes, read, repair, rounds};
-use crate::wire::{ApiRules, Kind, Message, Role};
+use crate::wire::{ApiRules, BlockKind, Message, Role};
 use crate::{Api, Error};
 
 /// The text of the user message that stands where the first rounds are missing.
@@ -71,7 +71,7 @@ pub(super) fn trim(history: &[&str], meter: &Meter, target: usize, limit: usize)
         return Ok(None);
     }
 
-    let thinking = |index: usize| messages[index].of_kind(Kind::Thinking).count();
+    let thinking = |index: usize| messages[index].of_kind(BlockKind::Thinking).count();
     let stale = (draft.start..messages.len()).filter(|index| rules.binds_thinking && !draft.is_removed[*index]);
     let thinking_removed = stale.map(thinking).sum();
     let removed = history.iter().zip(&draft.is_removed).filter(|(_, is_removed)| **is_removed);
@@ -147,7 +147,7 @@ fn user_wrote(message: &Message) -> bool {
 
 /// The rounds that need not stay, oldest first.
 fn removable(rules: &ApiRules, messages: &[Message]) -> Vec<Range<usize>> {
-    let compaction = messages.iter().rposition(|message| message.has(Kind::Compaction));
+    let compaction = messages.iter().rposition(|message| message.has(BlockKind::Compaction));
     let mut stays: Vec<_> = messages.iter().map(|message| message.role == Role::System || is_marker(message)).collect();
     // A user's message has to come first, even one that only quotes a tool.
     let opening = messages.iter().position(|message| message.is_users_own() && !is_marker(message));

@@ -7,7 +7,7 @@ use super::error::unreadable;
 use super::pairing::pair;
 use super::transcript::{self, Transcript};
 use super::{Budget, Conversation, Fault, Trimmed, check, detect, formats, read_unless, repair, trim};
-use crate::wire::{Kind, Message};
+use crate::wire::{BlockKind, Message};
 use crate::{Api, Error, json};
 
 const BROKEN_LINE: &str = "the line is cut short or is not JSON";
@@ -148,15 +148,15 @@ impl History {
             return Ok(Vec::new());
         }
         let repaired = repair::repair(self.api, &self.borrowed(), self.has_past)?;
-        let (mut messages, mut mended) = repaired.unwrap_or_else(|| (self.messages.clone(), Vec::new()));
-        name_lines(&mut mended, &self.lines);
-        mended.extend(self.faults.iter().filter(|fault| fault.cause == BROKEN_LINE).cloned());
+        let (mut messages, mut fixed) = repaired.unwrap_or_else(|| (self.messages.clone(), Vec::new()));
+        name_lines(&mut fixed, &self.lines);
+        fixed.extend(self.faults.iter().filter(|fault| fault.cause == BROKEN_LINE).cloned());
         if messages.is_empty() && !self.has_past {
             messages.push(repair::start(self.api.wire()));
-            mended.push(no_messages(self.api));
+            fixed.push(no_messages(self.api));
         }
         (self.messages, self.faults, self.original) = (messages, Vec::new(), None);
-        Ok(mended)
+        Ok(fixed)
     }
 
     /// Repairs it, then removes the oldest whole rounds until it fits `budget`.
@@ -169,13 +169,13 @@ impl History {
     ///
     /// [`Error::Conversation`] if what has to stay is over the budget. No round is removed then.
     pub fn trim(&mut self, budget: &Budget) -> Result<Trimmed, Error> {
-        let mut mended = self.repair()?;
+        let mut fixed = self.repair()?;
         let Some(mut cut) = trim::to_fit(self.api, &self.borrowed(), budget, self.form.framing())? else {
-            return Ok(Trimmed { mended, ..Trimmed::default() });
+            return Ok(Trimmed { mended: fixed, ..Trimmed::default() });
         };
         (self.messages, self.original) = (cut.kept, None);
-        mended.append(&mut cut.trimmed.mended);
-        Ok(Trimmed { mended, ..cut.trimmed })
+        fixed.append(&mut cut.trimmed.mended);
+        Ok(Trimmed { mended: fixed, ..cut.trimmed })
     }
 
     /// Its messages as a conversation to run.
@@ -207,7 +207,7 @@ fn has_unread_text(message: &Message) -> bool {
 
 /// Whether it is a Responses item of a type that says nothing to us. Any object with a `type` or an `id` reads as one.
 fn is_unknown_item(message: &Message) -> bool {
-    matches!(&message.blocks[..], [only] if only.kind == Kind::Other) && !json::object(message.json).has("role")
+    matches!(&message.blocks[..], [only] if only.kind == BlockKind::Other) && !json::object(message.json).has("role")
 }
 
 /// Makes each fault's place the line of the transcript that its block came from.

@@ -3,7 +3,7 @@
 use super::Conversation;
 use super::pairing::pair;
 use crate::json;
-use crate::wire::{Kind, Message, MessagePart, Role, Wire};
+use crate::wire::{BlockKind, Message, MessagePart, Role, Wire};
 
 /// One message of a [`Conversation::view`].
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,7 +52,12 @@ impl Conversation {
         let (comments, answers): (Vec<_>, _) =
             turn.partition(|message| wire.is_commentary(&json::object(message.json)));
         let text = |messages: &[Message]| -> String {
-            messages.iter().rev().flat_map(|message| message.of_kind(Kind::Text)).map(|block| block.text()).collect()
+            messages
+                .iter()
+                .rev()
+                .flat_map(|message| message.of_kind(BlockKind::Text))
+                .map(|block| block.text())
+                .collect()
         };
         Some(text(&answers)).filter(|text| !text.is_empty()).unwrap_or_else(|| text(&comments))
     }

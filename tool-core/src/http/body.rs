@@ -44,13 +44,14 @@ pub(super) async fn assemble(
 ) -> Result<(), Error> {
     // Some servers close the stream without the blank line that ends its last event.
     let blank_line = stream::iter([Ok(Bytes::from_static(b"\n\n"))]);
-    let chunks: Chunks = Box::pin(chunks(response, settings.max_reply_bytes, settings.idle_timeout).chain(blank_line));
+    let chunks: Chunks =
+        Box::pin(chunks(response, settings.limits.max_reply_bytes, settings.limits.idle_timeout).chain(blank_line));
     let mut events = SseByteStream::new(chunks);
     let unwrap = |error| match error {
         sse_stream::Error::Body(error) => error.downcast().map_or_else(Error::Transport, |error| *error),
         error => Error::Reply(error.to_string()),
     };
-    let (patience, mut last_news) = (settings.idle_timeout.saturating_mul(2), Instant::now());
+    let (patience, mut last_news) = (settings.limits.idle_timeout.saturating_mul(2), Instant::now());
     let only_pings = |_| Error::Transport(format!("the stream sent only pings for {patience:?}").into());
     while let Some(event) =
         timeout(patience.saturating_sub(last_news.elapsed()), events.next()).await.map_err(only_pings)?

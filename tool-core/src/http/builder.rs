@@ -8,7 +8,7 @@ use reqwest::Url;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 
 use super::providers::{self, BEARER, Provider, Scheme};
-use super::{Client, ClientConfig};
+use super::{Client, ClientConfig, ClientLimits};
 use crate::secrets::Secrets;
 use crate::{Api, Error};
 
@@ -17,40 +17,30 @@ use crate::{Api, Error};
 pub struct ClientBuilder {
     api: Api,
     model: String,
-    row: &'static Provider,
+    provider: &'static Provider,
     key: Option<(Scheme, String)>,
     base_url: Option<String>,
     headers: Vec<(String, String)>,
     http: Option<reqwest::Client>,
-    retries: u32,
-    timeout: Duration,
-    idle_timeout: Duration,
-    stream_timeout: Duration,
-    max_reply_bytes: usize,
+    limits: ClientLimits,
 }
 
 impl ClientBuilder {
     pub(super) fn new(api: Api, model: String) -> Self {
-        let row = providers::row(api);
-        Self {
-            api,
-            model,
-            row,
-            key: None,
-            base_url: None,
-            headers: Vec::new(),
-            http: None,
-            retries: row.retries,
+        let provider = providers::of(api);
+        let limits = ClientLimits {
+            retries: provider.retries,
             timeout: Duration::from_secs(600),
             idle_timeout: Duration::from_secs(300),
             stream_timeout: Duration::from_secs(7_200),
             max_reply_bytes: 64_000_000,
-        }
+        };
+        Self { api, model, provider, key: None, base_url: None, headers: Vec::new(), http: None, limits }
     }
 
     /// Sets the API key. An empty one sends none, for a server that needs none.
     pub fn key(self, key: impl Into<String>) -> Self {
-        Self { key: Some((self.row.key_variables[0].1, key.into())), ..self }
+        Self { key: Some((self.provider.key_variables[0].1, key.into())), ..self }
     }
 
     /// Sets a token to send as `Authorization: Bearer`, in place of a key.
@@ -78,27 +68,27 @@ impl ClientBuilder {
 
     /// Sets how many times a failed request is sent again. The default is 2, and 4 for Gemini.
     pub fn retries(self, retries: u32) -> Self {
-        Self { retries, ..self }
+        Self { limits: ClientLimits { retries, ..self.limits }, ..self }
     }
 
     /// Sets the time for one attempt, up to the start of a stream. The default is 600 s.
     pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+        Self { limits: ClientLimits { timeout, ..self.limits }, ..self }
     }
 
     /// Sets how long a stream may be silent. The default is 300 s. It may send only pings for twice as long.
     pub fn idle_timeout(self, idle_timeout: Duration) -> Self {
-        Self { idle_timeout, ..self }
+        Self { limits: ClientLimits { idle_timeout, ..self.limits }, ..self }
     }
 
     /// Sets the time for a whole stream. The default is two hours.
     pub fn stream_timeout(self, stream_timeout: Duration) -> Self {
-        Self { stream_timeout, ..self }
+        Self { limits: ClientLimits { stream_timeout, ..self.limits }, ..self }
     }
 
     /// Sets the size of the largest reply or stream. The default is 64,000,000 bytes.
     pub fn max_reply_bytes(self, max_reply_bytes: usize) -> Self {
-        Self { max_reply_bytes, ..self }
+        Self { limits: ClientLimits { max_reply_bytes, ..self.limits }, ..self }
     }
 
     /// Makes the client.
@@ -107,7 +97,7 @@ impl ClientBuilder {
     ///
     /// [`Error::Setting`] if there is no key, or the base URL or a header is not valid.
     pub fn build(self) -> Result<Client, Error> {
-        let Self { api, row, retries, timeout, idle_timeout, stream_timeout, max_reply_bytes, .. } = self;
+        let Self { api, provider, .. } = self;
         if api == Api::Bedrock {
             return Err(Error::Setting("there is no client for Bedrock; implement `Model` over the AWS SDK".into()));
         }
@@ -124,8 +114,8 @@ impl ClientBuilder {
             Ok::<_, Error>(())
         };
         set("content-type", "application/json")?;
-        row.headers.iter().try_for_each(|(name, value)| set(name, value))?;
-        for (name, variable) in row.header_variables.iter().filter(|_| self.base_url.is_none()) {
+        provider.headers.iter().try_for_each(|(name, value)| set(name, value))?;
+        for (name, variable) in provider.header_variables.iter().filter(|_| self.base_url.is_none()) {
             if let Some(value) = environment(variable) {
                 set(name, &value)?;
             }
@@ -138,23 +128,12 @@ impl ClientBuilder {
         let secrets = secrets(key, &self.headers);
         let urls = [self.url(false)?, self.url(true)?];
         let http = self.http.map_or_else(default_http, Ok)?;
-        Ok(Client(Arc::new(ClientConfig {
-            api,
-            model: self.model,
-            http,
-            urls,
-            headers,
-            secrets,
-            retries,
-            timeout,
-            idle_timeout,
-            stream_timeout,
-            max_reply_bytes,
-        })))
+        let Self { model, limits, .. } = self;
+        Ok(Client(Arc::new(ClientConfig { api, model, http, urls, headers, secrets, limits })))
     }
 
     fn find_key(&self) -> Result<(Scheme, String), Error> {
-        let variables = self.row.key_variables;
+        let variables = self.provider.key_variables;
         let names = variables.iter().map(|(name, _)| *name).collect::<Vec<_>>().join(" or ");
         let found = || variables.iter().find_map(|(name, scheme)| Some((*scheme, environment(name)?)));
         match &self.key {
@@ -167,15 +146,15 @@ impl ClientBuilder {
     }
 
     fn url(&self, is_stream: bool) -> Result<Url, Error> {
-        let source = if self.base_url.is_some() { "the base URL" } else { self.row.base_variable };
+        let source = if self.base_url.is_some() { "the base URL" } else { self.provider.base_variable };
         let invalid = || Error::Setting(format!("{source} is not an address that starts with http:// or https://"));
-        let base = self.base_url.clone().or_else(|| environment(self.row.base_variable));
-        let url = Url::parse(base.as_deref().unwrap_or(self.row.base_url)).ok();
+        let base = self.base_url.clone().or_else(|| environment(self.provider.base_variable));
+        let url = Url::parse(base.as_deref().unwrap_or(self.provider.base_url)).ok();
         let mut url = url.filter(|url| matches!(url.scheme(), "http" | "https")).ok_or_else(invalid)?;
         let model = self.model.strip_prefix("models/").unwrap_or(&self.model);
-        let path = self.row.paths[usize::from(is_stream)].split('/').map(|segment| segment.replace("{}", model));
+        let path = self.provider.paths[usize::from(is_stream)].split('/').map(|segment| segment.replace("{}", model));
         url.path_segments_mut().map_err(|()| invalid())?.pop_if_empty().extend(path);
-        if let Some((name, value)) = self.row.stream_query.filter(|_| is_stream) {
+        if let Some((name, value)) = self.provider.stream_query.filter(|_| is_stream) {
             url.query_pairs_mut().append_pair(name, value);
         }
         Ok(url)

@@ -44,6 +44,10 @@ struct ClientConfig {
     urls: [Url; 2],
     headers: HeaderMap,
     secrets: Secrets,
+    limits: ClientLimits,
+}
+
+struct ClientLimits {
     retries: u32,
     timeout: Duration,
     idle_timeout: Duration,
@@ -90,7 +94,7 @@ impl Client {
         if !status.is_success() {
             let headers = Box::new(headers.clone());
             // The status says enough if the body does not come.
-            let (mut body, time) = (Vec::new(), MAX_ERROR_TIME.min(settings.timeout / 2));
+            let (mut body, time) = (Vec::new(), MAX_ERROR_TIME.min(settings.limits.timeout / 2));
             let _ = timeout(time, body::read(response, MAX_ERROR_BYTES, &mut body)).await;
             let body = settings.secrets.hide(String::from_utf8_lossy(&body));
             let mut error = ApiError::from_body(status.as_u16(), &body);
@@ -108,14 +112,14 @@ impl Client {
             return Ok((id, Body::Stream(response)));
         }
         let mut body = Vec::new();
-        body::read(response, settings.max_reply_bytes, &mut body).await?;
+        body::read(response, settings.limits.max_reply_bytes, &mut body).await?;
         let body = String::from_utf8(body).map_err(|error| Error::Reply(format!("it is not UTF-8: {error}")))?;
         Ok((id, Body::Whole(body)))
     }
 
     /// Reads a stream to its end. The outer error is one that may be retried, as none of the reply was shown.
     async fn read_stream(&self, response: Response, request: &Request<'_>) -> Result<Result<String, Error>, Error> {
-        let (mut stream, limit) = (request.stream(), self.0.stream_timeout);
+        let (mut stream, limit) = (request.stream(), self.0.limits.stream_timeout);
         // A run that asked for no stream gets its text in one piece.
         let is_hidden = request.is_long && !request.is_stream();
         stream.listener.take_if(|_| is_hidden);
@@ -167,7 +171,7 @@ impl Model for Client {
     }
 
     async fn send(&self, mut request: Request<'_>) -> Result<String, Error> {
-        let (row, mut body) = (providers::row(self.0.api), std::mem::take(&mut request.body));
+        let (provider, mut body) = (providers::of(self.0.api), std::mem::take(&mut request.body));
         // A long reply is streamed, so that it is not given up, and paid for again, while it is still being written.
         if request.is_long && !request.is_stream() && body.starts_with('{') {
             let fields = self.0.api.wire().rules().stream_fields.iter().map(|(key, json)| format!("\"{key}\":{json},"));
@@ -175,8 +179,8 @@ impl Model for Client {
         }
         let (body, is_stream, mut retried) = (bytes::Bytes::from(body), request.is_stream() || request.is_long, 0);
         loop {
-            let attempt = timeout(self.0.timeout, self.attempt(&body, is_stream)).await;
-            let failure = match attempt.unwrap_or_else(|_| Err(timed_out(self.0.timeout).into())) {
+            let attempt = timeout(self.0.limits.timeout, self.attempt(&body, is_stream)).await;
+            let failure = match attempt.unwrap_or_else(|_| Err(timed_out(self.0.limits.timeout).into())) {
                 Ok((id, Body::Whole(reply))) => {
                     return self.check_body(reply).map_err(|error| self.annotate(error, id));
                 }
@@ -186,8 +190,8 @@ impl Model for Client {
                 },
                 Err(failure) => failure,
             };
-            let delay = retry::delay(row, &failure, retried);
-            let Some(delay) = delay.filter(|_| retried < self.0.retries) else { return Err(failure.error) };
+            let delay = retry::delay(provider, &failure, retried);
+            let Some(delay) = delay.filter(|_| retried < self.0.limits.retries) else { return Err(failure.error) };
             tracing::warn!(error = %failure.error, ?delay, "the request failed, and is sent again");
             request.emit(Event::Retry(Retry::Failed { error: failure.error.to_string(), delay }));
             tokio::time::sleep(delay).await;

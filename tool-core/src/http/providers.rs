@@ -67,7 +67,7 @@ const GEMINI: Provider = Provider {
     max_wait: Duration::from_secs(120),
 };
 
-pub(super) fn row(api: Api) -> &'static Provider {
+pub(super) fn of(api: Api) -> &'static Provider {
     match api {
         // A client for Bedrock is never built.
         Api::Anthropic | Api::Bedrock => &ANTHROPIC,

@@ -26,27 +26,27 @@ const TRANSIENT: [&str; 9] = [
 
 /// The wait before the next attempt, or `None` if another would fail in the same way.
 pub(super) fn delay(
-    row: &Provider,
+    provider: &Provider,
     FailedAttempt { error, headers, retry_delay }: &FailedAttempt,
     retried: u32,
 ) -> Option<Duration> {
     let is_transient = match (error, header(headers, "x-should-retry")) {
         (_, Some(verdict @ ("true" | "false"))) => verdict == "true",
-        (Error::Api(error), _) => is_transient_error(row, error),
+        (Error::Api(error), _) => is_transient_error(provider, error),
         (error, _) => matches!(error, Error::Transport(_)),
     };
-    let (first, longest) = row.backoff;
+    let (first, longest) = provider.backoff;
     let jitter = 1.0 - (crate::random::number() % 250) as f64 / 1000.0;
     let backoff = first.saturating_mul(2_u32.saturating_pow(retried)).min(longest).mul_f64(jitter);
-    Some(asked(headers).or(*retry_delay).unwrap_or(backoff)).filter(|delay| is_transient && *delay <= row.max_wait)
+    Some(asked(headers).or(*retry_delay).unwrap_or(backoff)).filter(|delay| is_transient && *delay <= provider.max_wait)
 }
 
-fn is_transient_error(row: &Provider, error: &ApiError) -> bool {
+fn is_transient_error(provider: &Provider, error: &ApiError) -> bool {
     let code = error.code.as_deref().unwrap_or_default().to_lowercase();
     match error.status {
         _ if OUT_OF_CREDIT.contains(&&*code) => false,
-        200 => code.parse().is_ok_and(row.is_transient) || TRANSIENT.iter().any(|part| code.contains(part)),
-        status => (row.is_transient)(status),
+        200 => code.parse().is_ok_and(provider.is_transient) || TRANSIENT.iter().any(|part| code.contains(part)),
+        status => (provider.is_transient)(status),
     }
 }
 

@@ -1,18 +1,17 @@
 //! A value's JSON text, which remembers its members or items if they have been parsed already.
 
 use std::borrow::Cow;
-use std::fmt;
 use std::ops::Deref;
 use std::sync::Arc;
 
-use serde::de::{Deserialize, DeserializeSeed, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::{Deserialize, IgnoredAny};
 use serde_json::value::RawValue;
 
 use super::Object;
-use crate::text::offset;
 
-/// The most values that [`Object::parse_nested`] keeps. It bounds the memory that a server can make us use.
-const MAX_NESTED: usize = 10_000;
+/// The most values, and the most levels, that [`Object::parse_nested`] keeps. They bound its memory and its stack.
+const MAX_VALUES: usize = 10_000;
+const MAX_DEPTH: usize = 16;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Fragment<'a> {
@@ -45,6 +44,14 @@ impl<'a> Fragment<'a> {
             (Some(items), _) => items.0.iter().map(|(_, item)| item.clone()).collect(),
             (None, Cow::Borrowed(json)) => super::items(json).into_iter().map(Self::from).collect(),
             (None, Cow::Owned(json)) => super::items(json).into_iter().map(|item| item.to_owned().into()).collect(),
+        }
+    }
+
+    /// A copy in which `convert` has been applied to its text, its children's and their keys.
+    pub fn map_text<'s, 'b>(&'s self, convert: fn(&'s str) -> Cow<'b, str>) -> Fragment<'b> {
+        Fragment {
+            json: convert(self),
+            children: self.children.as_ref().map(|children| Arc::new(children.map_text(convert))),
         }
     }
 
@@ -81,85 +88,77 @@ impl<'a> Object<'a> {
     /// Like `parse`, but the same pass also parses the values under the keys that `enters` accepts, at any depth.
     /// Reading those later costs nothing, however long the values inside them are.
     pub fn parse_nested(json: &'a str, enters: fn(&str) -> bool) -> serde_json::Result<Self> {
-        let (mut reader, mut budget) = (serde_json::Deserializer::from_str(json), MAX_NESTED);
-        let parser = Parser { rest: json.trim_ascii_start(), enters, budget: &mut budget };
-        match reader.deserialize_map(parser) {
-            Ok((members, _)) if reader.end().is_ok() => Ok(members),
-            // What is too deep or too large to keep may still be valid.
-            _ => Self::parse(json),
-        }
+        let mut parser = Parser { rest: json, enters, values_left: MAX_VALUES };
+        let object = if parser.eat('{') { parser.children('}', 1) } else { None };
+        // Anything else may be valid and only too large to keep. If it is not, serde says why.
+        object.filter(|_| parser.skip_space().is_empty()).map_or_else(|| Self::parse(json), Ok)
     }
 }
 
-/// Parses the object or array that `rest` starts with, into its children and its own text.
-///
-/// serde gives a value's text or its children but not both, so the text is found from where the children end.
-struct Parser<'a, 'b> {
+/// Reads JSON into fragments. serde cannot, since it gives a value's text or its children but not both.
+struct Parser<'a> {
     rest: &'a str,
     enters: fn(&str) -> bool,
-    budget: &'b mut usize,
+    values_left: usize,
 }
 
-impl<'a> Parser<'a, '_> {
-    /// The text after `part` and any separator.
-    fn after(&self, part: &str) -> &'a str {
-        let rest = self.rest.get(offset(self.rest, part) + part.len()..).unwrap_or_default();
-        rest.trim_start_matches([' ', '\t', '\n', '\r', ',', ':'])
-    }
-
-    /// The reader for the value after `part`, which may be parsed further only if `enters`.
-    fn child(&mut self, part: &str, enters: bool) -> Child<'a, '_> {
-        Child { enters, parser: Parser { rest: self.after(part), enters: self.enters, budget: self.budget } }
-    }
-
-    /// Its own text, given its last child's or else its opening bracket.
-    fn text(&self, last: &str) -> &'a str {
-        self.rest.get(..=offset(self.rest, self.after(last))).unwrap_or_default()
-    }
-}
-
-impl<'a> Visitor<'a> for Parser<'a, '_> {
-    type Value = (Object<'a>, &'a str);
-
-    fn expecting(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str("a JSON object or array")
-    }
-
-    fn visit_map<A: MapAccess<'a>>(mut self, mut map: A) -> Result<Self::Value, A::Error> {
-        let (mut members, mut last) = (Object(Vec::with_capacity(8)), &self.rest[..1]);
-        while let Some(key) = map.next_key::<&RawValue>()? {
-            let name = super::key(key)?;
-            let (text, children) = map.next_value_seed(self.child(key.get(), (self.enters)(&name)))?;
-            members.push(name, Fragment { json: text.into(), children });
-            last = text;
-        }
-        Ok((members, self.text(last)))
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut seq: A) -> Result<Self::Value, A::Error> {
-        let (mut items, mut last) = (Object::new(), &self.rest[..1]);
-        while let Some((text, children)) = seq.next_element_seed(self.child(last, true))? {
-            items.push("", Fragment { json: text.into(), children });
-            last = text;
-        }
-        Ok((items, self.text(last)))
-    }
-}
-
-struct Child<'a, 'b> {
-    parser: Parser<'a, 'b>,
-    enters: bool,
-}
-
-impl<'a> DeserializeSeed<'a> for Child<'a, '_> {
-    type Value = (&'a str, Option<Arc<Object<'a>>>);
-
-    fn deserialize<D: Deserializer<'a>>(self, reader: D) -> Result<Self::Value, D::Error> {
-        *self.parser.budget = self.parser.budget.checked_sub(1).ok_or_else(|| D::Error::custom("too many values"))?;
-        if self.enters && self.parser.rest.starts_with(['{', '[']) {
-            reader.deserialize_any(self.parser).map(|(children, text)| (text, Some(Arc::new(children))))
+impl<'a> Parser<'a> {
+    fn value(&mut self, enters: bool, depth: usize) -> Option<Fragment<'a>> {
+        self.values_left = self.values_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
+        let (start, mut children) = (self.skip_space(), None);
+        if enters && self.eat('{') {
+            children = Some(Arc::new(self.children('}', depth + 1)?));
+        } else if enters && self.eat('[') {
+            children = Some(Arc::new(self.children(']', depth + 1)?));
+        } else if start.starts_with('"') {
+            self.string()?;
         } else {
-            <&RawValue>::deserialize(reader).map(|raw| (raw.get(), None))
+            let raw = <&RawValue>::deserialize(&mut serde_json::Deserializer::from_str(start)).ok()?;
+            self.rest = start.get(raw.get().len()..)?;
         }
+        Some(Fragment { json: start[..start.len() - self.rest.len()].into(), children })
+    }
+
+    /// The members or items from after an opening bracket to `close`.
+    fn children(&mut self, close: char, depth: usize) -> Option<Object<'a>> {
+        let mut children = Object(Vec::with_capacity(8));
+        while !self.eat(close) {
+            if children.len() > 0 && !self.eat(',') {
+                return None;
+            }
+            let key = if close == '}' { super::unquote(self.string()?).filter(|_| self.eat(':'))? } else { "".into() };
+            let value = self.value(close == ']' || (self.enters)(&key), depth)?;
+            children.push(key, value);
+        }
+        Some(children)
+    }
+
+    /// A string with its quotes. On one with many escapes, as arguments are, serde takes three times as long.
+    fn string(&mut self) -> Option<&'a str> {
+        let start = self.skip_space();
+        let mut bytes = start.strip_prefix('"')?.as_bytes();
+        loop {
+            let special = bytes.iter().position(|byte| matches!(byte, b'"' | b'\\' | ..b' '))?;
+            bytes = match &bytes[special..] {
+                [b'\\', b'"' | b'\\' | b'/' | b'b' | b'f' | b'n' | b'r' | b't', rest @ ..] => rest,
+                [b'\\', b'u', rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => rest,
+                [b'"', rest @ ..] => {
+                    let string;
+                    (string, self.rest) = start.split_at(start.len() - rest.len());
+                    return Some(string);
+                }
+                _ => return None,
+            };
+        }
+    }
+
+    /// Moves past `token` if it is next.
+    fn eat(&mut self, token: char) -> bool {
+        self.skip_space().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn skip_space(&mut self) -> &'a str {
+        self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r']);
+        self.rest
     }
 }

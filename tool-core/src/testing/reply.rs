@@ -8,21 +8,15 @@ use crate::{Api, ApiError, Error, Event, Request};
 
 /// One reply of a [`ScriptedModel`](super::ScriptedModel).
 ///
-/// Its usage is one token for every four bytes of the request and of its own pieces.
+/// Its usage is one token for every four bytes of the request and of its own parts.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Reply {
-    pieces: Vec<Piece>,
+    /// Ids and signatures are filled in when the reply is given.
+    parts: Vec<MessagePart>,
     is_cut: bool,
     /// A status and a body to give as they are.
     fixed: Option<(u16, String)>,
-}
-
-#[derive(Clone, Debug)]
-enum Piece {
-    Thinking(String),
-    Text(String),
-    Call(String, Value),
 }
 
 impl Reply {
@@ -43,17 +37,18 @@ impl Reply {
 
     /// Adds thinking.
     pub fn thinking(self, thinking: impl Into<String>) -> Self {
-        self.and(Piece::Thinking(thinking.into()))
+        self.and(MessagePart::Thinking { text: thinking.into(), signature: String::new() })
     }
 
     /// Adds text.
     pub fn text(self, text: impl Into<String>) -> Self {
-        self.and(Piece::Text(text.into()))
+        self.and(MessagePart::Text(text.into()))
     }
 
     /// Adds a call. Arguments that are a JSON string are taken as their text, which need not be valid.
     pub fn call(self, name: impl Into<String>, arguments: Value) -> Self {
-        self.and(Piece::Call(name.into(), arguments))
+        let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), String::from);
+        self.and(MessagePart::Call { id: String::new(), name: name.into(), arguments })
     }
 
     /// Makes it end as a reply does that reaches `max_tokens`.
@@ -61,8 +56,8 @@ impl Reply {
         Self { is_cut: true, ..self }
     }
 
-    fn and(mut self, piece: Piece) -> Self {
-        self.pieces.push(piece);
+    fn and(mut self, part: MessagePart) -> Self {
+        self.parts.push(part);
         self
     }
 
@@ -79,37 +74,30 @@ impl Reply {
             Some((status, body)) => return Err(Error::Api(ApiError::from_body(status, &body))),
             None => {}
         }
-        let (wire, mut parts, mut bytes, mut ending) = (api.wire(), Vec::new(), 0, Ending::Answer);
+        let (wire, mut parts, mut bytes, mut ending) = (api.wire(), self.parts, 0, Ending::Answer);
         let show = |text: &str, event: fn(String) -> Event| {
             for word in text.split_inclusive(' ').filter(|_| request.is_stream()) {
                 request.emit(event(word.into()));
             }
             text.len()
         };
-        for (index, piece) in self.pieces.into_iter().enumerate() {
-            let id = |prefix| format!("{prefix}{number}_{index}");
-            parts.push(match piece {
-                Piece::Thinking(text) => {
-                    bytes += show(&text, Event::Thinking);
-                    let signature = if wire.rules().binds_thinking { signer.sign(&text) } else { id("rs_") };
-                    MessagePart::Thinking { text, signature }
+        for (index, part) in parts.iter_mut().enumerate() {
+            let new_id = |prefix| format!("{prefix}{number}_{index}");
+            bytes += match part {
+                MessagePart::Text(text) => show(text, Event::Text),
+                MessagePart::Thinking { text, signature } => {
+                    *signature = if wire.rules().binds_thinking { signer.sign(text) } else { new_id("rs_") };
+                    show(text, Event::Thinking)
                 }
-                Piece::Text(text) => {
-                    bytes += show(&text, Event::Text);
-                    MessagePart::Text(text)
+                MessagePart::Call { id, arguments, .. } => {
+                    (*id, ending) = (wire.rules().id_prefix.map(new_id).unwrap_or_default(), Ending::Calls);
+                    arguments.len()
                 }
-                Piece::Call(name, arguments) => {
-                    (bytes, ending) = (bytes + arguments.to_string().len(), Ending::Calls);
-                    let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), String::from);
-                    MessagePart::Call { id: wire.rules().id_prefix.map(id).unwrap_or_default(), name, arguments }
-                }
-            });
+                _ => 0,
+            };
         }
         let tokens = [request.body.len().div_ceil(4), bytes.div_ceil(4)];
-        Ok(wire.write_reply(
-            &wire.write_turn(&parts).join(","),
-            if self.is_cut { Ending::MaxTokens } else { ending },
-            tokens,
-        ))
+        let ending = if self.is_cut { Ending::MaxTokens } else { ending };
+        Ok(wire.write_reply(&wire.write_turn(&parts).join(","), ending, tokens))
     }
 }

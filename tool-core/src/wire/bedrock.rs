@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::message::{ToolResult, is_blank};
 use super::reply::objects;
 use super::{
-    ApiRules, Assemble, Block, CallIds, Delta, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Role,
-    Spec, StopReason, ToolChoice, Turn, Wire, anthropic, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Delta, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
+    Role, Spec, StopReason, ToolChoice, Turn, Wire, anthropic, media,
 };
 use crate::json::{self, Fragment, Object, one};
 use crate::{Dialect, Error, Outcome, Usage};
@@ -78,9 +78,9 @@ impl Wire for Bedrock {
             ParsedReply { stop, usage: Usage::of_claude(&body.object("usage"), names), ..ParsedReply::default() };
         let mut blocks = objects(&body.object("output").object("message"), "content")?;
         reply.text = blocks.iter().map(|block| block.word("text")).collect();
-        blocks.retain(|block| kind(block) != Kind::Blank);
-        while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
-        reply.take_calls(self, &mut blocks, |block| kind(block) == Kind::Call, ids)?;
+        blocks.retain(|block| kind(block) != BlockKind::Blank);
+        while blocks.pop_if(|block| kind(block) == BlockKind::Thinking).is_some() {}
+        reply.take_calls(self, &mut blocks, |block| kind(block) == BlockKind::Call, ids)?;
         if !blocks.is_empty() {
             reply.turn = Turn::of(self, vec![RULES.message("assistant", Fragment::array(blocks))]);
         }
@@ -175,30 +175,30 @@ impl Assemble for Bedrock {
     }
 }
 
-fn kind(block: &Object) -> Kind {
+fn kind(block: &Object) -> BlockKind {
     match ["toolUse", "toolResult", "reasoningContent", "text"].into_iter().find(|key| block.has(key)) {
-        Some("toolUse") if !block.object("toolUse").is("type", "server_tool_use") => Kind::Call,
-        Some("toolResult") if !block.object("toolResult").has("type") => Kind::Result,
-        Some("reasoningContent") => Kind::Thinking,
-        Some("text") if is_blank(block.get("text")) => Kind::Blank,
-        Some("text") => Kind::Text,
-        _ => Kind::Other,
+        Some("toolUse") if !block.object("toolUse").is("type", "server_tool_use") => BlockKind::Call,
+        Some("toolResult") if !block.object("toolResult").has("type") => BlockKind::Result,
+        Some("reasoningContent") => BlockKind::Thinking,
+        Some("text") if is_blank(block.get("text")) => BlockKind::Blank,
+        Some("text") => BlockKind::Text,
+        _ => BlockKind::Other,
     }
 }
 
 fn block<'a>(block: &Object<'a>, json: Cow<'a, str>) -> Block<'a> {
     let (kind, inner) = (kind(block), block.object(if block.has("toolUse") { "toolUse" } else { "toolResult" }));
     let is_empty = |content: Vec<&str>| {
-        content.is_empty() || content.iter().any(|block| self::kind(&json::object(block)) == Kind::Blank)
+        content.is_empty() || content.iter().any(|block| self::kind(&json::object(block)) == BlockKind::Blank)
     };
     let defect = match kind {
-        Kind::Call if !inner.get("input").is_some_and(|input| input.starts_with('{')) => {
+        BlockKind::Call if !inner.get("input").is_some_and(|input| input.starts_with('{')) => {
             Some("a call's `input` is not an object")
         }
-        Kind::Result if inner.get("content").is_some_and(|content| !content.starts_with('[')) => {
+        BlockKind::Result if inner.get("content").is_some_and(|content| !content.starts_with('[')) => {
             Some("a result's `content` is not a list of blocks")
         }
-        Kind::Result if is_empty(inner.items("content")) => Some("a result is empty, or holds blank text"),
+        BlockKind::Result if is_empty(inner.items("content")) => Some("a result is empty, or holds blank text"),
         _ => None,
     };
     Block { id: inner.word("toolUseId"), name: inner.word("name"), defect, ..Block::new(kind, json) }

@@ -29,7 +29,7 @@ pub(crate) struct Message<'a> {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Block<'a> {
-    pub kind: Kind,
+    pub kind: BlockKind,
     pub json: Cow<'a, str>,
     /// The message's list that holds it, and its place there. `None` if it is not in a list.
     pub place: Option<(&'static str, usize)>,
@@ -45,7 +45,7 @@ pub(crate) struct Block<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum BlockKind {
     Text,
     /// Text that the provider refuses for being blank.
     Blank,
@@ -71,17 +71,18 @@ impl<'a> Message<'a> {
         Self { json, role, blocks, has_extras: false }
     }
 
-    pub fn of_kind(&self, kind: Kind) -> impl Iterator<Item = &Block<'a>> {
+    pub fn of_kind(&self, kind: BlockKind) -> impl Iterator<Item = &Block<'a>> {
         self.blocks.iter().filter(move |block| block.kind == kind)
     }
 
-    pub fn has(&self, kind: Kind) -> bool {
+    pub fn has(&self, kind: BlockKind) -> bool {
         self.of_kind(kind).next().is_some()
     }
 
     /// Whether it opens with a summary that was made on demand, which has to replace the messages before it.
     pub fn replaces_history(&self) -> bool {
-        let is_signed = |block: &Block| block.kind == Kind::Compaction && json::object(&block.json).has("signature");
+        let is_signed =
+            |block: &Block| block.kind == BlockKind::Compaction && json::object(&block.json).has("signature");
         self.blocks.first().is_some_and(is_signed)
     }
 
@@ -92,7 +93,8 @@ impl<'a> Message<'a> {
 
     /// Whether it can be part of an assistant's turn.
     pub fn is_reply(&self) -> bool {
-        let is_valid = |block: &Block| !block.kind.is_result() && block.kind != Kind::Blank && block.defect.is_none();
+        let is_valid =
+            |block: &Block| !block.kind.is_result() && block.kind != BlockKind::Blank && block.defect.is_none();
         self.is_built_in_result()
             || (self.role == Role::Assistant
                 && !self.has_extras
@@ -102,18 +104,18 @@ impl<'a> Message<'a> {
 
     /// Whether it is the result of a built-in tool. Where the provider runs the tool, that is part of its reply.
     pub fn is_built_in_result(&self) -> bool {
-        self.blocks.first().is_some_and(|block| block.kind == Kind::BuiltInResult)
+        self.blocks.first().is_some_and(|block| block.kind == BlockKind::BuiltInResult)
     }
 }
 
-impl Kind {
+impl BlockKind {
     pub fn is_result(self) -> bool {
         matches!(self, Self::Result | Self::RunningResult | Self::BuiltInResult)
     }
 }
 
 impl<'a> Block<'a> {
-    pub fn new(kind: Kind, json: impl Into<Cow<'a, str>>) -> Self {
+    pub fn new(kind: BlockKind, json: impl Into<Cow<'a, str>>) -> Self {
         let (id, name, toolset) = Default::default();
         Self { kind, json: json.into(), place: None, id, name, defect: None, is_from_code: false, toolset }
     }

@@ -38,7 +38,7 @@ pub(crate) use files::{File, RequestLimits};
 pub(crate) use layout::{Encoding, Layout};
 pub(crate) use media::blocks as content_blocks;
 pub use message::Role;
-pub(crate) use message::{Block, Kind, Message, ToolResult};
+pub(crate) use message::{Block, BlockKind, Message, ToolResult};
 pub use part::MessagePart;
 pub use reply::Usage;
 pub(crate) use reply::{CallIds, Ending, ParsedReply, StopReason, reply_body};
@@ -154,7 +154,7 @@ pub(crate) trait Wire: Sync {
     /// A call without its id, name and arguments.
     fn empty_call(&self) -> Object<'static>;
 
-    fn assistant_messages(&self, blocks: Vec<(Kind, String)>) -> Vec<String> {
+    fn assistant_messages(&self, blocks: Vec<(BlockKind, String)>) -> Vec<String> {
         let blocks = json::Fragment::array(blocks.into_iter().map(|(_, block)| block));
         vec![self.rules().message(self.rules().assistant_role, blocks).finish()]
     }

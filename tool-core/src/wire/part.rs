@@ -1,6 +1,6 @@
 //! The parts of a message, in one form for all APIs.
 
-use super::{Block, ERROR_PREFIX, Kind, ToolResult, Wire, files};
+use super::{Block, BlockKind, ERROR_PREFIX, ToolResult, Wire, files};
 use crate::json::{self, Object};
 
 /// One piece of a [`MessageView`](crate::MessageView).
@@ -40,7 +40,7 @@ pub enum MessagePart {
     /// The result of a call.
     #[non_exhaustive]
     Result {
-        /// The id of the latest call that has it.
+        /// Its call's id. Where a provider uses an id again, it means the latest call before this result.
         call_id: String,
         /// Its text, and then its files.
         content: Vec<MessagePart>,
@@ -57,15 +57,15 @@ impl dyn Wire {
         let fields = json::object(&block.json);
         let file_or_other = |json: &str| files::read(json).unwrap_or_else(|| MessagePart::Other(json.into()));
         match block.kind {
-            Kind::Text | Kind::Blank => MessagePart::Text(block.text().into()),
-            Kind::Thinking => self.read_thinking(&fields),
-            Kind::Call => {
+            BlockKind::Text | BlockKind::Blank => MessagePart::Text(block.text().into()),
+            BlockKind::Thinking => self.read_thinking(&fields),
+            BlockKind::Call => {
                 let layout = self.layout(&fields);
                 let arguments = layout.get(&fields, layout.arguments).unwrap_or("{}".into());
                 let (id, name) = (block.id.to_string(), block.name.to_string());
                 MessagePart::Call { id, name, arguments: json::text(&arguments).into() }
             }
-            Kind::Result | Kind::RunningResult => {
+            BlockKind::Result | BlockKind::RunningResult => {
                 let ToolResult { text, files, is_error } = self.read_result(&fields);
                 let (text, is_error) = match text.strip_prefix(ERROR_PREFIX) {
                     Some(text) if !self.rules().has_error_flag => (text.into(), true),
@@ -82,15 +82,17 @@ impl dyn Wire {
     /// The writer: the messages of an assistant's turn with this text, thinking and these calls.
     pub fn write_turn(&self, parts: &[MessagePart]) -> Vec<String> {
         let block = |part: &MessagePart| match part {
-            MessagePart::Text(text) => Some((Kind::Text, self.assistant_text(text))),
-            MessagePart::Thinking { text, signature } => Some((Kind::Thinking, self.thinking_block(text, signature))),
+            MessagePart::Text(text) => Some((BlockKind::Text, self.assistant_text(text))),
+            MessagePart::Thinking { text, signature } => {
+                Some((BlockKind::Thinking, self.thinking_block(text, signature)))
+            }
             MessagePart::Call { id, name, arguments } => {
                 let mut call = self.empty_call();
                 let layout = self.layout(&call);
                 layout.set(&mut call, layout.id, (!id.is_empty()).then(|| json::quote(id).into()));
                 layout.set(&mut call, "name", Some(json::quote(name).into()));
                 layout.set(&mut call, layout.arguments, Some(layout.encode(arguments).into()));
-                Some((Kind::Call, call.finish()))
+                Some((BlockKind::Call, call.finish()))
             }
             _ => None,
         };

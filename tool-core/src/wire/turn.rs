@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Block, Kind, Message, NOT_AN_OBJECT, Wire};
+use super::{Block, BlockKind, Message, NOT_AN_OBJECT, Wire};
 use crate::Outcome;
 use crate::json::{Fragment, Object};
 
@@ -52,7 +52,7 @@ impl Turn {
             if !message.is_reply() {
                 return Err("it holds something that is not an assistant's turn");
             }
-            ids.extend(message.of_kind(Kind::Call).map(|call| call.id.to_string()));
+            ids.extend(message.of_kind(BlockKind::Call).map(|call| call.id.to_string()));
         }
         Ok(ids)
     }
@@ -77,11 +77,11 @@ impl Outline {
     fn new(wire: &dyn Wire, messages: &[Fragment]) -> Self {
         let mut calls = Vec::new();
         let read = |json: &Fragment| {
-            let fields = json.object().ok_or(NOT_AN_OBJECT)?;
+            let fields = json.map_text(Cow::Borrowed).object().ok_or(NOT_AN_OBJECT)?;
             let Message { role, blocks, has_extras, .. } = wire.read(&fields, json)?;
             // A message has all its calls in one list, or is itself a call.
             let mut list = None;
-            for call in blocks.iter().filter(|block| block.kind == Kind::Call) {
+            for call in blocks.iter().filter(|block| block.kind == BlockKind::Call) {
                 let call = match call.place {
                     Some((key, index)) => list.get_or_insert_with(|| fields.objects(key))[index].clone(),
                     None => fields.clone(),

@@ -1,16 +1,15 @@
 //! A turn on each API, loading a conversation, and the journal.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use serde_json::json;
-use tool_core::testing::{Reply, ScriptedModel};
-use tool_core::{Api, Conversation, Error, Journal, Model, Request, Runner, async_trait};
+use tool_core::testing::Reply;
+use tool_core::{Api, Conversation, Journal, Runner};
 
 use super::{compare, row};
 use crate::contestants::ours;
-use crate::replay::Replay;
+use crate::replay::{self, Replay};
 use crate::system;
 use crate::timing::{Case, block_on, race};
 use crate::workload::{ANSWER, QUESTION, order, replies, reply, tool_use};
@@ -71,28 +70,6 @@ fn journal_rows(folder: &Path) {
     });
 }
 
-/// The scripted model's replies in an API's shape. It checks each request, which is too slow to time through.
 fn record(api: Api, turns: usize) -> Vec<String> {
-    let calls = (1..turns).map(|turn| Reply::new().call("fetch", json!({ "number": turn })));
-    let model = calls.chain([Reply::new().text(ANSWER)]).fold(ScriptedModel::new(api), ScriptedModel::then);
-    let recorder = Arc::new(Recorder(model, Mutex::default()));
-    block_on(ours::converse(&ours::runner(recorder.clone(), ours::all_tools()))).unwrap();
-    recorder.1.lock().unwrap().clone()
-}
-
-struct Recorder(ScriptedModel, Mutex<Vec<String>>);
-
-#[async_trait]
-impl Model for Recorder {
-    fn api(&self) -> Api {
-        self.0.api()
-    }
-
-    fn name(&self) -> &str {
-        self.0.name()
-    }
-
-    async fn send(&self, request: Request<'_>) -> Result<String, Error> {
-        self.0.send(request).await.inspect(|reply| self.1.lock().unwrap().push(reply.clone()))
-    }
+    replay::record(api, (1..turns).map(|turn| Reply::new().call("fetch", json!({ "number": turn }))))
 }

@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use super::message::{is_blank, raw_value};
 use super::{
-    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
-    Role, Spec, ToolChoice, ToolResult, Wire, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
+    Placement, Role, Spec, ToolChoice, ToolResult, Wire, media,
 };
 use crate::json::{self, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
@@ -118,7 +118,7 @@ impl Wire for Anthropic {
         };
         let blocks = match message.source("content") {
             Some(text) if text.starts_with('"') => {
-                let kind = if is_blank(Some(text)) { Kind::Blank } else { Kind::Text };
+                let kind = if is_blank(Some(text)) { BlockKind::Blank } else { BlockKind::Text };
                 vec![Block::new(kind, typed("text").with("text", text).finish())]
             }
             _ => Block::list(message, "content", block)?,
@@ -184,32 +184,32 @@ fn is_from_code(call: &Object) -> bool {
     call.object("caller").string("type").is_some_and(|caller| caller.starts_with("code_execution"))
 }
 
-fn kind(block: &Object) -> Kind {
+fn kind(block: &Object) -> BlockKind {
     match &*block.string("type").unwrap_or_default() {
-        "text" if is_blank(block.get("text")) => Kind::Blank,
-        "text" => Kind::Text,
-        "thinking" | "redacted_thinking" => Kind::Thinking,
-        "tool_use" => Kind::Call,
-        "tool_result" if block.is("status", "running") => Kind::RunningResult,
-        "tool_result" => Kind::Result,
-        "server_tool_use" | "mcp_tool_use" => Kind::ServerCall,
-        "compaction" if block.has("content") => Kind::Compaction,
-        _ if block.has("tool_use_id") => Kind::ServerResult,
-        _ => Kind::Other,
+        "text" if is_blank(block.get("text")) => BlockKind::Blank,
+        "text" => BlockKind::Text,
+        "thinking" | "redacted_thinking" => BlockKind::Thinking,
+        "tool_use" => BlockKind::Call,
+        "tool_result" if block.is("status", "running") => BlockKind::RunningResult,
+        "tool_result" => BlockKind::Result,
+        "server_tool_use" | "mcp_tool_use" => BlockKind::ServerCall,
+        "compaction" if block.has("content") => BlockKind::Compaction,
+        _ if block.has("tool_use_id") => BlockKind::ServerResult,
+        _ => BlockKind::Other,
     }
 }
 
 fn block<'a>(block: &Object<'a>, json: Cow<'a, str>) -> Block<'a> {
     let kind = kind(block);
     let defect = match kind {
-        Kind::Call if !block.get("input").is_some_and(|input| input.starts_with('{')) => {
+        BlockKind::Call if !block.get("input").is_some_and(|input| input.starts_with('{')) => {
             Some("a call's `input` is not an object")
         }
-        Kind::Result | Kind::RunningResult => result_defect(block),
+        BlockKind::Result | BlockKind::RunningResult => result_defect(block),
         _ => None,
     };
-    let id = block.word(if matches!(kind, Kind::Call | Kind::ServerCall) { "id" } else { "tool_use_id" });
-    let is_from_code = kind == Kind::Call && is_from_code(block);
+    let id = block.word(if matches!(kind, BlockKind::Call | BlockKind::ServerCall) { "id" } else { "tool_use_id" });
+    let is_from_code = kind == BlockKind::Call && is_from_code(block);
     let (name, toolset) = (block.word("name"), block.word("toolset_name"));
     Block { id, name, defect, is_from_code, toolset, ..Block::new(kind, json) }
 }
@@ -221,11 +221,11 @@ fn result_defect(result: &Object) -> Option<&'static str> {
     let is_error = result.get("is_error") == Some("true");
     if result.has("is_error") && result.has("status") {
         Some("a result has both `is_error` and `status`")
-    } else if kinds.contains(&Kind::Blank) {
+    } else if kinds.contains(&BlockKind::Blank) {
         Some("a result holds a blank text block")
     } else if is_error && inner.map_or_else(|| is_blank(content), |blocks| blocks.is_empty()) {
         Some("an error result is empty")
-    } else if is_error && kinds.iter().any(|kind| *kind != Kind::Text) {
+    } else if is_error && kinds.iter().any(|kind| *kind != BlockKind::Text) {
         Some("an error result holds something other than text")
     } else {
         raw_value(content)

@@ -5,14 +5,14 @@ use std::collections::HashSet;
 use super::{Anthropic, RULES, is_from_code, kind};
 use crate::json::{Fragment, Object};
 use crate::wire::reply::objects;
-use crate::wire::{CallIds, Kind, ParsedReply, StopReason, Turn};
+use crate::wire::{BlockKind, CallIds, ParsedReply, StopReason, Turn};
 use crate::{Error, Usage};
 
 pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Error> {
     let mut blocks = objects(body, "content")?;
     // What precedes the last `fallback` came from a model that then declined.
     let fallback = blocks.iter().rposition(|block| block.is("type", "fallback")).unwrap_or(0);
-    let has_calls = blocks[fallback..].iter().any(|block| kind(block) == Kind::Call);
+    let has_calls = blocks[fallback..].iter().any(|block| kind(block) == BlockKind::Call);
     let mut reply =
         ParsedReply { stop: stop(body, has_calls), usage: usage(&body.object("usage")), ..ParsedReply::default() };
     let texts = blocks.iter().filter(|block| block.is("type", "text"));
@@ -25,17 +25,19 @@ pub(super) fn read(body: &Object, ids: &mut CallIds) -> Result<ParsedReply, Erro
     blocks.retain(|block| {
         let is_declined = places.next().is_some_and(|place| place < fallback);
         match kind(block) {
-            Kind::Blank => false,
-            Kind::ServerCall => (goes_on && !is_declined) || block.get("id").is_some_and(|id| answered.contains(id)),
-            Kind::Call if is_declined => {
+            BlockKind::Blank => false,
+            BlockKind::ServerCall => {
+                (goes_on && !is_declined) || block.get("id").is_some_and(|id| answered.contains(id))
+            }
+            BlockKind::Call if is_declined => {
                 reply.account_for(block);
                 false
             }
-            kind => !(is_declined && (kind == Kind::Thinking || block.is("type", "connector_text"))),
+            kind => !(is_declined && (kind == BlockKind::Thinking || block.is("type", "connector_text"))),
         }
     });
-    reply.take_calls(&Anthropic, &mut blocks, |block| kind(block) == Kind::Call, ids)?;
-    while blocks.pop_if(|block| kind(block) == Kind::Thinking).is_some() {}
+    reply.take_calls(&Anthropic, &mut blocks, |block| kind(block) == BlockKind::Call, ids)?;
+    while blocks.pop_if(|block| kind(block) == BlockKind::Thinking).is_some() {}
 
     reply.lasting = body.object("container").get("id").map(|id| ("container".into(), id.into()));
     if reply.stop == StopReason::Paused || blocks.iter().any(is_from_code) {

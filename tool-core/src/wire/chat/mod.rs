@@ -6,8 +6,8 @@ mod stream;
 
 use super::message::{is_blank, raw_value};
 use super::{
-    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
-    Role, Settings, Spec, ToolChoice, ToolResult, Wire, flagged_text, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
+    Placement, Role, Settings, Spec, ToolChoice, ToolResult, Wire, flagged_text, media,
 };
 use crate::json::{self, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
@@ -109,7 +109,7 @@ impl Wire for Chat {
             "system" | "developer" => Role::System,
             "tool" => {
                 let (id, name) = (message.word("tool_call_id"), message.word("name"));
-                let result = Block { id, name, ..Block::new(Kind::Result, json) };
+                let result = Block { id, name, ..Block::new(BlockKind::Result, json) };
                 let defect = match message.get("content") {
                     None => Some("a result has no `content`"),
                     Some(text) if text.starts_with('"') => None,
@@ -127,10 +127,10 @@ impl Wire for Chat {
             let is_text =
                 call.has("custom") || function.get("arguments").is_some_and(|arguments| arguments.starts_with('"'));
             let defect = (!is_text).then_some("a call's `arguments` is not a string");
-            Block { id: call.word("id"), name: function.word("name"), defect, ..Block::new(Kind::Call, json) }
+            Block { id: call.word("id"), name: function.word("name"), defect, ..Block::new(BlockKind::Call, json) }
         })?);
         if blocks.is_empty() && ["refusal", "audio", "function_call"].iter().any(|key| !is_blank(message.get(key))) {
-            blocks.push(Block::new(Kind::Other, json));
+            blocks.push(Block::new(BlockKind::Other, json));
         }
         if role == Role::User && blocks.len() > 1 && files_heading(&blocks[0]).is_some() {
             role = Role::Tool;
@@ -167,6 +167,7 @@ impl Wire for Chat {
             .then(|| self.read_thinking(message))
     }
 
+    /// It has no such block. `assistant_messages` moves the text into a field.
     fn thinking_block(&self, text: &str, _: &str) -> String {
         self.text_block(text)
     }
@@ -176,14 +177,15 @@ impl Wire for Chat {
     }
 
     /// Text and thinking are each joined into one string.
-    fn assistant_messages(&self, blocks: Vec<(Kind, String)>) -> Vec<String> {
+    fn assistant_messages(&self, blocks: Vec<(BlockKind, String)>) -> Vec<String> {
         let mut message = RULES.message("assistant", "null");
-        for (kind, key) in [(Kind::Text, "content"), (Kind::Thinking, "reasoning_content"), (Kind::Call, "tool_calls")]
+        for (kind, key) in
+            [(BlockKind::Text, "content"), (BlockKind::Thinking, "reasoning_content"), (BlockKind::Call, "tool_calls")]
         {
             let own: Vec<_> = blocks.iter().filter(|block| block.0 == kind).map(|(_, json)| &**json).collect();
             let text = || own.iter().map(|json| json::object(json).word("text")).collect::<String>();
             if !own.is_empty() {
-                message.set(key, if kind == Kind::Call { json::array(&own) } else { json::quote(&text()) });
+                message.set(key, if kind == BlockKind::Call { json::array(&own) } else { json::quote(&text()) });
             }
         }
         vec![message.finish()]
@@ -220,7 +222,7 @@ impl Wire for Chat {
 
 /// If a block is the heading before a result's files, the id of the call.
 fn files_heading(block: &Block) -> Option<String> {
-    let text = (block.kind == Kind::Text).then(|| block.text())?;
+    let text = (block.kind == BlockKind::Text).then(|| block.text())?;
     Some(text.strip_prefix(FILES)?.strip_prefix(' ')?.strip_suffix(':')?.into())
 }
 
@@ -230,11 +232,11 @@ fn files_heading(block: &Block) -> Option<String> {
 pub(super) fn content<'a>(message: &Object<'a>, wire: &dyn Wire) -> Result<Vec<Block<'a>>, &'static str> {
     match message.get("content").filter(|content| content.starts_with('"')) {
         Some(text) => Ok(vec![Block::new(
-            Kind::Text,
+            BlockKind::Text,
             wire.text_block(&json::unquote(&json::well_formed(text)).unwrap_or_default()),
         )]),
         None => Block::list(message, "content", |part, json| {
-            Block::new(if part.has("text") { Kind::Text } else { Kind::Other }, json)
+            Block::new(if part.has("text") { BlockKind::Text } else { BlockKind::Other }, json)
         }),
     }
 }

@@ -6,8 +6,8 @@ mod stream;
 use std::borrow::Cow;
 
 use super::{
-    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
-    Role, Spec, ToolChoice, ToolResult, Wire, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
+    Placement, Role, Spec, ToolChoice, ToolResult, Wire, media,
 };
 use crate::json::{self, Object, one};
 use crate::{Dialect, Error, Outcome};
@@ -172,16 +172,16 @@ fn member<'a>(part: &Object<'a>, spellings: [&str; 2]) -> Option<Object<'a>> {
 
 fn part<'a>(part: &Object<'a>, json: Cow<'a, str>) -> Block<'a> {
     let (kind, inner) = match (member(part, CALL), member(part, RESPONSE)) {
-        (Some(call), _) => (Kind::Call, call),
-        (_, Some(response)) => (Kind::Result, response),
-        _ if part.get("thought") == Some("true") => (Kind::Thinking, Object::new()),
-        _ => (if part.has("text") { Kind::Text } else { Kind::Other }, Object::new()),
+        (Some(call), _) => (BlockKind::Call, call),
+        (_, Some(response)) => (BlockKind::Result, response),
+        _ if part.get("thought") == Some("true") => (BlockKind::Thinking, Object::new()),
+        _ => (if part.has("text") { BlockKind::Text } else { BlockKind::Other }, Object::new()),
     };
     let defect = match kind {
-        Kind::Call if inner.get("args").is_some_and(|args| !args.starts_with('{')) => {
+        BlockKind::Call if inner.get("args").is_some_and(|args| !args.starts_with('{')) => {
             Some("a call's `args` is not an object")
         }
-        Kind::Result if !inner.get("response").is_some_and(|response| response.starts_with('{')) => {
+        BlockKind::Result if !inner.get("response").is_some_and(|response| response.starts_with('{')) => {
             Some("a result's `response` is not an object")
         }
         _ => None,

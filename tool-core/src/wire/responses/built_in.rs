@@ -2,7 +2,7 @@
 
 use crate::Outcome;
 use crate::json::{self, Object, typed};
-use crate::wire::{Kind, ToolResult};
+use crate::wire::{BlockKind, ToolResult};
 
 /// The `type` of each call, and that of its output.
 const TYPES: [(&str, &str); 8] = [
@@ -20,14 +20,14 @@ const TYPES: [(&str, &str); 8] = [
 const BLANK_SCREEN: &str = "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC";
 
 /// Whether an item is such a call or such an output.
-pub(super) fn kind(item: &Object) -> Option<Kind> {
+pub(super) fn kind(item: &Object) -> Option<BlockKind> {
     let name = item.word("type");
     // A search that the server ran has no id to pair it by.
     if name.starts_with("tool_search") && (item.is("execution", "server") || !item.has("call_id")) {
         return None;
     }
     let (call, _) = TYPES.iter().find(|(call, output)| name == *call || name == *output)?;
-    Some(if name == *call { Kind::BuiltInCall } else { Kind::BuiltInResult })
+    Some(if name == *call { BlockKind::BuiltInCall } else { BlockKind::BuiltInResult })
 }
 
 /// The field with the id that ties an item to a call.

@@ -7,8 +7,8 @@ mod stream;
 use std::borrow::Cow;
 
 use super::{
-    ApiRules, Assemble, Block, CallIds, Encoding, Ending, Kind, Layout, Message, MessagePart, ParsedReply, Placement,
-    Role, Spec, ToolResult, Wire, chat, flagged_text, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
+    Placement, Role, Spec, ToolResult, Wire, chat, flagged_text, media,
 };
 use crate::json::{self, Fragment, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
@@ -100,27 +100,27 @@ impl Wire for Responses {
             ("" | "message", _) if item.has("role") || !item.has("id") => {
                 return Err("it has no `type`, and its role is not `user`, `assistant`, `system` or `developer`");
             }
-            ("function_call" | "custom_tool_call", _) => (Role::Assistant, Kind::Call),
-            ("function_call_output" | "custom_tool_call_output", _) => (Role::Tool, Kind::Result),
-            ("reasoning", _) => (Role::Assistant, Kind::Thinking),
-            ("compaction", _) => (Role::Assistant, Kind::Compaction),
-            ("item_reference", _) => (Role::Assistant, Kind::Reference),
+            ("function_call" | "custom_tool_call", _) => (Role::Assistant, BlockKind::Call),
+            ("function_call_output" | "custom_tool_call_output", _) => (Role::Tool, BlockKind::Result),
+            ("reasoning", _) => (Role::Assistant, BlockKind::Thinking),
+            ("compaction", _) => (Role::Assistant, BlockKind::Compaction),
+            ("item_reference", _) => (Role::Assistant, BlockKind::Reference),
             ("", _) if item.members().all(|(key, json)| key == "id" || json == "null") => {
-                (Role::Assistant, Kind::Reference)
+                (Role::Assistant, BlockKind::Reference)
             }
             _ => match built_in::kind(item) {
-                Some(Kind::BuiltInResult) => (Role::Tool, Kind::BuiltInResult),
-                kind => (Role::Assistant, kind.unwrap_or(Kind::Other)),
+                Some(BlockKind::BuiltInResult) => (Role::Tool, BlockKind::BuiltInResult),
+                kind => (Role::Assistant, kind.unwrap_or(BlockKind::Other)),
             },
         };
         let defect = match kind {
-            Kind::Call
+            BlockKind::Call
                 if !item.has("input") && !item.get("arguments").is_some_and(|arguments| arguments.starts_with('"')) =>
             {
                 Some("a call's `arguments` is not a string")
             }
-            Kind::Result if !item.has("output") => Some("a result has no `output`"),
-            Kind::Result => super::message::raw_value(item.get("output")),
+            BlockKind::Result if !item.has("output") => Some("a result has no `output`"),
+            BlockKind::Result => super::message::raw_value(item.get("output")),
             _ => None,
         };
         let id = item.word(built_in::id_key(item));
@@ -160,7 +160,7 @@ impl Wire for Responses {
         typed("function_call")
     }
 
-    fn assistant_messages(&self, blocks: Vec<(Kind, String)>) -> Vec<String> {
+    fn assistant_messages(&self, blocks: Vec<(BlockKind, String)>) -> Vec<String> {
         blocks.into_iter().map(|(_, item)| item).collect()
     }
 
@@ -203,12 +203,12 @@ impl Wire for Responses {
     }
 
     fn mismatch(&self, call: &Block, result: &Block) -> Option<&'static str> {
-        let is_built_in = call.kind == Kind::BuiltInCall || result.kind == Kind::BuiltInResult;
+        let is_built_in = call.kind == BlockKind::BuiltInCall || result.kind == BlockKind::BuiltInResult;
         (is_built_in && !built_in::answers(&json::object(&call.json), &json::object(&result.json)))
             .then_some("a result is not of the type that its call takes")
     }
 
     fn can_answer(&self, call: &Block) -> bool {
-        call.kind == Kind::Call || built_in::can_answer(&json::object(&call.json))
+        call.kind == BlockKind::Call || built_in::can_answer(&json::object(&call.json))
     }
 }
