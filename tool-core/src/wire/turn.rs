@@ -23,6 +23,7 @@ pub(crate) struct Turn {
 struct Outline {
     /// Each message without its JSON text, or why it cannot be read.
     messages: Vec<Result<Message<'static>, &'static str>>,
+    /// Each call without its arguments, which may be long and are not needed to write its result.
     calls: Vec<Object<'static>>,
 }
 
@@ -82,10 +83,12 @@ impl Outline {
             // A message has all its calls in one list, or is itself a call.
             let mut list = None;
             for call in blocks.iter().filter(|block| block.kind == BlockKind::Call) {
-                let call = match call.place {
+                let mut call = match call.place {
                     Some((key, index)) => list.get_or_insert_with(|| fields.objects(key))[index].clone(),
                     None => fields.clone(),
                 };
+                let layout = wire.layout(&call);
+                layout.set(&mut call, layout.arguments, None);
                 calls.push(call.into_owned());
             }
             Ok(Message { json: "", role, blocks: blocks.into_iter().map(Block::without_json).collect(), has_extras })
