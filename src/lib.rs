@@ -20,6 +20,7 @@ pages! {
     macro_page: "../docs/macro.md",
     schemas: "../docs/schemas.md",
     runs: "../docs/runs.md",
+    agents: "../docs/agents.md",
     approvals: "../docs/approvals.md",
     journal: "../docs/journal.md",
 }

@@ -83,7 +83,7 @@ impl JournalFile {
         }
         let fields = Object::parse(line).map_err(|_| self.damaged(Some(number), "it is not a JSON object"))?;
         let (record, version) = (fields.source("record").unwrap_or_default(), fields.count("version"));
-        let sum = self.next_sum(record);
+        let sum = self.next_sum(version, record);
         if version > VERSION.into() {
             return Err(
                 JournalError::NewerFormat { path: self.path.clone(), line: number, version, newest: VERSION }.into()
@@ -97,8 +97,10 @@ impl JournalFile {
         Ok(Some(record))
     }
 
-    fn next_sum(&self, record: &str) -> String {
-        format!("{:016x}", text::hash(&format!("{}{record}", self.sum)))
+    /// From version 3 on, the checksum covers the version too.
+    fn next_sum(&self, version: u64, record: &str) -> String {
+        let version = if version < 3 { String::new() } else { version.to_string() };
+        format!("{:016x}", text::hash(&format!("{}{version}{record}", self.sum)))
     }
 
     /// A record's JSON, on one line.
@@ -131,7 +133,7 @@ impl JournalFile {
     }
 
     fn push(&mut self, record: &str) -> io::Result<()> {
-        self.sum = self.next_sum(record);
+        self.sum = self.next_sum(VERSION.into(), record);
         self.unwritten += &format!("{}{}\",\"record\":{record}}}\n", line_start(VERSION), self.sum);
         self.write()
     }

@@ -69,6 +69,8 @@ struct SubAgent<'o> {
 
 pub(super) struct Driver<'a, 'o> {
     work: Vec<Work<'a>>,
+    /// What the last action has started, until its first poll.
+    new_work: Option<Work<'a>>,
     /// By key, the calls that have been checked and have not run.
     prepared: HashMap<String, Box<PreparedCall<'static>>>,
     agents: BTreeMap<Arc<str>, SubAgent<'o>>,
@@ -85,7 +87,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         let deadline = machine.plan.time_budget.map(|budget| Box::pin(tokio::time::sleep(budget)));
         let writes = log.as_ref().map(|log| log.background_writes()).unwrap_or_default();
         let (work, prepared, agents) = Default::default();
-        Self { work, prepared, agents, machine, options, deadline, learned, writes, log }
+        Self { work, new_work: None, prepared, agents, machine, options, deadline, learned, writes, log }
     }
 
     /// Runs to the end. With no model, that is the end of the open turn.
@@ -100,7 +102,6 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
             loop {
                 poll_fn(|cx| Poll::Ready(self.poll_signals(cx))).await;
                 let (agent, action) = self.machine.poll_action(self.conditions());
-                let under_way = self.work.len();
                 match action {
                     Action::Record(transition) => self.record(&transition),
                     Action::Emit(event) => self.emit(&agent, event),
@@ -116,8 +117,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
                     Action::Stop(report) => return report,
                 }
                 // Work is polled as soon as it is made, so a call that counts as running has begun.
-                if self.work.len() > under_way {
-                    poll_fn(|cx| Poll::Ready(self.poll_work(cx, under_way))).await;
+                if let Some(work) = self.new_work.take() {
+                    self.work.push(work);
+                    poll_fn(|cx| Poll::Ready(self.poll_work(cx, self.work.len() - 1))).await;
                 }
             }
         };

@@ -30,9 +30,11 @@ pub(super) struct AnswerType {
     /// Only the answer tool. The application's hooks do not see its calls.
     pub tools: Toolset,
     pub schema: Arc<Schema>,
-    /// Gives the faults of an answer, one a line.
-    pub check: Arc<dyn Fn(&str) -> Option<String> + Send + Sync>,
+    pub check: Arc<Check>,
 }
+
+/// Gives the faults of an answer, one a line.
+type Check = dyn Fn(&str) -> Option<String> + Send + Sync;
 
 impl<T: DeserializeOwned + JsonSchema> Typed<T> {
     /// The decoder, and the schema that the model has to follow.

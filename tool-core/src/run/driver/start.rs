@@ -119,7 +119,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         future: impl Future<Output = Completed> + Send + 'a,
     ) {
         let key = call.unwrap_or_else(|| agent.as_deref().unwrap_or_default().into());
-        self.work.push(Work { agent, key, role, future: Box::pin(future) });
+        self.new_work = Some(Work { agent, key, role, future: Box::pin(future) });
     }
 
     fn open_call(&mut self, agent: &AgentId, index: usize) -> Option<(&CallState, Toolset)> {
