@@ -12,7 +12,7 @@ use crate::support::{APIS, Log, Scene, assert_results, calls};
 async fn a_run_has_50_turns_and_the_last_one_is_answered() {
     for (limit, turns) in [(None, 50), (Some(2), 2)] {
         let (scene, log) = Scene::logged(&vec!["write a 0"; turns]);
-        let mut scene = scene.set(|runner| limit.into_iter().fold(runner, Runner::max_turns));
+        let mut scene = scene.set(|runner| limit.into_iter().fold(runner.max_repeats(0), Runner::max_turns));
         let report = scene.run().await;
         assert!(matches!(report.end, End::TurnLimit));
         assert_eq!((report.turns as usize, scene.model.requests().len()), (turns, turns));

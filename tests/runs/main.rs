@@ -1,5 +1,6 @@
 //! The loop as a user sees it, judged by counted side effects and by the requests as sent.
 
+mod agents;
 mod approvals;
 mod basics;
 mod cancellation;

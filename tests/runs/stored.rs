@@ -67,8 +67,9 @@ async fn a_stored_pause_holds_no_secret_and_survives_a_store_that_reformats() {
 #[tokio::test]
 async fn version_1_is_read_written_and_resumed() {
     let (mut scene, log) = opened(CONVERSATION);
-    let pause: Pause = serde_json::from_str(PAUSE).unwrap();
-    assert_eq!(json!(pause), serde_json::from_str::<Value>(PAUSE).unwrap());
+    let written = json!(serde_json::from_str::<Pause>(PAUSE).unwrap());
+    let pause: Pause = serde_json::from_value(written.clone()).unwrap();
+    assert_eq!((&written["version"], &json!(pause)), (&json!(2), &written));
     assert_eq!(scene.resume(decided(pause, [Decision::Approve])).await.turns, 2);
     assert_results(&scene.sent(), &["did a", "did b", "did c", "did d", "!Denied"]);
     assert_eq!(log.joined(), "+b -b +c -c +d -d");
@@ -79,7 +80,7 @@ fn another_version_or_a_damaged_pause_is_an_error() {
     let turn = serde_json::from_str::<Value>(PAUSE).unwrap()["messages"][0].take();
     let with_blank_text = turn.as_str().unwrap().replacen('[', r#"[{"type":"text","text":""},"#, 1);
     for (place, value, message) in [
-        ("/version", json!(2), "format version 2"),
+        ("/version", json!(3), "format version 3"),
         ("/api", json!(Api::Gemini), "damaged"),
         ("/messages/0", json!("{"), "damaged"),
         ("/messages/0", json!(with_blank_text), "damaged"),

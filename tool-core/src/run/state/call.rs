@@ -119,7 +119,7 @@ impl CallState {
             }
             (Undecided, Transition::Approved { arguments, .. }) => {
                 if let Some(arguments) = arguments {
-                    self.note = self.checked.replace(arguments.clone()).map(|shown| changes(&shown, arguments));
+                    self.note = self.checked.replace(arguments.clone()).and_then(|shown| changes(&shown, arguments));
                 }
                 Approved
             }
@@ -252,7 +252,7 @@ impl CallState {
 }
 
 /// Tells the model what an approver changed. The other arguments are left out, since a hook may have added secrets.
-fn changes(shown: &str, approved: &str) -> String {
+fn changes(shown: &str, approved: &str) -> Option<String> {
     let (shown, approved) = (json::object(shown), json::object(approved));
     let is_same = |name: &str| {
         let [old, new] = [&shown, &approved].map(|object| object.get(name).map(crate::schema::canonical));
@@ -262,5 +262,6 @@ fn changes(shown: &str, approved: &str) -> String {
     for (name, _) in shown.members().chain(approved.members()).filter(|(name, _)| !is_same(name)) {
         changed.set(name, approved.get(name).unwrap_or("null"));
     }
-    format!("[The approver changed these arguments: {}]", text::excerpt(&changed.finish(), 2_000))
+    (changed.len() > 0)
+        .then(|| format!("[The approver changed these arguments: {}]", text::excerpt(&changed.finish(), 2_000)))
 }

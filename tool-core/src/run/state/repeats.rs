@@ -9,9 +9,13 @@ use serde::{Deserialize, Serialize};
 use super::CallState;
 use crate::Outcome;
 
-/// For each recent turn, the sorted hashes of its calls with their results.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Repeats(VecDeque<Vec<u32>>);
+pub(crate) struct Repeats {
+    /// For each recent turn, latest first, the sorted hashes of its calls with their results.
+    turns: VecDeque<Vec<u32>>,
+    /// How many of those have come since the last progress, with its own turn.
+    since_progress: usize,
+}
 
 impl Repeats {
     /// Adds a turn. Returns, for each call, in how many of the last `2 * limit` turns it has had this result.
@@ -24,21 +28,22 @@ impl Repeats {
         let hashes: Vec<_> = calls.iter().zip(outcomes).map(hash).collect();
 
         // A new write that succeeds is progress: after it, an old call may be worth making again.
-        let mut results = calls.iter().zip(outcomes).zip(&hashes);
-        if results.any(|((call, outcome), hash)| {
-            !call.read_only && !outcome.is_error() && hash.is_some() && self.count(*hash) == 0
-        }) {
-            self.0.clear();
-        }
+        let is_progress = |((call, outcome), hash): ((&CallState, &Outcome), &Option<u32>)| {
+            !call.read_only && !outcome.is_error() && hash.is_some() && self.count(*hash, usize::MAX) == 0
+        };
+        let has_progress = calls.iter().zip(outcomes).zip(&hashes).any(is_progress);
         let mut turn: Vec<_> = hashes.iter().flatten().copied().collect();
         turn.sort_unstable();
-        self.0.push_front(turn);
-        self.0.truncate((limit as usize).saturating_mul(2));
-        hashes.into_iter().map(|hash| self.count(hash)).collect()
+        self.turns.push_front(turn);
+        self.turns.truncate((limit as usize).saturating_mul(2));
+        self.since_progress =
+            if has_progress { 1 } else { self.since_progress.saturating_add(1).min(self.turns.len()) };
+        hashes.into_iter().map(|hash| self.count(hash, self.since_progress)).collect()
     }
 
-    fn count(&self, hash: Option<u32>) -> u32 {
+    /// In how many of the latest `turns` turns this hash is.
+    fn count(&self, hash: Option<u32>, turns: usize) -> u32 {
         let Some(hash) = hash else { return 0 };
-        self.0.iter().filter(|turn| turn.binary_search(&hash).is_ok()).count() as u32
+        self.turns.iter().take(turns).filter(|turn| turn.binary_search(&hash).is_ok()).count() as u32
     }
 }
