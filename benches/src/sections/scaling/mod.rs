@@ -1,5 +1,6 @@
 //! Everything else, at a usual size and at about ten times that.
 
+mod agents;
 mod arguments;
 mod definitions;
 pub mod history;
@@ -26,6 +27,7 @@ pub fn run() -> Result<()> {
     arguments::rows();
     streams::rows();
     runs::rows()?;
+    agents::rows();
     mcp::rows()?;
     history::rows()
 }

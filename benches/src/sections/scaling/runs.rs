@@ -14,7 +14,7 @@ use crate::system;
 use crate::timing::{Case, block_on, race};
 use crate::workload::{ANSWER, QUESTION, order, replies, reply, tool_use};
 
-const TURNS: [usize; 2] = [20, 200];
+pub const TURNS: [usize; 2] = [20, 200];
 
 pub fn rows() -> Result<()> {
     for api in [Api::Anthropic, Api::OpenAiChat, Api::OpenAiResponses, Api::Gemini] {
@@ -42,11 +42,11 @@ pub fn rows() -> Result<()> {
 }
 
 /// A request holds the whole conversation, so a turn's input grows with the run.
-fn turn_row(label: &str, runs: [f64; 2]) {
+pub fn turn_row(label: &str, runs: [f64; 2]) {
     row(label, TURNS, "turns", [0, 1].map(|index| runs[index] / TURNS[index] as f64));
 }
 
-fn replaying(api: Api, replies: Vec<String>) -> Runner {
+pub fn replaying(api: Api, replies: Vec<String>) -> Runner {
     ours::runner(Replay::new(api, replies), ours::all_tools())
 }
 
