@@ -22,6 +22,7 @@ mod server_tools;
 mod shapes;
 mod stops;
 mod streams;
+mod syntax;
 mod unicode;
 mod waits;
 mod wide;
