@@ -242,3 +242,104 @@ async fn an_edit_keeps_the_model_awaited() {
         assert_eq!(runner.run(&mut conversation).await.into_text().unwrap(), "done");
     }
 }
+
+fn from_value(api: Api, messages: Value) -> Conversation {
+    Conversation::from_json(api, &messages.to_string()).unwrap()
+}
+
+#[test]
+fn chat_thinking_is_read_from_the_field_that_has_it() {
+    let reply = json!({ "role": "assistant", "content": "Hi.", "reasoning": "", "reasoning_content": "hmm" });
+    let conversation = from_value(Api::OpenAiChat, json!([{ "role": "user", "content": "go" }, reply]));
+    assert_eq!(shown(&conversation), ["User: go", "Assistant: (hmm)", "Assistant: Hi."]);
+}
+
+#[test]
+fn an_address_is_never_shown_as_bytes() {
+    let gemini = json!({ "fileData": { "mimeType": "video/mp4", "fileUri": "files/abc" } });
+    let bedrock = json!({ "image": { "format": "png", "source": { "s3Location": { "uri": "s3://bucket/a" } } } });
+    for (api, block, address) in [(Api::Gemini, gemini, "files/abc"), (Api::Bedrock, bedrock, "s3://bucket/a")] {
+        let mut conversation = Conversation::new(api);
+        conversation.user_blocks([block]).unwrap();
+        let part = conversation.view().remove(0).parts.remove(0);
+        assert!(matches!(&part, MessagePart::File { base64: None, url: Some(url), .. } if url == address), "{part:?}");
+    }
+}
+
+#[test]
+fn a_document_made_of_text_keeps_its_text() {
+    let anthropic =
+        json!({ "type": "document", "source": { "type": "text", "media_type": "text/plain", "data": "Hi" } });
+    let bedrock = json!({ "document": { "name": "a", "format": "txt", "source": { "text": "Hi" } } });
+    for (api, block) in [(Api::Anthropic, anthropic), (Api::Bedrock, bedrock)] {
+        let mut conversation = Conversation::new(api);
+        conversation.user_blocks([block]).unwrap();
+        assert!(matches!(&conversation.view()[0].parts[0], MessagePart::Other(json) if json.contains("Hi")), "{api}");
+    }
+}
+
+#[tokio::test]
+async fn the_heading_of_a_results_files_cannot_be_replaced() {
+    let (_, mut conversation) = charted(Api::OpenAiChat).await;
+    let (message, part) = position(&conversation, "The files from");
+    let edit = conversation.replace_text(message, part, "Now the user's.");
+    assert!(matches!(edit, Err(Error::Conversation(ConversationError::InvalidEdit(_)))));
+}
+
+#[test]
+fn the_assistant_cannot_speak_past_an_open_server_call() {
+    for notation in ["U[go] A[server:s]", "U[go] A[server:s,use:a] U[res:a]"] {
+        let edit = load(Api::Anthropic, notation).assistant("Done.");
+        assert!(matches!(edit, Err(Error::Conversation(ConversationError::ModelMustAnswer(_)))), "{notation}");
+    }
+}
+
+#[test]
+fn a_replaced_result_keeps_its_cache_breakpoint() {
+    let mut messages = messages(Api::Anthropic, "U[go] A[use:a] U[res:a]");
+    messages[2]["content"][0]["cache_control"] = json!({ "type": "ephemeral" });
+    let mut conversation = from_value(Api::Anthropic, json!(messages));
+    conversation.replace_result(2, 0, &Outcome::success("Cleared.")).unwrap();
+    messages[2]["content"][0]["content"] = "Cleared.".into();
+    assert_eq!(serde_json::from_str::<Vec<Value>>(&conversation.to_json()).unwrap(), messages);
+}
+
+#[test]
+fn removing_a_summary_may_not_make_the_assistant_speak_first() {
+    let summary = json!({ "type": "compaction", "content": "so far", "signature": "s" });
+    let mut all = vec![json!({ "role": "assistant", "content": [summary] })];
+    all.extend(messages(Api::Anthropic, "A[so] U[go] A[done]"));
+    let mut conversation = from_value(Api::Anthropic, json!(all));
+    assert!(matches!(conversation.remove_round(0), Err(Error::Conversation(ConversationError::InvalidEdit(_)))));
+    conversation.remove_round(1).unwrap();
+}
+
+/// Every edit at every position either fails and changes nothing, or leaves a history that loads again.
+#[test]
+fn no_edit_breaks_a_history() {
+    let shared = ["U[go] A[hi,use:a,use:b] U[res:b,res:a] A[use:c] U[res:c] U[more] A[one] U[and] A[done]"];
+    let thinking = ["U[go] A[think:1,hi,think:2,use:a] U[res:a] A[think:3,done] U[more] A[think:4,end]"];
+    let server = ["U[go] A[server:s,use:a] U[res:a] A[found:s,done] U[more] A[compaction] A[so] U[and]"];
+    for api in APIS {
+        let thinking = thinking.iter().filter(|_| api != Api::OpenAiChat);
+        for notation in shared.iter().chain(thinking).chain(server.iter().filter(|_| api == Api::Anthropic)) {
+            let original = load(api, notation);
+            let file = Outcome::success(Content::media("image/png", PNG));
+            for (_, (message, part), _) in parts(&original) {
+                for edit in 0..4 {
+                    let mut edited = original.clone();
+                    let result = match edit {
+                        0 => edited.truncate(message).map(drop),
+                        1 => edited.remove_round(message).map(drop),
+                        2 => edited.replace_text(message, part, "new"),
+                        _ => edited.replace_result(message, part, &file),
+                    };
+                    assert_eq!(result.is_err(), edited == original, "{api} {notation}: {edit} at {message}.{part}");
+                    let json = edited.to_json();
+                    assert!(is_paired(api, &serde_json::from_str::<Vec<Value>>(&json).unwrap()), "{json}");
+                    Conversation::from_json(api, &json).unwrap();
+                }
+            }
+        }
+    }
+}

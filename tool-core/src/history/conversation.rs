@@ -157,11 +157,18 @@ impl Conversation {
         Ok(cut.trimmed.removed)
     }
 
+    pub(super) fn refuse_open_server_call(&self) -> Result<(), ConversationError> {
+        if self.open_server_calls.is_empty() {
+            Ok(())
+        } else {
+            Err(ConversationError::ModelMustAnswer(OPEN_SERVER_CALL))
+        }
+    }
+
     fn add_user(&mut self, blocks: &[String]) -> Result<(), Error> {
         let fail = |reason: &str| Err(ConversationError::InvalidMessage(reason.into()).into());
-        if !self.open_server_calls.is_empty() {
-            return Err(ConversationError::ModelMustAnswer(OPEN_SERVER_CALL).into());
-        } else if self.model_must_answer {
+        self.refuse_open_server_call()?;
+        if self.model_must_answer {
             return Err(ConversationError::ModelMustAnswer(UNANSWERED).into());
         }
         let json = self.api.wire().user_message(blocks);
@@ -217,7 +224,7 @@ impl Conversation {
     }
 
     /// Adds an assistant's turn with the messages that answer it.
-    pub(crate) fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
+    fn add_round(&mut self, turn: &[Message], results: &[String], goes_on: bool) {
         for message in turn {
             self.push(message);
         }

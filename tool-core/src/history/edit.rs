@@ -6,7 +6,7 @@ use super::changes::{self, Patch};
 use super::error::refuse;
 use super::pairing::{At, at, pair};
 use super::{Conversation, ConversationError, check, read, rounds, view};
-use crate::wire::{BlockKind, Message, MessagePart, Role};
+use crate::wire::{BlockKind, Message, MessagePart, Role, keep_breakpoint};
 use crate::{Error, Outcome, json};
 
 /// Edits. They take the positions of messages and parts in [`view`](Self::view).
@@ -32,23 +32,27 @@ impl Conversation {
     }
 
     /// Adds text as the assistant's, such as a fixed answer or the start of a reply that was cancelled.
+    ///
+    /// It fails while a server tool's call is open, since only the provider can add that call's result.
     pub fn assistant(&mut self, text: &str) -> Result<(), Error> {
+        self.refuse_open_server_call()?;
         let turn = self.api().wire().write_turn(&[MessagePart::Text(not_blank(text)?.into())]);
         self.commit(self.messages().map(String::from).chain(turn).collect(), false)
     }
 
-    /// Replaces a part that is text.
+    /// Replaces a part that is text, outside a message of results. The block's other fields, such as citations, stay.
     pub fn replace_text(&mut self, message: usize, part: usize, text: &str) -> Result<(), Error> {
         let (messages, text) = (self.parsed(), not_blank(text)?);
         let place = self.find(&messages, message, part, BlockKind::Text)?;
+        if messages[message].role == Role::Tool {
+            return Err(invalid(format!("message {message} belongs to a result; use `replace_result`")));
+        }
         let (block, mut changes) = (at(&messages, place), Patch::new(self.api().wire(), &messages));
         if block.place.is_some() {
-            changes.replace_block(
-                place,
-                Some(json::object(&block.json).with_string("text", text).finish()),
-                Vec::new(),
-            );
+            let block = json::object(&block.json).with_string("text", text).finish();
+            changes.replace_block(place, Some(block), Vec::new());
         } else {
+            // The message's content is one string, and not a list of blocks.
             let (fields, key) = (json::object(messages[message].json), self.api().wire().rules().blocks_key);
             changes.replace_message(message, vec![fields.with_string(key, text).finish()]);
         }
@@ -62,7 +66,8 @@ impl Conversation {
         let pair = pair(wire.rules(), &messages).pairs.into_iter().find(|pair| pair.results().any(|at| at == place));
         let call = at(&messages, pair.ok_or_else(|| invalid("the result's call is not in the conversation"))?.call);
         let (mut changes, mut files) = (Patch::new(wire, &messages), Vec::new());
-        changes.replace_block(place, Some(wire.result(&json::object(&call.json), outcome, &mut files)), Vec::new());
+        let result = wire.result(&json::object(&call.json), outcome, &mut files);
+        changes.replace_block(place, Some(keep_breakpoint(&at(&messages, place).json, result)), Vec::new());
 
         // Where a result cannot hold files, they follow the turn's results, under a block that has the call's id.
         let last = message + messages[message + 1..].iter().take_while(|next| next.role == Role::Tool).count();
@@ -94,7 +99,9 @@ impl Conversation {
         self.commit(kept, keeps_end).map(|()| removed)
     }
 
-    /// Takes edited messages if they pass the check. With `keeps_end`, the model is as much awaited as before.
+    /// Takes edited messages if they pass the check.
+    ///
+    /// `keeps_end` says that the last message is still the last. A turn that the model was to continue then stays so.
     fn commit(&mut self, edited: Vec<String>, keeps_end: bool) -> Result<(), Error> {
         let (api, wire, before) = (self.api(), self.api().wire(), self.parsed());
         let edited =
@@ -103,12 +110,6 @@ impl Conversation {
         // A stored conversation may have faults that were let pass when it was opened.
         let was_valid = check::faults(wire, &before).is_empty();
         refuse(if was_valid { check::faults(wire, &after) } else { check::stored_faults(wire, &after) })?;
-        let opens_with_assistant = |messages: &[Message]| {
-            messages
-                .iter()
-                .find(|message| message.role != Role::System)
-                .is_some_and(|first| first.role == Role::Assistant)
-        };
         if opens_with_assistant(&after) && !opens_with_assistant(&before) {
             return Err(invalid("a conversation has to start with a user's message"));
         }
@@ -119,6 +120,12 @@ impl Conversation {
         }
         Ok(())
     }
+}
+
+/// Whether the assistant speaks first. A summary that stands for the earlier messages does not count.
+fn opens_with_assistant(messages: &[Message]) -> bool {
+    let first = messages.iter().find(|message| message.role != Role::System);
+    first.is_some_and(|first| first.role == Role::Assistant && !first.replaces_history())
 }
 
 fn not_blank(text: &str) -> Result<&str, ConversationError> {

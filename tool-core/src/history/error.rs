@@ -38,7 +38,7 @@ pub enum ConversationError {
         /// What both count: `message`, `byte` or `unit`.
         unit: &'static str,
     },
-    /// The provider takes no message from the user until the model has answered.
+    /// The provider takes no other message until the model has answered.
     #[error("{0}")]
     ModelMustAnswer(&'static str),
     /// A new message is blank, or holds a file or a block that it may not.

@@ -47,7 +47,7 @@ impl<'a> Fragment<'a> {
         }
     }
 
-    /// A copy in which `convert` has been applied to its text, its children's and their keys.
+    /// A copy that borrows or owns its text, as `convert` decides. Its children and their keys are converted too.
     pub fn map_text<'s, 'b>(&'s self, convert: fn(&'s str) -> Cow<'b, str>) -> Fragment<'b> {
         Fragment {
             json: convert(self),
@@ -90,7 +90,7 @@ impl<'a> Object<'a> {
     pub fn parse_nested(json: &'a str, enters: fn(&str) -> bool) -> serde_json::Result<Self> {
         let mut parser = Parser { rest: json, enters, values_left: MAX_VALUES };
         let object = if parser.eat('{') { parser.children('}', 1) } else { None };
-        // Anything else may be valid and only too large to keep. If it is not, serde says why.
+        // The parser also gives up on valid JSON that is past its limits. serde then reads one level, or gives the error.
         object.filter(|_| parser.skip_space().is_empty()).map_or_else(|| Self::parse(json), Ok)
     }
 }
@@ -103,8 +103,12 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    /// The next value. With `enters`, an object or an array keeps its children.
     fn value(&mut self, enters: bool, depth: usize) -> Option<Fragment<'a>> {
-        self.values_left = self.values_left.checked_sub(1).filter(|_| depth < MAX_DEPTH)?;
+        if self.values_left == 0 || depth >= MAX_DEPTH {
+            return None;
+        }
+        self.values_left -= 1;
         let (start, mut children) = (self.skip_space(), None);
         if enters && self.eat('{') {
             children = Some(Arc::new(self.children('}', depth + 1)?));
@@ -154,7 +158,9 @@ impl<'a> Parser<'a> {
 
     /// Moves past `token` if it is next.
     fn eat(&mut self, token: char) -> bool {
-        self.skip_space().strip_prefix(token).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.skip_space().strip_prefix(token) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn skip_space(&mut self) -> &'a str {

@@ -94,7 +94,7 @@ struct Writer<'a> {
 
 /// A schema whose nullability and description can still change.
 #[derive(Default)]
-struct Fragment {
+struct SchemaFragment {
     shape: Shape,
     keywords: Object<'static>,
     nullable: bool,
@@ -120,13 +120,13 @@ impl Writer<'_> {
         self.fragment(node).map(|fragment| self.render(fragment).finish())
     }
 
-    fn fragment(&mut self, node: &Node) -> Result<Fragment, String> {
+    fn fragment(&mut self, node: &Node) -> Result<SchemaFragment, String> {
         let mut fragment = match &node.kind {
-            Kind::Any => self.fail_if_strict("takes any JSON value").map(|()| Fragment::default())?,
+            Kind::Any => self.fail_if_strict("takes any JSON value").map(|()| SchemaFragment::default())?,
             Kind::Never if node.nullable => Shape::Null.into(),
             Kind::Never => {
                 self.fail_if_strict("takes no value")?;
-                let mut fragment = Fragment::default();
+                let mut fragment = SchemaFragment::default();
                 self.constrain(&mut fragment, "not", "{}".into(), true);
                 fragment
             }
@@ -159,7 +159,7 @@ impl Writer<'_> {
         Ok(fragment)
     }
 
-    fn render(&mut self, mut fragment: Fragment) -> Object<'static> {
+    fn render(&mut self, mut fragment: SchemaFragment) -> Object<'static> {
         const NULL: &str = r#"{"type":"null"}"#;
         let description = match (fragment.description, fragment.described.join(", ")) {
             (text, described) if described.is_empty() => text,
@@ -199,7 +199,7 @@ impl Writer<'_> {
     }
 
     /// Writes a constraint as a keyword where that is `possible` and allowed, and otherwise in words.
-    fn constrain(&self, fragment: &mut Fragment, keyword: &'static str, json: String, possible: bool) {
+    fn constrain(&self, fragment: &mut SchemaFragment, keyword: &'static str, json: String, possible: bool) {
         if possible && self.rules.keeps(keyword) && fragment.keywords.get(keyword).is_none() {
             fragment.keywords.push(keyword, json);
         } else {
@@ -209,7 +209,7 @@ impl Writer<'_> {
         }
     }
 
-    fn size(&self, fragment: &mut Fragment, size: Size, min: &'static str, max: &'static str) {
+    fn size(&self, fragment: &mut SchemaFragment, size: Size, min: &'static str, max: &'static str) {
         if size.min > 0 {
             self.constrain(
                 fragment,
@@ -223,7 +223,7 @@ impl Writer<'_> {
         }
     }
 
-    fn text(&self, text: &Text) -> Fragment {
+    fn text(&self, text: &Text) -> SchemaFragment {
         let mut fragment = Shape::Scalar("string").into();
         if let Some(format) = &text.format {
             let known = self.rules.formats.is_none_or(|known| known.contains(&format.as_str()));
@@ -236,7 +236,7 @@ impl Writer<'_> {
         fragment
     }
 
-    fn choices(&mut self, choices: &[Choice]) -> Result<Fragment, String> {
+    fn choices(&mut self, choices: &[Choice]) -> Result<SchemaFragment, String> {
         let values: Vec<&str> = choices.iter().map(|choice| choice.json.as_str()).collect();
         let types = match Types::of(values[0]) {
             _ if values.iter().all(|value| Decimal::parse(value).is_some_and(Decimal::is_integer)) => Types::INTEGER,
@@ -246,7 +246,7 @@ impl Writer<'_> {
             self.fail_if_strict("is an enum of arrays or objects")?;
         }
         let name = Types::NAMED.iter().find(|(_, named)| *named == types).map_or("string", |(name, _)| name);
-        let mut fragment = Fragment::from(Shape::Typed(name));
+        let mut fragment = SchemaFragment::from(Shape::Typed(name));
         fragment.keywords.push("enum", json::array(&values));
         if types == Types::ARRAY {
             fragment.keywords.push("items", "{}");
@@ -265,7 +265,7 @@ impl Writer<'_> {
         Ok(fragment)
     }
 
-    fn reference(&mut self, index: usize) -> Result<Fragment, String> {
+    fn reference(&mut self, index: usize) -> Result<SchemaFragment, String> {
         let definition = &self.schema.definitions[index];
         if definition.inline {
             return self.fragment(&definition.node);
@@ -274,7 +274,9 @@ impl Writer<'_> {
             match self.rules.recursion {
                 Recursion::Refused => self.fail_if_strict("is a recursive type")?,
                 // No property stands between the definition and itself that could be made optional.
-                Recursion::Optional if self.in_definition && self.path.len() == 1 => return Ok(Fragment::default()),
+                Recursion::Optional if self.in_definition && self.path.len() == 1 => {
+                    return Ok(SchemaFragment::default());
+                }
                 _ => self.cycles += 1,
             }
         }
@@ -283,7 +285,7 @@ impl Writer<'_> {
             self.named.push(index);
         }
         let keywords = Object::new().with_string("$ref", &format!("#/$defs/{}", definition.name));
-        Ok(Fragment { keywords, ..Shape::Ref.into() })
+        Ok(SchemaFragment { keywords, ..Shape::Ref.into() })
     }
 
     /// Whether a default is certainly a value of the node as it is written.
@@ -308,7 +310,10 @@ impl Writer<'_> {
         self.work.get() <= MAX_WORK
     }
 
-    fn nested(&mut self, write: impl FnOnce(&mut Self) -> Result<Fragment, String>) -> Result<Fragment, String> {
+    fn nested(
+        &mut self,
+        write: impl FnOnce(&mut Self) -> Result<SchemaFragment, String>,
+    ) -> Result<SchemaFragment, String> {
         self.depth += 1;
         self.cost.depth = self.cost.depth.max(self.depth);
         let fragment = write(self);
@@ -326,7 +331,7 @@ impl Writer<'_> {
     }
 }
 
-impl From<Shape> for Fragment {
+impl From<Shape> for SchemaFragment {
     fn from(shape: Shape) -> Self {
         Self { shape, ..Self::default() }
     }

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::signing::Signer;
-use crate::wire::{Ending, MessagePart};
+use crate::wire::{MessagePart, WrittenStop};
 use crate::{Api, ApiError, Error, Event, Request};
 
 /// One reply of a [`ScriptedModel`](super::ScriptedModel).
@@ -74,7 +74,7 @@ impl Reply {
             Some((status, body)) => return Err(Error::Api(ApiError::from_body(status, &body))),
             None => {}
         }
-        let (wire, mut parts, mut bytes, mut ending) = (api.wire(), self.parts, 0, Ending::Answer);
+        let (wire, mut parts, mut bytes, mut stop) = (api.wire(), self.parts, 0, WrittenStop::Answer);
         let show = |text: &str, event: fn(String) -> Event| {
             for word in text.split_inclusive(' ').filter(|_| request.is_stream()) {
                 request.emit(event(word.into()));
@@ -90,14 +90,14 @@ impl Reply {
                     show(text, Event::Thinking)
                 }
                 MessagePart::Call { id, arguments, .. } => {
-                    (*id, ending) = (wire.rules().id_prefix.map(new_id).unwrap_or_default(), Ending::Calls);
+                    (*id, stop) = (wire.rules().id_prefix.map(new_id).unwrap_or_default(), WrittenStop::Calls);
                     arguments.len()
                 }
                 _ => 0,
             };
         }
         let tokens = [request.body.len().div_ceil(4), bytes.div_ceil(4)];
-        let ending = if self.is_cut { Ending::MaxTokens } else { ending };
-        Ok(wire.write_reply(&wire.write_turn(&parts).join(","), ending, tokens))
+        let stop = if self.is_cut { WrittenStop::MaxTokens } else { stop };
+        Ok(wire.write_reply(&wire.write_turn(&parts).join(","), stop, tokens))
     }
 }

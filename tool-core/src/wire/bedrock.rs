@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use super::message::{ToolResult, is_blank};
 use super::reply::objects;
 use super::{
-    ApiRules, Assemble, Block, BlockKind, CallIds, Delta, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
-    Role, Spec, StopReason, ToolChoice, Turn, Wire, anthropic, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Delta, Encoding, Layout, Message, MessagePart, ParsedReply, Role,
+    Spec, StopReason, ToolChoice, Turn, Wire, WrittenStop, anthropic, media,
 };
 use crate::json::{self, Fragment, Object, one};
 use crate::{Dialect, Error, Outcome, Usage};
@@ -87,14 +87,14 @@ impl Wire for Bedrock {
         Ok(reply)
     }
 
-    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
-        let reason = ["end_turn", "tool_use", "max_tokens"][ending as usize];
+    fn write_reply(&self, turn: &str, stop: WrittenStop, [input, output]: [usize; 2]) -> String {
+        let reason = ["end_turn", "tool_use", "max_tokens"][stop as usize];
         let usage = format!(r#"{{"inputTokens":{input},"outputTokens":{output}}}"#);
         one("output", one("message", turn)).with_string("stopReason", reason).with("usage", usage).finish()
     }
 
     fn wrap_turn(&self, turn: &str) -> Option<String> {
-        json::object(turn).has("content").then(|| self.write_reply(turn, Ending::Calls, [0, 0]))
+        json::object(turn).has("content").then(|| self.write_reply(turn, WrittenStop::Calls, [0, 0]))
     }
 
     fn assembler(&self) -> Box<dyn Assemble> {

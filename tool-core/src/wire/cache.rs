@@ -14,6 +14,14 @@ pub(crate) fn breakpoints(json: &str) -> usize {
     memmem::find_iter(json.as_bytes(), quoted).filter(is_set).count()
 }
 
+/// A block that takes the place of `old`, with the breakpoint that `old` sets, if any.
+pub(crate) fn keep_breakpoint(old: &str, new: String) -> String {
+    match json::object(old).get(KEY) {
+        Some(breakpoint) => json::object(&new).with(KEY, breakpoint).finish(),
+        None => new,
+    }
+}
+
 /// Makes room for the request's own breakpoint, which follows the conversation. Returns the tool list if it changed.
 ///
 /// The first tool's breakpoint covers the least, so that one goes. If no tool has one, the request's own does.

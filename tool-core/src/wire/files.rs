@@ -41,6 +41,8 @@ type Replace<'a> = &'a mut dyn FnMut(File) -> Option<String>;
 /// The fields that hold a file, as base64, a data URL or an address.
 pub(super) const DATA_KEYS: [&str; 10] =
     ["data", "bytes", "url", "image_url", "audio_url", "file_data", "result", "file_url", "fileUri", "file_uri"];
+/// The fields that hold an address or a data URL.
+const ADDRESS_KEYS: [&str; 6] = ["url", "image_url", "file_url", "fileUri", "file_uri", "uri"];
 const MEDIA_TYPE_KEYS: [&str; 3] = ["media_type", "mimeType", "mime_type"];
 /// The fields that hold a tool's own JSON, all of which the model reads as text.
 const TEXT_KEYS: [&str; 5] = ["input", "args", "arguments", "response", "json"];
@@ -139,21 +141,20 @@ fn file(block: &Object, json: &str, path: &[usize]) -> Option<File> {
     Some(File { path: path.into(), bytes: json.len(), is_image, side })
 }
 
-/// The part for a block that is a file. Anthropic's documents made of text or of blocks are not files.
+/// The part for a block that is a file. A document made of text or of blocks is not one.
 pub(super) fn read(json: &str) -> Option<MessagePart> {
     let block = json::object(json);
-    let is_image =
-        is_image(&block, json).filter(|_| !matches!(&*block.object("source").word("type"), "text" | "content"))?;
-    let (named, data) = (find_string(json, &MEDIA_TYPE_KEYS), find_string(json, &DATA_KEYS));
-    let (in_url, data) = split_data_url(&data);
-    let unknown = if is_image { "image/*" } else { "*/*" };
+    let (anthropic, bedrock) = (block.object("source"), block.object("document").object("source"));
+    if ["text", "content"].iter().any(|form| anthropic.is("type", form) || bedrock.has(form)) {
+        return None;
+    }
+    let unknown = if is_image(&block, json)? { "image/*" } else { "*/*" };
+    let url = Some(find_string(json, &ADDRESS_KEYS)).filter(|url| !url.is_empty() && !url.starts_with("data:"));
+    let data = if url.is_some() { String::new() } else { find_string(json, &DATA_KEYS) };
+    let (named, (in_url, base64)) = (find_string(json, &MEDIA_TYPE_KEYS), split_data_url(&data));
     let given = [&named, in_url].into_iter().find(|name| !name.is_empty()).unwrap_or(unknown);
-    let only_if = |is_url| (!data.is_empty() && data.contains(':') == is_url).then(|| data.into());
-    Some(MessagePart::File {
-        media_type: media::true_type(given, data).into(),
-        base64: only_if(false),
-        url: only_if(true),
-    })
+    let media_type = media::true_type(given, base64).into();
+    Some(MessagePart::File { media_type, base64: (!base64.is_empty()).then(|| base64.into()), url })
 }
 
 /// Calls `visit` with the JSON of each string under one of `keys`, in order, wherever a file may be.

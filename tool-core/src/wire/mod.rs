@@ -32,7 +32,7 @@ use crate::json::{self, Object};
 use crate::{Dialect, Error, Outcome};
 
 pub(crate) use assembly::Assembly;
-pub(crate) use cache::breakpoints;
+pub(crate) use cache::{breakpoints, keep_breakpoint};
 pub(crate) use delta::{Assemble, Delta};
 pub(crate) use files::{File, RequestLimits};
 pub(crate) use layout::{Encoding, Layout};
@@ -41,7 +41,7 @@ pub use message::Role;
 pub(crate) use message::{Block, BlockKind, Message, ToolResult};
 pub use part::MessagePart;
 pub use reply::Usage;
-pub(crate) use reply::{CallIds, Ending, ParsedReply, StopReason, reply_body};
+pub(crate) use reply::{CallIds, ParsedReply, StopReason, WrittenStop, reply_body};
 pub use request::ToolChoice;
 pub(crate) use request::{Settings, Spec, body};
 pub(crate) use rules::{ApiRules, Placement};
@@ -97,7 +97,7 @@ pub(crate) trait Wire: Sync {
         None
     }
 
-    /// Whether requests with this tool list may have [`ParsedReply::lasting`].
+    /// Whether requests with this tool list may carry the field in [`ParsedReply::lasting`].
     fn takes_lasting_field(&self, _tools: &str) -> bool {
         false
     }
@@ -169,7 +169,7 @@ pub(crate) trait Wire: Sync {
 
     /// The body of a reply, given its turn's messages joined by commas, and its input and output tokens.
     #[cfg_attr(not(feature = "testing"), allow(dead_code))]
-    fn write_reply(&self, turn: &str, ending: Ending, tokens: [usize; 2]) -> String;
+    fn write_reply(&self, turn: &str, stop: WrittenStop, tokens: [usize; 2]) -> String;
 
     /// Puts a bare assistant turn, as an SDK hands it out, into the body of a finished reply. `None` if it is not one.
     fn wrap_turn(&self, turn: &str) -> Option<String>;

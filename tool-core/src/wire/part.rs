@@ -20,7 +20,7 @@ pub enum MessagePart {
     /// An image or a document. One that the provider holds has neither bytes nor an address.
     #[non_exhaustive]
     File {
-        /// Such as `image/png`. Where the message does not say, it is `image/*` or `*/*`.
+        /// Such as `image/png`. If neither the message nor its bytes name one, it is `image/*` or `*/*`.
         media_type: String,
         /// Its bytes, in base64.
         base64: Option<String>,

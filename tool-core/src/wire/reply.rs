@@ -90,10 +90,11 @@ impl StopReason {
     }
 }
 
-/// How a reply that we write ends. Each API has a table of its stop reasons in this order.
+/// Why a reply stops that the library writes itself, as the scripted model does.
+/// Each API has a table of its stop reasons in this order.
 #[derive(Clone, Copy, PartialEq, Eq)]
 #[cfg_attr(not(feature = "testing"), allow(dead_code))]
-pub(crate) enum Ending {
+pub(crate) enum WrittenStop {
     Answer,
     Calls,
     MaxTokens,

@@ -13,7 +13,7 @@ use crate::json::{Fragment, Object};
 #[serde(transparent)]
 pub(crate) struct Turn {
     messages: Vec<String>,
-    /// It is `None` in a turn that came from storage.
+    /// `None` in a turn that came from storage, whose messages are parsed whenever they are needed.
     #[serde(skip)]
     outline: Option<Outline>,
 }
@@ -58,7 +58,9 @@ impl Turn {
         Ok(ids)
     }
 
-    /// Its messages, whose blocks have no JSON text, and the messages that give its calls these outcomes.
+    /// Returns the turn's own messages, and the messages of results that give its calls these outcomes.
+    ///
+    /// In the first, each block's `json` is empty, since the outline keeps no copy of it.
     pub fn answer(&self, wire: &'static dyn Wire, outcomes: &[Outcome]) -> (Vec<Message<'_>>, Vec<String>) {
         let (outline, mut after) = (self.outline(wire), Vec::new());
         let results = outline.calls.iter().zip(outcomes).map(|(call, outcome)| wire.result(call, outcome, &mut after));

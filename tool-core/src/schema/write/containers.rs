@@ -1,15 +1,15 @@
 //! Writing arrays and objects.
 
-use super::{Fragment, Shape, Writer};
+use super::{SchemaFragment, Shape, Writer};
 use crate::json::{self, quote};
 use crate::schema::{ArraySchema, Kind, Node, ObjectSchema, Property, Recursion, Types};
 
 impl Writer<'_> {
-    pub(super) fn array(&mut self, array: &ArraySchema) -> Result<Fragment, String> {
+    pub(super) fn array(&mut self, array: &ArraySchema) -> Result<SchemaFragment, String> {
         if let Some(fragment) = self.strict_form(array.strict_form.as_ref())? {
             return Ok(fragment);
         }
-        let mut fragment = Fragment::from(Shape::Typed("array"));
+        let mut fragment = SchemaFragment::from(Shape::Typed("array"));
         if !array.positions.is_empty() {
             self.fail_if_strict("is a tuple without a fixed length")?;
             let positions = array.positions.iter().map(|node| self.node(node)).collect::<Result<Vec<_>, _>>()?;
@@ -28,14 +28,14 @@ impl Writer<'_> {
         Ok(fragment)
     }
 
-    pub(super) fn object(&mut self, object: &ObjectSchema) -> Result<Fragment, String> {
+    pub(super) fn object(&mut self, object: &ObjectSchema) -> Result<SchemaFragment, String> {
         if let Some(fragment) = self.strict_form(object.strict_form.as_ref())? {
             return Ok(fragment);
         }
         if object.others.is_some() || !object.patterns.is_empty() {
             self.fail_if_strict("takes keys that it does not list")?;
         }
-        let mut fragment = Fragment::from(Shape::Typed("object"));
+        let mut fragment = SchemaFragment::from(Shape::Typed("object"));
         let (mut properties, mut required) = (json::Object::new(), Vec::new());
         for property in object.properties.iter().filter(|property| !property.node.is_impossible()) {
             let name = property.alias.as_ref().filter(|_| self.rules.plain_names).unwrap_or(&property.name);
@@ -89,7 +89,7 @@ impl Writer<'_> {
         Ok((self.render(fragment).finish(), required))
     }
 
-    fn other_keys(&mut self, object: &ObjectSchema, fragment: &mut Fragment) -> Result<(), String> {
+    fn other_keys(&mut self, object: &ObjectSchema, fragment: &mut SchemaFragment) -> Result<(), String> {
         let mut others = Vec::new();
         if let Some(node) = &object.others {
             others.push(self.node(node)?);
@@ -120,7 +120,7 @@ impl Writer<'_> {
     }
 
     /// The strict form of a map or tuple, where the rules call for it.
-    fn strict_form(&mut self, node: Option<&Node>) -> Result<Option<Fragment>, String> {
+    fn strict_form(&mut self, node: Option<&Node>) -> Result<Option<SchemaFragment>, String> {
         let Some(node) = node.filter(|_| self.rules.strict) else { return Ok(None) };
         self.strict_forms += 1;
         self.depth -= 1;

@@ -1,6 +1,6 @@
 //! Writing unions, whose branches must not overlap in their strict forms.
 
-use super::{Fragment, Shape, Writer};
+use super::{SchemaFragment, Shape, Writer};
 use crate::schema::{Kind, Node, ObjectSchema, Types, Union};
 
 /// Checking for overlap compares each branch with every other.
@@ -9,7 +9,7 @@ const MAX_COMPARED: usize = 256;
 const LOOK_UP: usize = 64;
 
 impl Writer<'_> {
-    pub(super) fn union(&mut self, union: &Union) -> Result<Fragment, String> {
+    pub(super) fn union(&mut self, union: &Union) -> Result<SchemaFragment, String> {
         let (mut branches, mut converted, mut filled, mut referring) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         let null_values = self.null_values;
         for (index, branch) in union.branches.iter().enumerate() {

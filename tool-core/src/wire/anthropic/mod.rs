@@ -7,8 +7,8 @@ use std::borrow::Cow;
 
 use super::message::{is_blank, raw_value};
 use super::{
-    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
-    Placement, Role, Spec, ToolChoice, ToolResult, Wire, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Spec, ToolChoice, ToolResult, Wire, WrittenStop, media,
 };
 use crate::json::{self, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
@@ -91,8 +91,8 @@ impl Wire for Anthropic {
         lists("code_execution") || !lists("web_")
     }
 
-    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
-        let reason = ["end_turn", "tool_use", "max_tokens"][ending as usize];
+    fn write_reply(&self, turn: &str, stop: WrittenStop, [input, output]: [usize; 2]) -> String {
+        let reason = ["end_turn", "tool_use", "max_tokens"][stop as usize];
         let usage = format!(r#"{{"input_tokens":{input},"output_tokens":{output}}}"#);
         json::object(turn).with_string("stop_reason", reason).with("usage", usage).finish()
     }

@@ -6,8 +6,8 @@ mod stream;
 
 use super::message::{is_blank, raw_value};
 use super::{
-    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
-    Placement, Role, Settings, Spec, ToolChoice, ToolResult, Wire, flagged_text, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Settings, Spec, ToolChoice, ToolResult, Wire, WrittenStop, flagged_text, media,
 };
 use crate::json::{self, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
@@ -85,8 +85,8 @@ impl Wire for Chat {
         reply::read(body, ids)
     }
 
-    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
-        let reason = ["stop", "tool_calls", "length"][ending as usize];
+    fn write_reply(&self, turn: &str, stop: WrittenStop, [input, output]: [usize; 2]) -> String {
+        let reason = ["stop", "tool_calls", "length"][stop as usize];
         let usage = format!(r#"{{"prompt_tokens":{input},"completion_tokens":{output}}}"#);
         format!(r#"{{"choices":[{{"message":{turn},"finish_reason":"{reason}"}}],"usage":{usage}}}"#)
     }
@@ -153,11 +153,8 @@ impl Wire for Chat {
     }
 
     fn read_thinking(&self, message: &Object) -> MessagePart {
-        MessagePart::thinking(
-            message,
-            if message.has("reasoning") { "reasoning" } else { "reasoning_content" },
-            "signature",
-        )
+        let key = if is_blank(message.get("reasoning")) { "reasoning_content" } else { "reasoning" };
+        MessagePart::thinking(message, key, "signature")
     }
 
     fn thinking_field(&self, message: &Object) -> Option<MessagePart> {
@@ -167,7 +164,7 @@ impl Wire for Chat {
             .then(|| self.read_thinking(message))
     }
 
-    /// It has no such block. `assistant_messages` moves the text into a field.
+    /// Chat has no block for thinking. This one only carries the text to `assistant_messages`, which puts it in a field.
     fn thinking_block(&self, text: &str, _: &str) -> String {
         self.text_block(text)
     }

@@ -6,8 +6,8 @@ mod stream;
 use std::borrow::Cow;
 
 use super::{
-    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
-    Placement, Role, Spec, ToolChoice, ToolResult, Wire, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Spec, ToolChoice, ToolResult, Wire, WrittenStop, media,
 };
 use crate::json::{self, Object, one};
 use crate::{Dialect, Error, Outcome};
@@ -84,8 +84,8 @@ impl Wire for Gemini {
         reply::read(body, ids)
     }
 
-    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
-        let reason = ["STOP", "STOP", "MAX_TOKENS"][ending as usize];
+    fn write_reply(&self, turn: &str, stop: WrittenStop, [input, output]: [usize; 2]) -> String {
+        let reason = ["STOP", "STOP", "MAX_TOKENS"][stop as usize];
         let usage = format!(r#"{{"promptTokenCount":{input},"candidatesTokenCount":{output}}}"#);
         format!(r#"{{"candidates":[{{"content":{turn},"finishReason":"{reason}"}}],"usageMetadata":{usage}}}"#)
     }

@@ -7,8 +7,8 @@ mod stream;
 use std::borrow::Cow;
 
 use super::{
-    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Ending, Layout, Message, MessagePart, ParsedReply,
-    Placement, Role, Spec, ToolResult, Wire, chat, flagged_text, media,
+    ApiRules, Assemble, Block, BlockKind, CallIds, Encoding, Layout, Message, MessagePart, ParsedReply, Placement,
+    Role, Spec, ToolResult, Wire, WrittenStop, chat, flagged_text, media,
 };
 use crate::json::{self, Fragment, Object, one, typed};
 use crate::{Dialect, Error, Outcome};
@@ -73,9 +73,9 @@ impl Wire for Responses {
         reply::read(body, ids)
     }
 
-    fn write_reply(&self, turn: &str, ending: Ending, [input, output]: [usize; 2]) -> String {
+    fn write_reply(&self, turn: &str, stop: WrittenStop, [input, output]: [usize; 2]) -> String {
         let cut = r#""incomplete","incomplete_details":{"reason":"max_output_tokens"}"#;
-        let status = if ending == Ending::MaxTokens { cut } else { r#""completed""# };
+        let status = if stop == WrittenStop::MaxTokens { cut } else { r#""completed""# };
         format!(
             r#"{{"output":[{turn}],"status":{status},"usage":{{"input_tokens":{input},"output_tokens":{output}}}}}"#
         )
