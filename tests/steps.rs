@@ -298,3 +298,42 @@ async fn a_failed_request_ends_the_run_without_its_cause() {
     assert!(matches!(report.end, End::Failed(Error::Transport(_))), "{report:?}");
     assert_eq!(conversation.len(), 1);
 }
+
+#[tokio::test]
+async fn requests_have_the_workflows_settings_and_no_other_tool_runs() {
+    let model = ScriptedModel::new(Api::Anthropic).then(calls(&["pay"])).then(Reply::new().text("Over."));
+    let worker = Runner::new(model.clone(), tools![read, pay]).max_turns(1);
+    let own = worker.clone().system("Be brief.").tools(tools![read]).max_tokens(7).max_turns(2).field("top_k", 3);
+    let mut conversation = scene(Api::Anthropic, []).1;
+    drive(&own, &mut conversation, async |task| perform(&worker, &task).await).await.into_text().unwrap();
+    let sent = model.requests().pop().unwrap();
+    assert_eq!(json!([sent["system"], sent["max_tokens"], sent["top_k"]]), json!(["Be brief.", 7, 3]));
+    assert!(sent["tools"].as_array().unwrap().len() == 1 && results(&conversation)[0].starts_with("Unknown tool"));
+}
+
+#[tokio::test]
+async fn a_conversation_with_nothing_to_answer_is_not_trimmed_or_sent() {
+    let (runner, mut conversation) = scene(Api::Anthropic, []);
+    conversation.assistant("Hello.").unwrap();
+    for _ in 0..5 {
+        conversation.user("More.").and_then(|()| conversation.assistant("Here.")).unwrap();
+    }
+    let (runner, before) = (runner.trim(tool_core::Budget::messages(6)), conversation.clone());
+    let in_steps = drive(&runner, &mut conversation, async |task| perform(&runner, &task).await).await;
+    for report in [in_steps, runner.run(&mut conversation).await] {
+        assert!(matches!(report.end, End::Failed(Error::Conversation(tool_core::ConversationError::NothingToAnswer))));
+    }
+    assert_eq!(conversation, before);
+}
+
+#[tokio::test]
+async fn a_reply_that_comes_after_the_run_has_failed_is_not_stored() {
+    let (runner, mut conversation) = scene(Api::Anthropic, []);
+    let mut steps = Steps::new(&runner, &mut conversation, "run");
+    let request = task(&mut steps, "request 1");
+    steps.stop(End::Failed(Error::Setting("No.".into())));
+    assert!(matches!(steps.next_step(), Step::Stop(_)));
+    steps.finished(perform(&runner, &request).await);
+    drop(steps);
+    assert_eq!(conversation.len(), 1);
+}

@@ -66,6 +66,9 @@
 //! |---|---|
 //! | Keep your own client and loop | [`Toolset::answer`] |
 //! | Get a value and no action | [`Runner::extract`] |
+//! | End a run with a value | [`Runner::output`] |
+//! | Change a run between turns | [`Runner::before_request`], [`Steering`] |
+//! | Get a result from outside, or from another agent | [`Tool::external`], [`Runner::into_tool`] |
 //! | Repair a history that a provider refuses | [`History`] |
 //! | Refuse or rewrite calls | [`Hook`] |
 //!

@@ -169,7 +169,7 @@ async fn its_failures_are_results_without_causes_and_a_fatal_one_ends_the_parent
     /// Need a user.
     #[tool]
     async fn greet(context: &Context) -> Result<&'static str, tool_core::Fatal> {
-        Ok(context.require::<u64>().map(|_| "Hello.")?)
+        context.require::<u64>().map(|_| "Hello.")
     }
     for mode in MODES {
         let helper = agent(tools![greet], [Reply::error(500, SECRET), calls("greet")], "Done.").0;

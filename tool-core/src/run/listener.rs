@@ -14,13 +14,13 @@ type Callback<'a> = Box<dyn FnMut(Event) + Send + 'a>;
 /// A run's listeners. They may borrow from the caller, so a tool cannot call them itself.
 #[derive(Clone, Default)]
 pub(super) struct Listener<'a> {
-    shared: Option<Arc<Shared<'a>>>,
+    shared: Option<Arc<Listeners<'a>>>,
     /// For a sub-agent's events, the calls that led to it, outermost first.
     callers: Vec<Call>,
 }
 
 #[derive(Default)]
-struct Shared<'a> {
+struct Listeners<'a> {
     callbacks: Mutex<Vec<Callback<'a>>>,
     inbox: Arc<Mutex<Inbox>>,
 }
@@ -81,7 +81,7 @@ impl<'a> Listener<'a> {
     }
 }
 
-impl Shared<'_> {
+impl Listeners<'_> {
     fn emit(&self, event: Event) {
         let mut callbacks = lock(&self.callbacks);
         let copies = std::iter::repeat_n(event, callbacks.len());

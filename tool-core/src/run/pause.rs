@@ -12,11 +12,10 @@ use crate::{Call, Conversation, ConversationError, Error, JournalError, json, te
 /// It holds the open turn with the results so far, and the conversation does not, so the
 /// conversation stays sendable. Decide its calls and [resume](crate::Runner::resume) it, or
 /// [abandon](Self::abandon) it. It can be stored with any serde format and resumed in another process.
-#[derive(Debug)]
 #[must_use = "a pause holds results that the conversation does not; resume, abandon or store it"]
 pub struct Pause(Box<Snapshot>);
 
-#[derive(Debug, serde::Deserialize)]
+#[derive(serde::Deserialize)]
 struct Snapshot {
     /// The fingerprint of the conversation that it belongs to. It is empty if the pause cannot be resumed.
     fingerprint: String,
@@ -97,6 +96,13 @@ impl Conversation {
         let sorted = |json: &str| serde_json::from_str(json).map_or_else(|_| json.into(), |value| json::sorted(&value));
         let hashes: Vec<_> = self.messages().map(|json| text::hash(&sorted(json)).to_string()).collect();
         format!("{:016x}", text::hash(&hashes.join(",")))
+    }
+}
+
+impl std::fmt::Debug for Pause {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let waiting: Vec<_> = self.waiting().into_iter().map(|call| call.name).collect();
+        formatter.debug_struct("Pause").field("waiting", &waiting).finish_non_exhaustive()
     }
 }
 

@@ -28,6 +28,17 @@ impl Toolset {
         Ok(dialect.name(&self.find(name)?.name).into())
     }
 
+    /// The entries of its server tools for a dialect.
+    pub(crate) fn server_tools(&self, dialect: Dialect) -> impl Iterator<Item = &str> {
+        self.0.server_tools.iter().filter(move |(theirs, _)| *theirs == dialect).map(|(_, entry)| &**entry)
+    }
+
+    #[cfg(feature = "steps")]
+    pub(crate) fn with_only_server_tools(mut self, dialect: Dialect, entries: &[String]) -> Self {
+        self.edit().server_tools = entries.iter().map(|entry| (dialect, entry.clone())).collect();
+        self
+    }
+
     fn list(&self, dialect: Dialect, allows_strict: bool) -> Definitions {
         let make = || {
             let entries = self.iter().map(|tool| ToolEntry {

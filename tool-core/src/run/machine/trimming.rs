@@ -21,7 +21,8 @@ impl Machine {
     /// Trims a conversation that is over its budget.
     pub(super) fn trim(&mut self) {
         // A reply in parts is continued with the very same request.
-        let Some(budget) = self.plan.trim.clone().filter(|_| self.state.partial.is_none()) else { return };
+        let may_trim = self.state.partial.is_none() && self.state.conversation.awaits_model();
+        let Some(budget) = self.plan.trim.clone().filter(|_| may_trim) else { return };
         if self.size(&budget) > budget.limit {
             self.shrink(&budget, budget.limit / 2, budget.limit);
         }

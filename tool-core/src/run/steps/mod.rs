@@ -14,6 +14,7 @@
 //! Ask for the next step without waiting for the last one, or reads do not overlap. [`Steps::stop`]
 //! may come at any time. A result or a decision that nothing is waiting for is ignored.
 
+mod setup;
 mod task;
 mod worker;
 
@@ -26,7 +27,8 @@ pub use task::{Finished, Task};
 use super::machine::{Action, AgentId, Conditions, Lent, Machine};
 use super::state::State;
 use crate::{Call, Conversation, Decision, End, Report, Runner, Steering};
-use task::{Level, Output, Work};
+use setup::{RequestSettings, ToolNames};
+use task::{Level, TaskKind, TaskOutput};
 
 /// What a run needs next. It is exhaustive, since a driver that passed over a step would wait for ever.
 #[derive(Debug)]
@@ -53,6 +55,9 @@ pub struct Steps<'a> {
 
 impl<'a> Steps<'a> {
     /// Begins a run. `key` starts every call's [key](Call::key), so no other run may have it.
+    ///
+    /// Requests have this runner's settings, and only its tools are listed or run. The code of the model, the tools and
+    /// the hooks, and the type of the final answer, are those of the runner that [performs](Runner::perform) a task.
     pub fn new(runner: &Runner, conversation: &'a mut Conversation, key: impl Into<String>) -> Self {
         let run = Lent::new(runner.plan.clone(), conversation, |conversation| State::new(conversation, key.into()));
         Self { run, tasks: 0, open: HashMap::new(), steering: Steering::new() }
@@ -90,16 +95,17 @@ impl<'a> Steps<'a> {
     fn hand_out(&mut self, agent: AgentId, action: Action) -> Option<Step> {
         let machine = self.run.machine.find(&agent)?;
         let call = |index| Some((machine.open_call(index)?.clone(), machine.call(index)?.arguments));
-        let (index, work) = match action {
-            Action::RunHooks | Action::Send if machine.is_busy() => {
-                (None, Work::Request(Box::new(machine.state().clone())))
-            }
-            Action::Check(index) => (Some(index), Work::Check(call(index)?.0)),
+        let (index, kind) = match action {
+            Action::RunHooks | Action::Send if machine.is_busy() => (
+                None,
+                TaskKind::Request(Box::new(machine.state().clone()), Box::new(RequestSettings::of(&machine.plan))),
+            ),
+            Action::Check(index) => (Some(index), TaskKind::Check(call(index)?.0)),
             Action::Run(index) => {
-                (Some(index), call(index).map(|(call, arguments)| Work::Run { call, arguments, is_repeat: false })?)
+                (Some(index), call(index).map(|(call, arguments)| TaskKind::Run { call, arguments, is_repeat: false })?)
             }
             Action::Finish(index) => {
-                (Some(index), call(index).map(|(call, arguments)| Work::Finish { call, arguments })?)
+                (Some(index), call(index).map(|(call, arguments)| TaskKind::Finish { call, arguments })?)
             }
             Action::Ask(index) => return Some(Step::Ask(machine.open_call(index)?.to_call(None))),
             Action::Steer => {
@@ -109,7 +115,8 @@ impl<'a> Steps<'a> {
             _ => return None,
         };
         self.tasks += 1;
-        let task = Task { number: self.tasks, route: route(&self.run.machine, &agent), work };
+        let tools = Box::new(ToolNames::of(&self.run.machine.plan, self.run.machine.state().conversation.api()));
+        let task = Task { number: self.tasks, tools, route: route(&self.run.machine, &agent), kind };
         self.open.insert(self.tasks, (agent, index));
         Some(Step::Do(task))
     }
@@ -119,7 +126,7 @@ impl<'a> Steps<'a> {
         let Some((agent, index)) = self.open.remove(&finished.number) else { return };
         let Some(machine) = self.run.machine.find(&agent) else { return };
         match (index, finished.output) {
-            (None, Output::Requested { transitions, failure }) if machine.is_busy() => {
+            (None, TaskOutput::Requested { transitions, failure }) if machine.is_busy() => {
                 match serde_json::from_str::<Vec<_>>(&transitions) {
                     Ok(transitions) => transitions.into_iter().for_each(|transition| machine.apply(transition)),
                     Err(error) => machine.stop(End::Failed(crate::Error::Reply(error.to_string()))),
@@ -129,10 +136,10 @@ impl<'a> Steps<'a> {
                     machine.stop(End::Failed(failure.into()));
                 }
             }
-            (Some(index), Output::Checked(checked)) => {
+            (Some(index), TaskOutput::Checked(checked)) => {
                 machine.handle_checked(index, checked.map_err(|refusal| refusal.0))
             }
-            (Some(index), Output::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
+            (Some(index), TaskOutput::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
             _ => {}
         }
     }

@@ -2,17 +2,19 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::setup::{RequestSettings, ToolNames};
 use crate::run::state::stored::StoredOutcome;
 use crate::run::state::{CallState, State};
 use crate::secrets::hide_in_urls;
-use crate::{ApiError, Error, Outcome};
+use crate::{Api, ApiError, ConversationError, Error, Outcome, ToolError};
 
 /// Work for a worker: preparing and sending a request, checking a call, running it, or passing its result to the hooks.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Task {
     pub(super) number: u64,
+    pub(super) tools: Box<ToolNames>,
     pub(super) route: Vec<Level>,
-    pub(super) work: Work,
+    pub(super) kind: TaskKind,
 }
 
 /// One agent on the way from the run down to the sub-agent that a task is for.
@@ -28,13 +30,13 @@ pub(super) struct Level {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Finished {
     pub(super) number: u64,
-    pub(super) output: Output,
+    pub(super) output: TaskOutput,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Work {
-    Request(Box<State>),
+pub(super) enum TaskKind {
+    Request(Box<State>, Box<RequestSettings>),
     Check(CallState),
     /// Runs a call on the `arguments` that its check gave. With `is_repeat`, an earlier attempt may have started it.
     Run {
@@ -50,7 +52,7 @@ pub(super) enum Work {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum Output {
+pub(super) enum TaskOutput {
     /// The transitions that a request led to. They are one string of JSON, so that no engine reorders a message.
     Requested {
         transitions: String,
@@ -69,33 +71,37 @@ pub(super) enum RequestFailure {
     Transport(String),
     Reply(String),
     Setting(String),
+    NothingToAnswer,
+    OtherApi { conversation: Api, model: Api },
+    UnknownTool(String),
+    ListRefused(String),
 }
 
 impl Task {
     /// Whether it is safe to try again. Only running a tool that is neither `read_only` nor `idempotent` is not.
     pub fn may_repeat(&self) -> bool {
-        !matches!(&self.work, Work::Run { call, .. } if !call.traits.may_repeat)
+        !matches!(&self.kind, TaskKind::Run { call, .. } if !call.traits.may_repeat)
     }
 
     /// Whether it runs a tool that is not `read_only`. A cancelled run should wait for its real result.
     pub fn is_write(&self) -> bool {
-        matches!(&self.work, Work::Run { call, .. } | Work::Finish { call, .. } if !call.read_only)
+        matches!(&self.kind, TaskKind::Run { call, .. } | TaskKind::Finish { call, .. } if !call.read_only)
     }
 
     /// A few words for a log, such as `run refund`.
     pub fn summary(&self) -> String {
-        match &self.work {
-            Work::Request(state) => format!("request {}", state.turns.saturating_add(1)),
-            Work::Check(call) => format!("check {}", crate::text::to_name(&call.name, 128)),
-            Work::Finish { call, .. } => format!("finish {}", crate::text::to_name(&call.name, 128)),
-            Work::Run { call, .. } => format!("run {}", crate::text::to_name(&call.name, 128)),
+        match &self.kind {
+            TaskKind::Request(state, _) => format!("request {}", state.turns.saturating_add(1)),
+            TaskKind::Check(call) => format!("check {}", crate::text::to_name(&call.name, 128)),
+            TaskKind::Finish { call, .. } => format!("finish {}", crate::text::to_name(&call.name, 128)),
+            TaskKind::Run { call, .. } => format!("run {}", crate::text::to_name(&call.name, 128)),
         }
     }
 
     /// Notes that an earlier attempt may have started. The model is then never told that the call did
     /// not run, and a task that may not [repeat](Self::may_repeat) is answered without running.
     pub fn mark_repeated(&mut self) {
-        if let Work::Run { is_repeat, .. } = &mut self.work {
+        if let TaskKind::Run { is_repeat, .. } = &mut self.kind {
             *is_repeat = true;
         }
     }
@@ -105,14 +111,15 @@ impl Task {
     /// A request fails the run. A call is answered with the reason: as not started if it was being
     /// checked, and with an unknown outcome if it was to run.
     pub fn lost(&self, reason: &str) -> Finished {
-        let output = match &self.work {
-            Work::Request(_) => {
-                Output::Requested { transitions: "[]".into(), failure: Some(RequestFailure::Transport(reason.into())) }
-            }
-            Work::Check(_) => {
-                Output::Checked(Err(StoredOutcome(Outcome::error(hide_in_urls(&format!("Not started: {reason}."))))))
-            }
-            Work::Run { .. } | Work::Finish { .. } => Output::Ran(StoredOutcome(unknown(reason))),
+        let output = match &self.kind {
+            TaskKind::Request(..) => TaskOutput::Requested {
+                transitions: "[]".into(),
+                failure: Some(RequestFailure::Transport(reason.into())),
+            },
+            TaskKind::Check(_) => TaskOutput::Checked(Err(StoredOutcome(Outcome::error(hide_in_urls(&format!(
+                "Not started: {reason}."
+            )))))),
+            TaskKind::Run { .. } | TaskKind::Finish { .. } => TaskOutput::Ran(StoredOutcome(unknown(reason))),
         };
         Finished { number: self.number, output }
     }
@@ -131,6 +138,12 @@ impl From<Error> for RequestFailure {
             // A client's own words can hold a URL with a key in it.
             Error::Transport(_) => Self::Transport("the worker's log has the cause".into()),
             Error::Reply(message) => Self::Reply(message),
+            Error::Conversation(ConversationError::NothingToAnswer) => Self::NothingToAnswer,
+            Error::Conversation(ConversationError::OtherApi { conversation, model }) => {
+                Self::OtherApi { conversation, model }
+            }
+            Error::Tool(ToolError::UnknownName(name)) => Self::UnknownTool(name),
+            Error::Tool(ToolError::ListRefused(reason)) => Self::ListRefused(reason),
             error => Self::Setting(error.to_string()),
         }
     }
@@ -145,6 +158,12 @@ impl From<RequestFailure> for Error {
             RequestFailure::Transport(message) => Self::Transport(message.into()),
             RequestFailure::Reply(message) => Self::Reply(message),
             RequestFailure::Setting(message) => Self::Setting(message),
+            RequestFailure::NothingToAnswer => ConversationError::NothingToAnswer.into(),
+            RequestFailure::OtherApi { conversation, model } => {
+                ConversationError::OtherApi { conversation, model }.into()
+            }
+            RequestFailure::UnknownTool(name) => ToolError::UnknownName(name).into(),
+            RequestFailure::ListRefused(reason) => ToolError::ListRefused(reason).into(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Doing a task, in whichever process it reaches.
 
-use super::task::{Finished, Level, Output, Task, Work, unknown};
+use super::task::{Finished, Level, Task, TaskKind, TaskOutput, unknown};
 use crate::run::exchange::Exchange;
 use crate::run::machine::{Action, Conditions, Machine};
 use crate::run::plan::Plan;
@@ -17,7 +17,7 @@ impl Runner {
     /// and keep a clone to [cancel](Context::cancel) it. A write that has timed out is waited for, so
     /// that the run's next write cannot overlap it.
     pub async fn perform(&self, task: &Task, context: Context) -> Finished {
-        let plan = match self.plan_at(&task.route, &context).await {
+        let mut plan = match self.plan_for(task, &context).await {
             Ok(plan) => plan,
             Err(error) => {
                 tracing::warn!(%error, "a task's tools cannot be found");
@@ -25,24 +25,27 @@ impl Runner {
             }
         };
         let for_call = |call: &CallState| context.clone().with_id(&call.id).with_key(&call.key);
-        let output = match &task.work {
-            Work::Request(state) => self.request(Machine::new(plan, State::clone(state)), &context).await,
-            Work::Check(call) => {
+        let output = match &task.kind {
+            TaskKind::Request(state, settings) => {
+                settings.clone().apply(&mut plan);
+                self.request(Machine::new(plan, State::clone(state)), &context).await
+            }
+            TaskKind::Check(call) => {
                 let prepared = plan
                     .tools_for(call)
                     .prepare(&call.name, &call.arguments, for_call(call), call.checked.as_deref())
                     .await;
-                Output::Checked(
+                TaskOutput::Checked(
                     prepared.map(|call| (call.arguments.into(), call.needs_approval)).map_err(StoredOutcome),
                 )
             }
-            Work::Run { call, arguments, is_repeat } => {
+            TaskKind::Run { call, arguments, is_repeat } => {
                 let outcome = run_call(plan.tools_for(call), call, arguments, *is_repeat, for_call(call)).await;
-                Output::Ran(StoredOutcome(context.mark(outcome)))
+                TaskOutput::Ran(StoredOutcome(context.mark(outcome)))
             }
-            Work::Finish { call, arguments } => {
+            TaskKind::Finish { call, arguments } => {
                 let result = call.result.clone().map_or_else(not_run_again, |result| result.0);
-                Output::Ran(StoredOutcome(
+                TaskOutput::Ran(StoredOutcome(
                     context.mark(plan.tools.finish(&call.name, arguments, for_call(call), result).await),
                 ))
             }
@@ -50,10 +53,11 @@ impl Runner {
         Finished { number: task.number, output }
     }
 
-    /// The plan of the agent at the end of `route`, with the tools of its open turn.
-    async fn plan_at(&self, route: &[Level], context: &Context) -> Result<Plan, Error> {
+    /// The plan of the agent that a task is for, with the tools of its open turn.
+    async fn plan_for(&self, task: &Task, context: &Context) -> Result<Plan, Error> {
         let (mut plan, mut model) = (self.plan.clone(), self.model.clone());
-        for Level { hooked, agent } in route {
+        task.tools.apply(&mut plan, model.api());
+        for Level { hooked, agent } in &task.route {
             if let Some(state) = hooked {
                 plan.tools = plan.run_hooks(model.clone(), state, context.values().clone()).await?.tools;
             }
@@ -67,7 +71,7 @@ impl Runner {
     }
 
     /// Takes a copy of the run through its hooks and one request, with any remedies. Returns the transitions.
-    async fn request(&self, mut machine: Machine, context: &Context) -> Output {
+    async fn request(&self, mut machine: Machine, context: &Context) -> TaskOutput {
         let (mut transitions, mut failure, turns) = (Vec::new(), None, machine.state().turns);
         // What follows a reply is for the workflow to decide, since only it knows of steering and of other agents.
         while machine.state().turns == turns || machine.is_retrying() {
@@ -95,7 +99,7 @@ impl Runner {
             }
         }
         transitions.extend(machine.drain_transitions());
-        Output::Requested { transitions: serde_json::to_string(&transitions).unwrap_or_default(), failure }
+        TaskOutput::Requested { transitions: serde_json::to_string(&transitions).unwrap_or_default(), failure }
     }
 }
 
