@@ -79,7 +79,7 @@ impl Input {
         self.is_asking.store(true, SeqCst);
         screen::question(&call);
         let answer = answers.recv().await;
-        screen::answer(answer.as_deref().unwrap_or("no, since the input has closed"));
+        screen::answer(answer.as_deref());
         match answer.as_deref() {
             Some("y" | "yes") => Decision::Approve,
             Some("a" | "always") => {
@@ -91,6 +91,7 @@ impl Input {
         }
     }
 
+    /// Says if any piped answer went unused.
     pub fn close(self) {
         match self.answers.into_inner().len() {
             0 => screen::end_line(),

@@ -61,10 +61,14 @@ pub fn question(call: &Call) {
 }
 
 /// Ends a question's line with its answer, unless the terminal has echoed that.
-pub fn answer(text: &str) {
-    if stdin().is_terminal() { IS_MID_LINE.store(false, SeqCst) } else { write("", &format!("{text}\n")) }
+pub fn answer(answer: Option<&str>) {
+    match answer {
+        Some(_) if stdin().is_terminal() => IS_MID_LINE.store(false, SeqCst),
+        _ => write("", &format!("{}\n", answer.unwrap_or("no, since the input has closed"))),
+    }
 }
 
+/// Asks a person for a line, which the terminal will echo and end.
 pub fn prompt(text: &str) {
     if stdin().is_terminal() {
         write("", text);

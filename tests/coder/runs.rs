@@ -108,6 +108,18 @@ async fn ctrl_c_ends_a_stream_or_a_question_and_the_chat_goes_on() {
 }
 
 #[tokio::test]
+async fn a_line_that_a_cancelled_run_did_not_take_starts_the_next() {
+    let rig = Rig::new([write("a", "1"), say("Fine.")]).await;
+    let mut coder = rig.start(&["Go."]);
+    coder.expect(QUESTION).await;
+    coder.send("Not that file.\n").await;
+    coder.signal("INT").await;
+    coder.expect("(cancelled)\nFine.").await;
+    coder.succeed("").await;
+    assert_eq!(rig.last_sent("user"), ["Go.", "Not that file."]);
+}
+
+#[tokio::test]
 async fn a_failure_is_named_and_gives_a_failing_exit_code() {
     let rig = Rig::new([Response::json(401, json!({ "error": { "message": "Wrong key.\x1b" } }))]).await;
     rig.put("notes", "Not a journal.\n");
@@ -171,13 +183,15 @@ async fn a_question_that_a_kill_left_open_is_asked_again() {
 #[ignore = "needs ../shared/local-model/serve, at the address in LOCAL_MODEL_URL"]
 async fn a_real_model_completes_a_turn_with_a_tool() {
     let url = std::env::var("LOCAL_MODEL_URL").unwrap();
+    // The model is tiny, and given most other wordings it makes up a path or never stops.
+    let task = r#"Read path "notes.txt"."#;
     for api in ["anthropic", "openai-chat", "openai-responses"] {
         let folder = TempDir::new().unwrap();
         std::fs::write(folder.path().join("notes.txt"), "The meeting is on Tuesday.\n").unwrap();
         let mut coder = command(example(), folder.path());
         coder.env("ANTHROPIC_BASE_URL", &url).env("OPENAI_BASE_URL", format!("{url}/v1"));
         coder.env("ANTHROPIC_API_KEY", "x").env("OPENAI_API_KEY", "x");
-        let shown = Coder::start(coder.args(["--api", api, "Read the file notes.txt."])).succeed("").await;
+        let shown = Coder::start(coder.args(["--api", api, task])).succeed("").await;
         println!("{api}\n{shown}");
         assert!(shown.contains("* read_file(") && shown.contains("    The meeting is on Tuesday.\n"));
     }
