@@ -17,8 +17,8 @@ const MAX_ANSWERS: usize = 10_000;
 pub struct Input {
     /// The lines that are not answers. A run takes them as it goes, and those that it leaves start the next.
     pub messages: Steering,
-    /// Changes with each message, and closes with the input.
-    typed: watch::Receiver<()>,
+    /// Closes with the input.
+    open: watch::Receiver<()>,
     answers: Mutex<mpsc::Receiver<String>>,
     is_asking: Arc<AtomicBool>,
     allows_all: bool,
@@ -28,10 +28,11 @@ pub struct Input {
 impl Input {
     /// Reads on a thread, since a read of standard input cannot be cancelled.
     pub fn start(allows_all: bool) -> Self {
-        let ((send_answer, answers), (send_typed, typed)) = (mpsc::channel(MAX_ANSWERS), watch::channel(()));
+        let ((send_answer, answers), (keep_open, open)) = (mpsc::channel(MAX_ANSWERS), watch::channel(()));
         let (messages, is_asking) = (Steering::new(), Arc::new(AtomicBool::new(false)));
         let (steering, asking, is_piped) = (messages.clone(), Arc::clone(&is_asking), !stdin().is_terminal());
         std::thread::spawn(move || {
+            let _keep_open = keep_open;
             for line in stdin().lock().split(b'\n').map_while(Result::ok) {
                 let line = String::from_utf8_lossy(&line);
                 let word = line.trim().to_lowercase();
@@ -40,7 +41,6 @@ impl Input {
                     && (is_piped || asking.swap(false, SeqCst));
                 if !is_answer {
                     steering.send(line.trim_end());
-                    send_typed.send_replace(());
                     if asking.load(SeqCst) {
                         screen::prompt("The question is still open. [y/n/a] ");
                     }
@@ -49,22 +49,20 @@ impl Input {
                 }
             }
         });
-        Self { messages, typed, answers: Mutex::new(answers), is_asking, allows_all, allowed_tools: Mutex::default() }
+        Self { messages, open, answers: Mutex::new(answers), is_asking, allows_all, allowed_tools: Mutex::default() }
     }
 
     /// Waits for what starts the next run. It is `None` at the end of input, and on Ctrl-C.
     pub async fn message(&self) -> Option<Content> {
-        let (mut typed, mut is_open) = (self.typed.clone(), true);
         self.is_asking.store(false, SeqCst);
-        loop {
-            typed.mark_unchanged();
-            let message = self.messages.take().into_iter().reduce(Content::and);
-            if message.is_some() || !is_open {
-                return message;
-            }
-            screen::prompt("> ");
-            is_open = tokio::select! { changed = typed.changed() => changed.is_ok(), _ = ctrl_c() => return None };
+        screen::prompt("> ");
+        let mut open = self.open.clone();
+        tokio::select! {
+            () = self.messages.wait() => {}
+            _ = open.changed() => {}
+            _ = ctrl_c() => return None,
         }
+        self.messages.take().into_iter().reduce(Content::and)
     }
 
     pub async fn approve(&self, call: Call) -> Decision {

@@ -13,6 +13,7 @@ use std::time::Duration;
 use anyhow::{anyhow, ensure};
 use clap::Parser;
 use files::Folder;
+use futures_util::future::OptionFuture;
 use input::Input;
 use shell::Shell;
 use tokio::signal::ctrl_c;
@@ -72,28 +73,23 @@ async fn start(options: Options) -> anyhow::Result<ExitCode> {
 async fn chat(model: impl Model + 'static, options: Options) -> anyhow::Result<ExitCode> {
     let root = options.dir.canonicalize().map_err(|error| anyhow!("cannot open {}: {error}", options.dir.display()))?;
     ensure!(root.is_dir(), "{} is not a folder", options.dir.display());
-    let mut conversation = Conversation::new(model.api());
-    let mut journal = options.journal.as_ref().map(|file| Journal::open(file, conversation.clone())).transpose()?;
+    let mut journal = match &options.journal {
+        Some(file) => Journal::open(file, Conversation::new(model.api()))?,
+        None => Journal::in_memory(Conversation::new(model.api())),
+    };
     let folder = Folder { root, journal: options.journal.map(|file| file.canonicalize()).transpose()? };
     let (runner, input) = (agent(model, folder)?, Input::start(options.yes));
 
     // A journal resumes its unfinished run if it is given the same task, or none.
-    let mut code = match (&mut journal, options.task) {
-        (Some(journal), Some(task)) => attend(journal.run(&runner, task)?, &input).await,
-        (Some(journal), None) => match journal.resume(&runner) {
-            Some(run) => attend(run, &input).await,
-            None => ExitCode::SUCCESS,
-        },
-        (None, Some(task)) => attend(conversation.user(task).map(|()| runner.run(&mut conversation))?, &input).await,
-        (None, None) => ExitCode::SUCCESS,
+    let first = match options.task {
+        Some(task) => Some(journal.run(&runner, task)?),
+        None => journal.resume(&runner),
     };
+    let mut code = OptionFuture::from(first.map(|run| attend(run, &input))).await.unwrap_or(ExitCode::SUCCESS);
     while let Some(message) = input.message().await {
-        let run = match &mut journal {
-            // A run that failed is unfinished, and the user has moved on from it.
-            Some(journal) => journal.abandon().and_then(|()| journal.run(&runner, message))?,
-            None => conversation.user(message).map(|()| runner.run(&mut conversation))?,
-        };
-        code = attend(run, &input).await;
+        // A run that failed is unfinished, and the user has moved on from it.
+        journal.abandon()?;
+        code = attend(journal.run(&runner, message)?, &input).await;
     }
     input.close();
     Ok(code)

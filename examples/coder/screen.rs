@@ -6,7 +6,7 @@ use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use serde_json::Value;
-use tool_core::{Call, Event, Part, Retry, printable};
+use tool_core::{Call, Event, Retry, printable};
 
 /// How many lines of a result are shown. The model reads them all.
 const RESULT_LINES: usize = 8;
@@ -38,11 +38,7 @@ fn show(margin: &str, event: Event) {
                 line(&margin, &shorten(cause));
             }
         }
-        Event::Steered(message) => {
-            if let Some(Part::Text(text)) = message.parts().next() {
-                note(&format!("steered: {text}"));
-            }
-        }
+        Event::Steered(message) => note(&format!("steered: {message}")),
         Event::Retry(Retry::Failed { error, delay }) => line(margin, &format!("(retrying in {delay:.1?}: {error})")),
         Event::Trimmed(messages) => line(margin, &format!("(forgot {} old messages)", messages.len())),
         _ => {}

@@ -37,5 +37,5 @@ pub enum JournalError {
 }
 
 fn name(path: &Path) -> String {
-    printable(&format!("journal {}", path.display()))
+    printable(format!("journal {}", path.display()).trim_end())
 }

@@ -20,9 +20,11 @@ pub(super) enum Durability {
     Synced,
 }
 
+#[derive(Default)]
 pub(super) struct JournalFile {
     pub path: PathBuf,
-    file: Arc<File>,
+    /// `None` for a journal in memory, whose lines go nowhere.
+    file: Option<Arc<File>>,
     /// Where the last whole line ends, and whether the file is known to end there too.
     length: u64,
     is_clean: bool,
@@ -44,14 +46,8 @@ impl JournalFile {
             TryLockError::WouldBlock => JournalError::Locked { path: path.into() }.into(),
             TryLockError::Error(error) => io_error(path, error),
         })?;
-        let mut log = Self {
-            path: path.into(),
-            file: Arc::clone(&file),
-            length: 0,
-            is_clean: false,
-            sum: String::new(),
-            unwritten: String::new(),
-        };
+        let mut log = Self::default();
+        (log.path, log.file) = (path.into(), Some(Arc::clone(&file)));
         if !file.metadata().is_ok_and(|metadata| metadata.is_file()) {
             return Err(io_error(path, io::Error::other("it is not a regular file")));
         }
@@ -121,7 +117,7 @@ impl JournalFile {
         let before = (self.sum.clone(), self.length, self.unwritten.clone());
         let mut added = self.push(record);
         if durability == Durability::Synced {
-            added = added.and_then(|()| self.file.sync_data());
+            added = added.and_then(|()| sync_data(self.file.as_deref()));
         }
         added.map_err(|error| {
             (self.sum, self.length, self.unwritten) = before;
@@ -133,19 +129,27 @@ impl JournalFile {
     }
 
     fn push(&mut self, record: &str) -> io::Result<()> {
+        if self.is_in_memory() {
+            return Ok(());
+        }
         self.sum = self.next_sum(VERSION.into(), record);
         self.unwritten += &format!("{}{}\",\"record\":{record}}}\n", line_start(VERSION), self.sum);
         self.write()
     }
 
+    pub fn is_in_memory(&self) -> bool {
+        self.file.is_none()
+    }
+
     fn write(&mut self) -> io::Result<()> {
+        let Some(mut file) = self.file.as_deref() else { return Ok(()) };
         if !std::mem::take(&mut self.is_clean) {
             #[cfg(unix)]
-            self.file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
-            self.file.set_len(self.length)?;
-            self.file.seek(SeekFrom::End(0))?;
+            file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+            file.set_len(self.length)?;
+            file.seek(SeekFrom::End(0))?;
         }
-        self.file.write_all(self.unwritten.as_bytes())?;
+        file.write_all(self.unwritten.as_bytes())?;
         self.length += std::mem::take(&mut self.unwritten).len() as u64;
         self.is_clean = true;
         Ok(())
@@ -153,8 +157,8 @@ impl JournalFile {
 
     /// Writes what is left, and returns the blocking work that puts it on the disk.
     pub fn sync(&mut self) -> impl FnOnce() -> Result<(), Error> + Send + 'static {
-        let (written, file, path) = (self.write(), Arc::clone(&self.file), self.path.clone());
-        move || written.and_then(|()| file.sync_data()).map_err(|error| io_error(&path, error))
+        let (written, file, path) = (self.write(), self.file.clone(), self.path.clone());
+        move || written.and_then(|()| sync_data(file.as_deref())).map_err(|error| io_error(&path, error))
     }
 
     /// Puts a new file's name on the disk.
@@ -172,8 +176,12 @@ impl JournalFile {
 impl Drop for JournalFile {
     fn drop(&mut self) {
         // Closing is not enough: a sync under way shares the lock, and so does a process that another thread is starting.
-        let _ = self.file.unlock();
+        let _ = self.file.as_deref().map(File::unlock);
     }
+}
+
+fn sync_data(file: Option<&File>) -> io::Result<()> {
+    file.map_or(Ok(()), File::sync_data)
 }
 
 /// Whether a last line without its line break is one of ours that was cut short.

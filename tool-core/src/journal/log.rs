@@ -33,8 +33,8 @@ impl Journal {
     }
 
     fn sync_within(&mut self, pool_wait: Duration) -> BoxFuture<'static, Result<(), Error>> {
-        if let Some(error) = self.failure.take() {
-            return Box::pin(std::future::ready(Err(error)));
+        if self.failure.is_some() || self.file.is_in_memory() {
+            return Box::pin(std::future::ready(self.failure.take().map_or(Ok(()), Err)));
         }
         let (sync, path) = (self.file.sync(), self.file.path.clone());
         let lost = move || Err(io_error(&path, std::io::Error::other("its sync was cut short")));

@@ -59,13 +59,13 @@ impl Journal {
         let mut runs: Option<Runs> = None;
         let mut file = JournalFile::open(path.as_ref(), |record| match &mut runs {
             Some(runs) => runs.read(record),
-            None => Runs::new(record).map(|new| runs = Some(new)),
+            None => Runs::from_record(record).map(|new| runs = Some(new)),
         })?;
         let runs = match runs {
             Some(runs) => runs,
             None => {
                 let first = file.encode(&Record::Start { api: start.api(), messages: raw(&start.to_json()) })?;
-                let runs = Runs::new(&first).map_err(|reason| file.damaged(Some(1), reason))?;
+                let runs = Runs::from_record(&first).map_err(|reason| file.damaged(Some(1), reason))?;
                 file.append(&first);
                 file.sync()().and_then(|()| file.sync_folder())?;
                 runs
@@ -78,7 +78,16 @@ impl Journal {
         } else if !start.is_empty() && runs.start != start.fingerprint() {
             return Err(JournalError::OtherConversation { path }.into());
         }
-        Ok(Self { file, runs, writes: BackgroundWrites::default(), failure: None, reported_runs: 0 })
+        Ok(Self::new(file, runs))
+    }
+
+    /// A journal without a file, for a program in which the file is optional. It works the same until it is dropped.
+    pub fn in_memory(start: Conversation) -> Self {
+        Self::new(JournalFile::default(), Runs::new(start))
+    }
+
+    fn new(file: JournalFile, runs: Runs) -> Self {
+        Self { file, runs, writes: BackgroundWrites::default(), failure: None, reported_runs: 0 }
     }
 
     /// Adds `input` as a user's message and runs the conversation, or resumes the unfinished run that has this input.

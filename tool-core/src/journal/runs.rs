@@ -19,15 +19,18 @@ pub(super) struct Runs {
 
 impl Runs {
     /// Starts from the JSON of a journal's first record.
-    pub fn new(first: &str) -> Result<Self, String> {
+    pub fn from_record(first: &str) -> Result<Self, String> {
         let Ok(Record::Start { api, messages }) = serde_json::from_str(first) else {
             return Err("it does not begin with a conversation".into());
         };
-        let conversation = Conversation::from_stored(api, messages.get()).map_err(|error| error.to_string())?;
+        Conversation::from_stored(api, messages.get()).map(Self::new).map_err(|error| error.to_string())
+    }
+
+    pub fn new(conversation: Conversation) -> Self {
         let start = conversation.fingerprint();
         let mut last = State::new(conversation, String::new());
         last.is_finished = true;
-        Ok(Self { start, last, input: String::new(), finished: 0, is_unacknowledged: false })
+        Self { start, last, input: String::new(), finished: 0, is_unacknowledged: false }
     }
 
     /// Applies the JSON of a later record, or says why it cannot follow those before it.
