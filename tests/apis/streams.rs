@@ -36,7 +36,9 @@ async fn text_is_shown_before_the_stream_ends() {
         let (sender, mut receiver) = tokio::sync::mpsc::unbounded_channel();
         let run = rig.runner.run(&mut rig.conversation).on_event(move |event| drop(sender.send(event)));
         let report = run.cancel_on(async { assert_eq!(receiver.recv().await, Some(Event::Text("Add".into()))) }).await;
-        assert!(matches!(report.end, End::Cancelled) && rig.conversation == question(api));
+        let mut expected = question(api);
+        expected.assistant(&report.text).and_then(|()| expected.user("[Your reply was interrupted here.]")).unwrap();
+        assert!(matches!(report.end, End::Cancelled) && report.text.starts_with("Add") && rig.conversation == expected);
     }
 }
 

@@ -37,7 +37,7 @@ async fn three_hundred_turns_with_signed_thinking_are_never_refused_and_rarely_c
             299 => Reply::new().thinking("enough").text("done"),
             turn => Reply::new().thinking(format!("turn {turn}")).call("step", json!({})),
         });
-        let runner = Runner::new(model.clone(), tools![step]).max_turns(300).trim(Budget::messages(40));
+        let runner = Runner::new(model.clone(), tools![step]).max_turns(300).max_repeats(0).trim(Budget::messages(40));
         let mut conversation = runner.conversation();
         conversation.user("go").unwrap();
         let (report, events) = run(&runner, &mut conversation).await;
@@ -91,7 +91,7 @@ async fn nothing_is_trimmed_by_default() {
 async fn a_long_run_keeps_all_that_the_user_wrote_and_one_marker() {
     for api in APIS {
         let model = ScriptedModel::new(api).otherwise(|_| Reply::new().thinking("hm").call("step", json!({})));
-        let runner = Runner::new(model, tools![step]).max_turns(300).trim(Budget::messages(40));
+        let runner = Runner::new(model, tools![step]).max_turns(300).max_repeats(0).trim(Budget::messages(40));
         let mut conversation = history(api, "U[hi] A[hello] U[TASK] A[ok] U[tabs]").to_conversation().unwrap();
         assert!(matches!(runner.run(&mut conversation).await.end, End::TurnLimit));
         let counts =
@@ -109,7 +109,7 @@ async fn old_questions_leave_room_for_the_work_on_the_latest() {
         if steps < 3 { Reply::new().call("step", json!({})) } else { Reply::new().text("Done.") }
     });
     for limit in [20, 40] {
-        let runner = Runner::new(model.clone(), tools![step]).max_turns(8).trim(Budget::messages(limit));
+        let runner = Runner::new(model.clone(), tools![step]).max_turns(8).max_repeats(0).trim(Budget::messages(limit));
         let mut conversation = runner.conversation();
         for _ in 0..45 {
             conversation.user("question").unwrap();

@@ -44,7 +44,7 @@ impl Journal {
 
 impl Log for Journal {
     fn append(&mut self, transition: &Transition) {
-        if self.failure.is_none() {
+        if self.failure.is_none() && !self.runs.last.is_restart(transition) {
             let is_end = matches!(transition, Transition::Ended { .. });
             self.failure =
                 if is_end { self.commit(transition, Durability::Written) } else { self.add(transition) }.err();

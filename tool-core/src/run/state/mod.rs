@@ -205,6 +205,18 @@ impl State {
         }
     }
 
+    /// Whether a transition only starts a call that has started before. A log that has the first needs no other.
+    #[cfg(feature = "journal")]
+    pub fn is_restart(&self, transition: &Transition) -> bool {
+        let Some(call) = transition.call().and_then(|index| self.calls.get(index)) else { return false };
+        match transition {
+            Transition::Nested { transition, .. } => {
+                call.running_agent().is_some_and(|agent| agent.is_restart(transition))
+            }
+            transition => matches!(transition, Transition::Started { .. }) && call.status == Status::Started,
+        }
+    }
+
     /// Checks that the conversation could be sent if the run ended now.
     pub fn check(&self) -> Result<(), Error> {
         self.clone().into_conversation().check()
