@@ -10,7 +10,7 @@ use temporalio_client::Client;
 use temporalio_sdk::{Runtime, Worker, WorkerOptions};
 use tool_core::Runner;
 
-pub use workflow::{Agent, Input, Output, Ruling};
+pub use workflow::{Agent, Answer, Input, Output, Ruling};
 
 /// Works on the queue's runs until Ctrl-C, and then lets the tasks that it holds finish.
 pub async fn serve(client: Client, queue: &str, runner: Runner) -> anyhow::Result<()> {

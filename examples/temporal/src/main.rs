@@ -5,7 +5,7 @@ mod shop;
 use anyhow::{anyhow, bail};
 use clap::Parser;
 use serde_json::Value;
-use temporal_agent::{Agent, Input, Ruling};
+use temporal_agent::{Agent, Answer, Input, Ruling};
 use temporalio_client::{Client, ClientOptions, Connection, WorkflowIdReusePolicy, WorkflowStartOptions};
 use tool_core::testing::ScriptedModel;
 use tool_core::{Api, Model, Runner, http, printable, tools};
@@ -36,9 +36,26 @@ enum Command {
     /// Print the call that waits for an approval, or null.
     Waiting { id: String },
     /// Let the waiting call with this key run.
-    Approve { id: String, key: String },
+    Approve {
+        id: String,
+        key: String,
+        /// Run it on these arguments instead. They are checked again.
+        #[arg(long, value_name = "JSON")]
+        arguments: Option<String>,
+    },
     /// Refuse the waiting call with this key. The model reads the reason.
     Deny { id: String, key: String, reason: String },
+    /// Print the calls to external tools that wait for their results.
+    Requested { id: String },
+    /// Give the result of the external call with this key.
+    Answer {
+        id: String,
+        key: String,
+        text: String,
+        /// The call failed, and the text says why.
+        #[arg(long)]
+        error: bool,
+    },
     /// Wait for a run to end, and print the model's last text.
     Result { id: String },
 }
@@ -75,8 +92,19 @@ async fn main() -> anyhow::Result<()> {
             let call = run(id).query(Agent::waiting, (), Default::default()).await?;
             println!("{}", printable(&serde_json::to_string(&call)?));
         }
-        Command::Approve { id, key } => decide(id, Ruling { key, approve: true, reason: String::new() }).await?,
-        Command::Deny { id, key, reason } => decide(id, Ruling { key, approve: false, reason }).await?,
+        Command::Approve { id, key, arguments } => {
+            decide(id, Ruling { key, approve: true, arguments, reason: String::new() }).await?
+        }
+        Command::Deny { id, key, reason } => {
+            decide(id, Ruling { key, approve: false, reason, arguments: None }).await?
+        }
+        Command::Requested { id } => {
+            let calls = run(id).query(Agent::requested, (), Default::default()).await?;
+            println!("{}", printable(&serde_json::to_string(&calls)?));
+        }
+        Command::Answer { id, key, text, error } => {
+            run(id).execute_update(Agent::answer, Answer { key, text, is_error: error }, Default::default()).await?;
+        }
         Command::Result { id } => {
             let output = run(id).get_result(Default::default()).await?;
             if let Some(reason) = output.unfinished {

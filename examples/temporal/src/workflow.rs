@@ -1,5 +1,7 @@
 //! The workflow: one run of the loop, from a user's message to its end.
 
+use std::collections::BTreeMap;
+
 use futures::FutureExt;
 use futures::future::select_all;
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,7 @@ use serde_json::Value;
 use temporalio_macros::{workflow, workflow_methods};
 use temporalio_sdk::{ApplicationFailure, SyncWorkflowContext, WorkflowContext, WorkflowContextView, WorkflowResult};
 use tool_core::steps::{Finished, Step, Steps};
-use tool_core::{Call, Conversation, Decision, End, Error, Report, Runner, Usage};
+use tool_core::{Call, Conversation, Decision, End, Error, Outcome, Report, Runner, Usage};
 
 use crate::activity::{self, Job};
 use crate::payload;
@@ -34,8 +36,9 @@ pub struct Output {
     pub messages: Option<String>,
 }
 
-/// A person's answer about the call with this key.
-#[derive(Debug, Serialize, Deserialize)]
+/// A person's answer about the call with this key. A misspelled `arguments` is refused, or the call would run unchanged.
+#[derive(Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Ruling {
     pub key: String,
     /// It has no default, so that a misspelled field approves nothing.
@@ -43,13 +46,30 @@ pub struct Ruling {
     /// What the model reads after a denial.
     #[serde(default)]
     pub reason: String,
+    /// JSON text that an approved call runs on, in place of its own arguments.
+    #[serde(default)]
+    pub arguments: Option<String>,
 }
+
+/// The result of the call to an external tool that has this key.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Answer {
+    pub key: String,
+    pub text: String,
+    #[serde(default)]
+    pub is_error: bool,
+}
+
+type Refusal = Box<dyn std::error::Error + Send + Sync>;
 
 #[workflow]
 pub struct Agent {
     runner: Runner,
-    asked: Option<Call>,
-    ruling: Option<Ruling>,
+    /// The calls that wait, oldest first.
+    asked: Vec<Call>,
+    /// By key, the decisions that the run has yet to take.
+    decisions: BTreeMap<String, Decision>,
 }
 
 #[workflow_methods(factory_only)]
@@ -60,43 +80,72 @@ impl Agent {
         let mut conversation = open(&runner, &input).map_err(ApplicationFailure::non_retryable)?;
         let steps = Steps::new(&runner, &mut conversation, ctx.uuid4());
         let Report { end, text, usage, .. } = drive(ctx, steps, &input.context).await;
-        ctx.state_mut(|agent| agent.asked = None);
+        ctx.state_mut(|agent| agent.asked.clear());
 
         let unfinished = (!matches!(end, End::Done)).then(|| end.to_string());
         let output = Output { unfinished, text, usage, messages: Some(conversation.to_json()) };
         Ok(if payload::fits(&output) { output } else { Output { messages: None, ..output } })
     }
 
-    /// The call that waits for a ruling, with the arguments that its tool will get.
+    /// The call that waits for an approval, with the arguments that its tool will get.
     #[query]
     pub fn waiting(&self, _ctx: &WorkflowContextView) -> Option<Call> {
-        self.asked.clone()
+        self.asked.iter().find(|call| !call.needs_result()).cloned()
+    }
+
+    /// The calls to external tools that wait for their results, oldest first.
+    #[query]
+    pub fn requested(&self, _ctx: &WorkflowContextView) -> Vec<Call> {
+        self.asked.iter().filter(|call| call.needs_result()).cloned().collect()
     }
 
     /// An early ruling is refused and not kept, since nobody can have seen the arguments that it would approve.
     #[update_validator(decide)]
-    fn is_awaited(
-        &self,
-        _ctx: &WorkflowContextView,
-        ruling: &Ruling,
-    ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
-        match &self.asked {
-            Some(call) if call.key() == ruling.key => Ok(()),
-            _ => Err("no call with this key is waiting".into()),
+    fn is_awaited(&self, _ctx: &WorkflowContextView, ruling: &Ruling) -> Result<(), Refusal> {
+        if self.find(&ruling.key)?.needs_result() && ruling.approve {
+            return Err("this call needs a result, and not an approval".into());
         }
+        Ok(())
     }
 
     #[update]
     pub fn decide(&mut self, _ctx: &mut SyncWorkflowContext<Self>, ruling: Ruling) {
-        if self.asked.take_if(|call| call.key() == ruling.key).is_some() {
-            self.ruling = Some(ruling);
+        let decision = match ruling.approve {
+            true => ruling.arguments.map_or(Decision::Approve, Decision::ApproveWith),
+            false => Decision::Deny(ruling.reason),
+        };
+        self.settle(ruling.key, decision);
+    }
+
+    #[update_validator(answer)]
+    fn is_requested(&self, _ctx: &WorkflowContextView, answer: &Answer) -> Result<(), Refusal> {
+        if !self.find(&answer.key)?.needs_result() {
+            return Err("this call needs an approval, and not a result".into());
         }
+        Ok(())
+    }
+
+    #[update]
+    pub fn answer(&mut self, _ctx: &mut SyncWorkflowContext<Self>, answer: Answer) {
+        let outcome = if answer.is_error { Outcome::error(answer.text) } else { Outcome::success(answer.text) };
+        self.settle(answer.key, Decision::Answer(outcome));
     }
 }
 
 impl Agent {
     pub(crate) fn new(runner: Runner) -> Self {
-        Self { runner, asked: None, ruling: None }
+        Self { runner, asked: Vec::new(), decisions: BTreeMap::new() }
+    }
+
+    fn find(&self, key: &str) -> Result<&Call, Refusal> {
+        self.asked.iter().find(|call| call.key() == key).ok_or_else(|| "no call with this key is waiting".into())
+    }
+
+    fn settle(&mut self, key: String, decision: Decision) {
+        if let Some(place) = self.asked.iter().position(|call| call.key() == key) {
+            self.asked.remove(place);
+            self.decisions.insert(key, decision);
+        }
     }
 }
 
@@ -109,7 +158,7 @@ fn open(runner: &Runner, input: &Input) -> Result<Conversation, Error> {
 
 enum Event {
     Finished(Finished),
-    Ruled(Ruling),
+    Decided(String, Decision),
     Stopped(End),
 }
 
@@ -123,17 +172,20 @@ async fn drive(ctx: &WorkflowContext<Agent>, mut steps: Steps<'_>, context: &Val
                 let job = Job { task, context: context.clone() };
                 pending.push(activity::schedule(ctx, job, stop.clone()).map(Event::Finished).boxed_local());
             }
-            Step::Ask(call) => pending.push(ask(ctx, call).boxed_local()),
+            Step::Ask(call) => {
+                pending.push(decided(ctx, call.key().into()).boxed_local());
+                ctx.state_mut(|agent| agent.asked.push(call));
+            }
             Step::Wait => {
                 let event;
                 (event, _, pending) = select_all(pending).await;
                 match event {
                     Event::Finished(finished) => steps.finished(finished),
-                    Event::Ruled(Ruling { key, approve: true, .. }) => steps.decided(&key, Decision::Approve),
-                    Event::Ruled(Ruling { key, reason, .. }) => steps.decided(&key, Decision::Deny(reason)),
+                    Event::Decided(key, decision) => steps.decided(&key, decision),
                     Event::Stopped(end) => {
                         steps.stop(end);
                         stop.cancel();
+                        ctx.state_mut(|agent| agent.asked.clear());
                     }
                 }
             }
@@ -142,11 +194,11 @@ async fn drive(ctx: &WorkflowContext<Agent>, mut steps: Steps<'_>, context: &Val
     }
 }
 
-async fn ask(ctx: &WorkflowContext<Agent>, call: Call) -> Event {
-    ctx.state_mut(|agent| agent.asked = Some(call));
-    // The wait fails only when the workflow is cancelled, and there is no ruling then.
-    let _ = ctx.wait_condition(|agent| agent.ruling.is_some()).await;
-    ctx.state_mut(|agent| agent.ruling.take()).map_or(Event::Stopped(End::Cancelled), Event::Ruled)
+async fn decided(ctx: &WorkflowContext<Agent>, key: String) -> Event {
+    // The wait fails only when the workflow is cancelled, and there is no decision then.
+    let _ = ctx.wait_condition(|agent| agent.decisions.contains_key(&key)).await;
+    let decision = ctx.state_mut(|agent| agent.decisions.remove(&key));
+    decision.map_or(Event::Stopped(End::Cancelled), |decision| Event::Decided(key, decision))
 }
 
 async fn stopped(ctx: &WorkflowContext<Agent>, time_budget: Option<std::time::Duration>) -> End {

@@ -91,7 +91,7 @@ impl Cluster {
     }
 
     pub async fn approve(&self, id: &str, key: &str) -> anyhow::Result<()> {
-        let ruling = Ruling { key: key.into(), approve: true, reason: String::new() };
+        let ruling = Ruling { key: key.into(), approve: true, ..Ruling::default() };
         Ok(self
             .client
             .get_workflow_handle::<Agent>(id)

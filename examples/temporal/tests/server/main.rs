@@ -2,6 +2,7 @@
 
 mod cluster;
 mod crash;
+mod delegation;
 mod endings;
 mod world;
 
@@ -27,6 +28,7 @@ async fn main() {
     }
     run! {
         crash::fifty_runs_outlive_a_killed_worker,
+        delegation::a_sub_agent_waits_for_an_approval_and_results_across_workers,
         endings::a_cancelled_run_keeps_the_result_of_its_write,
         endings::a_cancelled_run_gives_up_a_read_and_a_question,
         endings::the_time_budget_ends_a_run,

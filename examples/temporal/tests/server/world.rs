@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tool_core::testing::{Reply, ScriptedModel};
-use tool_core::{Api, Context, Error, Model, Request, Runner, Toolset, async_trait, tool};
+use tool_core::{Api, Context, Error, Model, Request, Runner, Tool, Toolset, async_trait, tool};
 
 use crate::cluster::until;
 
@@ -38,7 +38,10 @@ pub fn open_gate(folder: &Path, run: &str) {
 pub fn runner(folder: PathBuf, queue: &str) -> Runner {
     let tools = Toolset::new().with(World(folder.clone())).unwrap();
     let tools = tools.limits(|limits| (limits.result_bytes, limits.turn_bytes) = (9_000_000, 9_000_000));
-    let runner = Runner::new(World(folder), tools);
+    let tools =
+        tools.with(Tool::external("fetch", "Have someone fetch it.", json!({ "type": "object" })).unwrap()).unwrap();
+    let helper = Runner::new(World(folder.clone()), tools.clone()).into_tool("helper", "Delegate.").unwrap();
+    let runner = Runner::new(World(folder), tools.with(helper).unwrap());
     if queue == "hurried" { runner.time_budget(Duration::from_secs(3)) } else { runner }
 }
 
@@ -87,6 +90,12 @@ impl World {
         self.call("refund", context).await
     }
 
+    /// A write that needs an approval, and says what it was given.
+    #[tool(confirm)]
+    async fn transfer(&self, context: &Context, cents: u32) -> String {
+        format!("{} with {cents}", self.call("transfer", context).await)
+    }
+
     /// A write that goes on until it is told to stop.
     #[tool]
     async fn pump(&self, context: &Context) -> String {
@@ -108,7 +117,8 @@ impl World {
     }
 }
 
-/// Makes the calls that the first message lists.
+/// Makes the calls that the first message lists, each a name or a name with arguments. With `echo` it ends by
+/// repeating its results.
 #[async_trait]
 impl Model for World {
     fn api(&self) -> Api {
@@ -125,7 +135,15 @@ impl Model for World {
         let turn = messages.as_array().unwrap().len() / 2;
         self.step(&format!("request {}", turn + 1), "", &plan).await;
         let reply = match plan["turns"][turn].as_array() {
-            Some(names) => names.iter().fold(Reply::new(), |reply, name| reply.call(name.as_str().unwrap(), json!({}))),
+            Some(calls) => calls.iter().fold(Reply::new(), |reply, call| match call.as_str() {
+                Some(name) => reply.call(name, json!({})),
+                None => reply.call(call[0].as_str().unwrap(), call[1].clone()),
+            }),
+            None if plan["echo"] == true => {
+                let blocks =
+                    messages.as_array().unwrap().iter().flat_map(|message| message["content"].as_array().unwrap());
+                Reply::new().text(blocks.filter_map(|block| block["content"].as_str()).collect::<Vec<_>>().join(" | "))
+            }
             None => Reply::new().text("Over."),
         };
         ScriptedModel::new(self.api()).then(reply).send(request).await
