@@ -1,7 +1,7 @@
 //! A file that ends anywhere is resumed.
 
-use crate::story;
 use crate::support::{APIS, Desk};
+use crate::{story, team};
 
 /// Resumes the start of `whole`'s file, in a world where every call on record as started has had its effect.
 async fn resume(whole: &Desk, start: &[u8]) {
@@ -17,6 +17,22 @@ async fn the_file_is_cut_around_each_line_break() {
         let bytes = whole.bytes();
         for end in (0..bytes.len()).filter(|index| bytes[*index] == b'\n').flat_map(|end| end - 1..=end + 1) {
             resume(&whole, &bytes[..end]).await;
+        }
+    }
+}
+
+#[tokio::test]
+async fn the_file_of_a_team_is_cut_at_each_line() {
+    // The team pauses on the first two of these and has an approver on the others. Each takes every other line.
+    for (first, api) in [(0, APIS[0]), (1, APIS[2]), (0, APIS[1]), (1, APIS[3])] {
+        let whole = team::told(api).await;
+        let text = whole.text();
+        for (number, (end, _)) in text.match_indices('\n').skip(first).step_by(2).enumerate() {
+            // Every other cut leaves the start of the next line too.
+            let desk = Desk::holding(api, &text.as_bytes()[..text.len().min(end + 1 + number % 2 * 50)]);
+            let started = desk.nested_kinds().iter().filter(|(_, kind)| kind == "started").count();
+            whole.effects().iter().take(started).for_each(|(tag, key)| desk.add_effect(tag, key));
+            team::finish(&desk).await;
         }
     }
 }

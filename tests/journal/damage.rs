@@ -41,9 +41,9 @@ async fn a_dropped_repeated_or_moved_line_is_refused() {
 #[tokio::test]
 async fn a_newer_format_is_named() {
     let text = story::told(Api::Anthropic).await.text();
-    for text in [text.replace(r#""version":2"#, r#""version":3"#), text + r#"{"version":3,"other":[]}"#] {
+    for text in [text.replace(r#""version":3"#, r#""version":4"#), text + r#"{"version":4,"other":[]}"#] {
         let error = Desk::holding(Api::Anthropic, text).refusal();
-        assert!(error.contains("has format version 3, and this release reads versions 1 to 2"), "{error}");
+        assert!(error.contains("has format version 4, and this release reads versions 1 to 3"), "{error}");
     }
 }
 
@@ -75,8 +75,8 @@ fn with_sums<'a>(records: impl Iterator<Item = &'a str>) -> String {
     let mut sum = String::new();
     let line = |record: &str| {
         let step = |hash: u64, byte: u8| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-        sum = format!("{:016x}", sum.bytes().chain(record.bytes()).fold(0xcbf2_9ce4_8422_2325, step));
-        format!("{{\"version\":2,\"sum\":\"{sum}\",\"record\":{record}}}\n")
+        sum = format!("{:016x}", format!("{sum}3{record}").bytes().fold(0xcbf2_9ce4_8422_2325, step));
+        format!("{{\"version\":3,\"sum\":\"{sum}\",\"record\":{record}}}\n")
     };
     records.map(line).collect()
 }

@@ -64,7 +64,7 @@ async fn an_approval_that_fails_does_not_count_after_a_restart() {
     let (mut bytes, mut failures) = (desk.bytes(), 0);
     // Blank lines move the limit over each byte of the approval's line.
     std::fs::write(desk.path(), [0; 10_000]).unwrap_err();
-    bytes.resize(desk.bytes().len() - 80, b'\n');
+    bytes.resize(desk.bytes().len() - 120, b'\n');
     while std::fs::write(desk.path(), &bytes).is_ok() {
         let key = desk.open().waiting()[0].key().to_owned();
         let has_failed = desk.open().decide(&key, Decision::Approve).is_err();
@@ -72,5 +72,5 @@ async fn an_approval_that_fails_does_not_count_after_a_restart() {
         failures += usize::from(has_failed);
         bytes.push(b'\n');
     }
-    assert!((1..80).contains(&failures), "{failures}");
+    assert!((1..120).contains(&failures), "{failures}");
 }

@@ -87,7 +87,8 @@ async fn it_grows_linearly_with_and_without_trims() {
         let mut sizes = Vec::new();
         for turns in [40, 80, 120] {
             let desk = Desk::new(Api::OpenAiChat);
-            let runner = desk.runner(vec![calls("read a"); turns]).0.max_turns(200).trim(Budget::messages(limit));
+            let runner =
+                desk.runner(vec![calls("read a"); turns]).0.max_repeats(0).max_turns(200).trim(Budget::messages(limit));
             desk.open().run(&runner, "Go.").unwrap().await.into_text().unwrap();
             assert_eq!(desk.count("edit") > 0, limit == 20);
             sizes.push(desk.bytes().len());

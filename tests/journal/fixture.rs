@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use tool_core::{Api, End};
 
-use crate::story;
-use crate::support::{Desk, KINDS};
+use crate::support::{Desk, KINDS, NEWER_KINDS};
+use crate::{story, team};
 
 fn fixture(version: u32) -> Vec<u8> {
     std::fs::read(format!("{}/tests/fixtures/journal-v{version}.jsonl", env!("CARGO_MANIFEST_DIR"))).unwrap()
@@ -32,8 +32,8 @@ async fn after_an_end_of_version_1_the_same_input_starts_a_new_run() {
 }
 
 #[test]
-fn a_torn_first_line_of_either_version_is_dropped() {
-    for version in [1, 2] {
+fn a_torn_first_line_of_any_version_is_dropped() {
+    for version in [1, 2, 3] {
         let desk = Desk::holding(Api::Anthropic, &fixture(version)[..30]);
         assert!(desk.open().conversation().is_empty() && desk.kinds() == ["start"]);
     }
@@ -49,4 +49,20 @@ async fn a_version_2_journal_gives_its_last_report() {
     assert_eq!((&*report.text, report.turns, model.requests().len()), ("Three.", 1, 0));
     assert_eq!(desk.stored(), "did a, did b, did c, did d, !Denied, !Not started, did f, did g");
     assert_eq!((desk.tags(), desk.open().finished_runs()), (String::new(), 3));
+}
+
+#[tokio::test]
+async fn a_version_3_journal_is_finished_from_two_sub_agents_deep() {
+    let fixture = fixture(3);
+    let desk = Desk::holding(Api::Anthropic, &fixture);
+    assert_eq!(
+        BTreeSet::from_iter(desk.kinds()),
+        KINDS.iter().chain(&NEWER_KINDS).map(|kind| kind.to_string()).collect()
+    );
+    assert_eq!(desk.nested_kinds().pop(), Some((2, "started".into())));
+    assert!(desk.open().is_unfinished());
+    team::live(&desk).await;
+    assert_eq!(team::results(&desk).join(", "), team::UNDISTURBED.replace("did f", "!Interrupted"));
+    assert_eq!((&*desk.tags(), desk.open().finished_runs()), ("g", 2));
+    assert!(desk.bytes().starts_with(&fixture));
 }

@@ -17,3 +17,4 @@ mod resuming;
 mod story;
 mod support;
 mod syncs;
+mod team;

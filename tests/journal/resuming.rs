@@ -90,7 +90,8 @@ async fn assert_as_without_a_journal(api: Api, replies: &[Reply], set: impl Fn(R
 async fn trims_are_kept() {
     for api in APIS {
         let replies = vec![Reply::new().thinking("Hm.").call("write", json!({ "tag": "a" })); 8];
-        let desk = assert_as_without_a_journal(api, &replies, |runner| runner.trim(Budget::messages(8))).await;
+        let desk =
+            assert_as_without_a_journal(api, &replies, |runner| runner.max_repeats(0).trim(Budget::messages(8))).await;
         assert!(desk.count("edit") > 0);
     }
 }

@@ -14,9 +14,12 @@ use tool_core::{Api, Context, Conversation, Fatal, Journal, Runner, Toolset, too
 use crate::judge;
 
 pub const APIS: [Api; 4] = [Api::Anthropic, Api::OpenAiChat, Api::OpenAiResponses, Api::Gemini];
-/// The kinds of record that both versions of the format have.
+/// The kinds of record that every version of the format has.
 pub const KINDS: [&str; 10] =
     ["approved", "denied", "edit", "end", "reply", "result", "start", "started", "user", "waiting"];
+/// The kinds that later versions added.
+pub const NEWER_KINDS: [&str; 7] =
+    ["acknowledged", "corrected", "delegated", "nested", "prepared", "requested", "supplied"];
 pub const SECRET: &str = "hunter2";
 
 #[derive(Clone)]
@@ -107,6 +110,19 @@ impl Desk {
         let kind = |line: &str| {
             let line: Value = serde_json::from_str(line.trim_start_matches('\u{feff}')).ok()?;
             line["record"].as_object()?.keys().next().cloned()
+        };
+        self.text().lines().filter_map(kind).collect()
+    }
+
+    /// How deep in sub-agents each whole record is, and its kind there.
+    pub fn nested_kinds(&self) -> Vec<(usize, String)> {
+        let kind = |line: &str| {
+            let line: Value = serde_json::from_str(line).ok()?;
+            let (mut depth, mut record) = (0, &line["record"]);
+            while let Some(nested) = record.get("nested") {
+                (depth, record) = (depth + 1, &nested["transition"]);
+            }
+            Some((depth, record.as_object()?.keys().next()?.clone()))
         };
         self.text().lines().filter_map(kind).collect()
     }
