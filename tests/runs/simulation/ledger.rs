@@ -1,110 +1,172 @@
-//! The tools, their record of what really happened, and its comparison with what the model was told.
+//! The record of what really happened, and the rules for what may start.
 
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
-use serde_json::{Value, json};
 use tokio::time::Instant;
-use tool_core::{Call, Context, Hook, Tool, Toolset, Verdict, async_trait};
+use tool_core::Steering;
 
 use super::Tally;
-use crate::judge::Pair;
-use crate::support::SECRET;
+use super::hooks::Choice;
+use super::tools::AGENT_TIME;
 
-const TIMEOUT: Duration = Duration::from_millis(100);
-const HELD: &str = "ended in an error.";
-pub const NAMES: [&str; 4] = ["read", "write", "peek", "pay"];
+/// A word that the approver adds to the arguments which it changes.
+pub const AMENDED: &str = "Amended";
 
-pub struct World(Mutex<State>);
+/// A sub-agent has the number of the call that started it. `None` is the run itself.
+pub type AgentId = Option<usize>;
+
+pub struct World {
+    state: Mutex<State>,
+    pub steering: Steering,
+}
 
 #[derive(Default)]
 pub struct State {
     rng: fastrand::Rng,
-    /// The calls of every reply that arrived whole. A call's `n` is its place here.
+    /// The calls of all agents. A call's `n` is its place here.
     pub calls: Vec<Record>,
-    /// Whether the provider has just failed on purpose.
-    pub sabotaged: bool,
+    agents: BTreeMap<AgentId, Agent>,
+    /// The number of the current run, and those of the runs that were cancelled, dropped or abandoned.
+    pub run: u64,
+    pub stopped_runs: BTreeSet<u64>,
+    pub token_budget: Option<u64>,
+    /// The tokens in the current run's events.
+    pub heard_tokens: [u64; 2],
+    /// The steering messages that have neither entered the conversation nor been handed back.
+    pub unread: VecDeque<String>,
+    /// What the hooks chose, by the agent's key and the turn.
+    pub choices: BTreeMap<(String, u32), Choice>,
     pub tally: Tally,
     /// Noted for the audit, since the loop would catch a panic in a tool.
-    faults: Vec<String>,
+    pub faults: Vec<String>,
+    marks: u32,
+}
+
+#[derive(Debug, Default)]
+pub struct Agent {
+    /// The marks that hooks and steering have added to its conversation.
+    pub marks: Vec<String>,
+    /// What the hooks chose for its latest request.
+    pub choice: Choice,
+    /// Its input and output tokens in this run, with those of the agents below it.
+    pub spent: [u64; 2],
+    pub replies: u32,
+    /// Why it has to end, if its provider or a hook has settled that.
+    pub fate: Option<&'static str>,
+    /// The text that the listener has had of a reply that is under way.
+    pub shown: Option<String>,
+    /// Whether a call in it or below it has waited for the user.
+    pub has_waited: bool,
 }
 
 #[derive(Debug, Default)]
 pub struct Record {
+    /// Whether its reply arrived whole. Until then it only holds a number.
+    pub is_made: bool,
+    pub agent: AgentId,
+    pub run: u64,
     /// The `n` of the first call in its reply.
     pub turn: usize,
     pub name: &'static str,
     pub act: &'static str,
     pub millis: u64,
+    /// Whether its request listed its tool.
+    pub is_listed: bool,
     pub is_cut_off: bool,
-    pub approved: Option<bool>,
-    /// The run that started it.
-    pub run: Option<u64>,
+    /// How the user answered the question for its approval, and that for its result.
+    pub ruling: Option<&'static str>,
+    pub supplied: Option<&'static str>,
+    /// Whether it has waited in a pause.
+    pub was_paused: bool,
+    /// Whether the approver is thinking about it.
+    pub is_asked: bool,
+    /// When its tool or sub-agent began, or its result was asked for.
+    pub started: Option<Instant>,
     /// Whether it ended within its time, and with its run still there to take the result.
     pub ended_in_time: Option<bool>,
+    /// Its answer and whether that is an error, as the listener heard it and as its model read it.
+    pub heard: Option<(String, bool)>,
+    pub told: Option<(String, bool)>,
+    /// Whether a hook has replaced its result.
+    pub is_elided: bool,
 }
 
-/// One await of a run or of its resumption. Tools get it through their context.
+/// One await of a run or of its resumption. Tools and hooks get it through their context.
 #[derive(Clone)]
 pub struct Attempt {
-    world: Arc<World>,
-    run: u64,
+    pub world: Arc<World>,
     is_over: Arc<AtomicBool>,
 }
 
 impl Attempt {
-    pub fn new(world: Arc<World>, run: u64) -> Self {
-        Self { world, run, is_over: Arc::default() }
+    pub fn new(world: Arc<World>) -> Self {
+        Self { world, is_over: Arc::default() }
     }
 
     pub fn end(&self) {
         self.is_over.store(true, Ordering::SeqCst);
+        self.world.state().calls.iter_mut().for_each(|call| call.is_asked = false);
+    }
+
+    pub fn is_over(&self) -> bool {
+        self.is_over.load(Ordering::SeqCst)
     }
 }
 
 impl Record {
-    fn is_write(&self) -> bool {
-        !matches!(self.name, "read" | "peek")
+    pub fn is_write(&self) -> bool {
+        !self.is_listed || !matches!(self.name, "read" | "peek" | "query" | "scout")
     }
 
-    /// What the model may be told of it, each with its name in the tally.
-    fn answers(&self, n: usize) -> Vec<(&'static str, String)> {
-        let answers = match (self.run, self.ended_in_time, self.act) {
-            (Some(_), Some(true), "fail") => return vec![("failure", format!("failed {n}."))],
-            (Some(_), Some(true), "flood") => return vec![("flood", format!("missing.]\ndid {n}."))],
-            (Some(_), Some(true), "panic") => vec![("panic", "failed unexpectedly")],
-            (Some(_), Some(true), _) => return vec![("success", format!("did {n}."))],
-            (Some(_), ..) => vec![("timed out", "timed out after"), ("interrupted", "Interrupted")],
-            _ if self.is_cut_off => vec![("cut off", "Not run")],
-            _ if self.approved == Some(false) => vec![("denied", "Denied")],
-            (None, _, act) => {
-                let own = match act {
-                    "garble" => Some(("bad arguments", "Invalid arguments")),
-                    "invent" => Some(("unknown tool", "Unknown tool")),
-                    "refuse" => Some(("refused", "refused")),
-                    _ => None,
-                };
-                own.into_iter()
-                    .chain([
-                        ("held by a failure", HELD),
-                        ("held by a write", "still running."),
-                        ("not started", "Not started"),
-                    ])
-                    .collect()
-            }
+    pub fn is_external(&self) -> bool {
+        matches!(self.name, "query" | "job" | "order")
+    }
+
+    pub fn is_agent(&self) -> bool {
+        matches!(self.name, "scout" | "worker")
+    }
+
+    /// The answer that it is known to have. A dropped run leaves its sub-agents' open calls without one.
+    pub fn answer(&self) -> Option<&(String, bool)> {
+        self.told.as_ref().or(self.heard.as_ref())
+    }
+
+    pub fn is_failed_write(&self) -> bool {
+        let is_failure =
+            |(text, is_error): &(String, bool)| *is_error && !text.contains("Denied") && !text.contains("was denied");
+        self.is_write() && self.answer().is_some_and(is_failure)
+    }
+
+    /// Whether it is a write whose own function runs.
+    pub fn is_writer(&self) -> bool {
+        self.is_write() && !self.is_agent() && !self.is_external()
+    }
+
+    fn is_writing(&self) -> bool {
+        let is_over = if self.is_external() {
+            self.supplied.is_some() || self.heard.is_some()
+        } else {
+            self.ended_in_time.is_some()
         };
-        answers.into_iter().map(|(what, text)| (what, text.into())).collect()
+        self.is_write() && !self.is_agent() && self.started.is_some() && !is_over
     }
 }
 
 impl World {
     pub fn new(seed: u64) -> Self {
-        Self(Mutex::new(State { rng: fastrand::Rng::with_seed(seed), ..State::default() }))
+        Self {
+            state: Mutex::new(State { rng: fastrand::Rng::with_seed(seed), ..State::default() }),
+            steering: Steering::new(),
+        }
     }
 
+    /// A world has one thread, so to wait for the lock would be to hang.
+    #[track_caller]
     pub fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap()
+        self.state.try_lock().unwrap()
     }
 
     pub fn below(&self, bound: u64) -> u64 {
@@ -115,51 +177,125 @@ impl World {
         self.below(odds) == 0
     }
 
-    pub fn count(&self, what: &'static str) {
-        *self.state().tally.entry(what).or_default() += 1;
+    pub fn pick<T: Clone>(&self, items: &[T]) -> T {
+        items[self.below(items.len() as u64) as usize].clone()
     }
 
-    pub fn audit(&self, pairs: &[Pair]) {
-        let calls = std::mem::take(&mut self.state().calls);
-        assert_eq!(self.state().faults, [""; 0]);
-        assert_eq!(pairs.len(), calls.len(), "a turn is lost or doubled");
-        for (n, (pair, call)) in pairs.iter().zip(&calls).enumerate() {
-            let answer = call.answers(n).into_iter().find(|(_, text)| pair.text.contains(text));
-            let (what, _) = answer.unwrap_or_else(|| panic!("call {n}, {call:?}, is answered with {pair:?}"));
-            assert_eq!((&*pair.name, pair.is_error), (call.name, !matches!(what, "success" | "flood")));
-            assert!(pair.text.len() <= 500 && !pair.text.contains(SECRET));
-            assert!(!call.is_write() || call.run.is_some() == call.ended_in_time.is_some(), "write {n} was aborted");
-            let is_failure = |index: &usize| {
-                let Pair { is_error, text, .. } = &pairs[*index];
-                calls[*index].is_write() && *is_error && !text.contains("Denied") && !text.contains("was denied")
-            };
-            let failure = (call.turn..n).find(is_failure).filter(|_| call.is_write());
-            assert!(failure.is_none() || call.run.is_none(), "write {n} ran after write {failure:?} had failed");
-            if what == "held by a failure" {
-                let failed = failure.unwrap_or_else(|| panic!("call {n} is held back for nothing"));
-                let cause = format!("`{}`, call {} of this turn", calls[failed].name, failed - call.turn + 1);
-                assert!(pair.text.contains(&cause), "{pair:?} should name {cause}");
-            }
-            self.count(what);
+    pub fn count(&self, what: &'static str) {
+        self.state().count(what);
+    }
+}
+
+impl State {
+    pub fn count(&mut self, what: &'static str) {
+        *self.tally.entry(what).or_default() += 1;
+    }
+
+    pub fn agent(&mut self, id: AgentId) -> &mut Agent {
+        self.agents.entry(id).or_default()
+    }
+
+    /// The calls that started this agent and those above it.
+    pub fn lineage(&self, id: AgentId) -> Vec<usize> {
+        std::iter::successors(id, |n| self.calls[*n].agent).collect()
+    }
+
+    /// Takes the numbers for a reply's calls, and returns the first.
+    pub fn reserve(&mut self, count: usize) -> usize {
+        let first = self.calls.len();
+        self.calls.resize_with(first + count, Record::default);
+        first
+    }
+
+    pub fn begin_run(&mut self) {
+        self.count("run");
+        (self.run, self.heard_tokens) = (self.run + 1, [0; 2]);
+        let lead = self.agent(None);
+        (lead.spent, lead.fate) = ([0; 2], None);
+    }
+
+    pub fn note_stop(&mut self) {
+        self.stopped_runs.insert(self.run);
+    }
+
+    /// A text that no other has, and that can be found in a history.
+    pub fn new_mark(&mut self, kind: &str) -> String {
+        self.marks += 1;
+        format!("<{kind} {}>", self.marks)
+    }
+
+    /// Changes the tokens of a reply from `old` to `new`, for its agent and all above it.
+    pub fn spend(&mut self, id: AgentId, old: [u64; 2], new: [u64; 2]) {
+        for id in self.lineage(id).into_iter().map(Some).chain([None]) {
+            let spent = &mut self.agent(id).spent;
+            *spent = [0, 1].map(|side| spent[side] + new[side] - old[side]);
         }
     }
 
-    /// Notes a start, and gives what the call is to do and for how long.
-    fn start(&self, n: usize, run: u64) -> (&'static str, u64) {
-        let State { calls, faults, .. } = &mut *self.state();
-        let call = &calls[n];
-        let needs_yes = matches!(call.name, "peek" | "pay") || call.act == "ask";
-        let is_writing = |other: &Record| other.is_write() && other.run == Some(run) && other.ended_in_time.is_none();
+    /// Notes a fault unless this agent may still do something.
+    pub fn check_alive(&mut self, id: AgentId) {
+        for n in self.lineage(id) {
+            let has_waited = self.agent(Some(n)).has_waited;
+            let call = &self.calls[n];
+            let is_late = |started: Instant| !has_waited && started.elapsed() > AGENT_TIME;
+            if call.run != self.run || call.answer().is_some() || call.started.is_none_or(is_late) {
+                self.faults.push(format!("agent {n} acted outside its time"));
+            }
+        }
+    }
+
+    /// Notes that a call's tool or sub-agent begins on these arguments, or that its result is asked for.
+    pub fn start(&mut self, n: usize, arguments: &str) {
+        self.check_alive(self.calls[n].agent);
+        let (calls, call) = (&self.calls, &self.calls[n]);
+        let needs_yes = matches!(call.name, "peek" | "pay" | "order") || call.act == "ask";
+        let overlaps = |other: &Record| {
+            other.run == call.run
+                && other.is_writing()
+                && !(other.is_external() && call.is_external() && other.turn == call.turn)
+        };
         let rules = [
-            (call.run.is_some(), "ran twice"),
+            (call.started.is_some(), "ran twice"),
+            (call.answer().is_some(), "ran after its answer"),
+            (!call.is_listed, "ran though its turn did not have its tool"),
             (call.is_cut_off || matches!(call.act, "refuse" | "garble"), "must not run"),
-            (needs_yes && call.approved != Some(true), "ran without a yes"),
-            (call.is_write() && calls.iter().any(is_writing), "started beside another write"),
-            (calls[n + 1..].iter().any(|later| later.run.is_some()), "started out of order"),
+            (needs_yes && !matches!(call.ruling, Some("approve" | "amend")), "ran without a yes"),
+            (
+                arguments.contains(AMENDED) != (call.ruling == Some("amend")),
+                "ran on other arguments than were approved",
+            ),
+            (call.is_write() && calls.iter().any(overlaps), "started beside another write"),
+            (
+                call.is_write() && calls[call.turn..n].iter().any(Record::is_failed_write),
+                "ran after a write had failed",
+            ),
+            (
+                calls[n + 1..].iter().any(|later| later.agent == call.agent && later.started.is_some()),
+                "started out of order",
+            ),
         ];
-        faults.extend(rules.iter().filter(|rule| rule.0).map(|rule| format!("call {n} {}", rule.1)));
-        calls[n].run = Some(run);
-        (calls[n].act, calls[n].millis)
+        self.faults.extend(
+            rules
+                .iter()
+                .filter(|rule| rule.0)
+                .map(|rule| format!("call {n} {}, in {:?}", rule.1, &calls[call.turn..=n])),
+        );
+
+        let is_busy_agent = |other: &Record| other.is_agent() && other.started.is_some() && other.answer().is_none();
+        let depth = self.lineage(call.agent).len();
+        let cases = [
+            (call.is_agent() && calls[call.turn..n].iter().any(is_busy_agent), "agents overlap"),
+            (call.is_writer() && depth == 1, "write at depth 1"),
+            (call.is_writer() && depth == 2, "write at depth 2"),
+            (call.ruling == Some("amend"), "amended"),
+            (call.name == "extra", "added tool"),
+            (
+                call.name == "extra" && calls[call.turn..=n].iter().any(|other| other.was_paused),
+                "added tool after a pause",
+            ),
+        ];
+        cases.into_iter().filter(|case| case.0).for_each(|case| self.count(case.1));
+        self.calls[n].started = Some(Instant::now());
     }
 }
 
@@ -169,55 +305,12 @@ pub async fn nap(millis: u64) {
     }
 }
 
-pub fn number(call: &Call) -> usize {
-    serde_json::from_str::<Value>(call.arguments()).unwrap()["n"].as_u64().unwrap() as usize
+/// The first number in a text. In a call's arguments, however garbled, that is the call's own.
+pub fn number(text: &str) -> usize {
+    text.split(|letter: char| !letter.is_ascii_digit()).find(|digits| !digits.is_empty()).unwrap().parse().unwrap()
 }
 
-async fn act(arguments: Value, context: Context) -> anyhow::Result<String> {
-    let (Attempt { world, run, is_over }, began) = (context.get().unwrap(), Instant::now());
-    let n = arguments["n"].as_u64().unwrap() as usize;
-    let (act, millis) = world.start(n, *run);
-    if act == "listen" {
-        context.cancelled().await;
-    } else {
-        nap(millis).await;
-    }
-    // A write that is told of its timeout ends at that very instant, and too late.
-    let in_time = began.elapsed() < TIMEOUT && !is_over.load(Ordering::SeqCst);
-    world.state().calls[n].ended_in_time = Some(in_time);
-    match act {
-        "fail" => Err(anyhow::anyhow!(SECRET).context(format!("failed {n}."))),
-        // Unlike `panic!`, this prints nothing.
-        "panic" => std::panic::resume_unwind(Box::new(SECRET)),
-        "flood" => Ok(format!("did {n}.{}", "é".repeat(2000))),
-        _ => Ok(format!("did {n}.")),
-    }
-}
-
-struct Policy;
-
-#[async_trait]
-impl Hook for Policy {
-    async fn before(&self, call: &mut Call, context: &Context) -> Verdict {
-        let Attempt { world, .. } = context.get().unwrap();
-        nap(world.below(3)).await;
-        let act = world.state().calls[number(call)].act;
-        match act {
-            "ask" => Verdict::Ask,
-            "refuse" => Verdict::Refuse("Policy.".into()),
-            _ => Verdict::Allow,
-        }
-    }
-}
-
-pub fn tools() -> Toolset {
-    let schema = json!({ "properties": { "n": { "type": "integer" } }, "required": ["n"] });
-    let tools = NAMES.iter().try_fold(Toolset::new(), |tools, &name| {
-        let tool = Tool::from_schema_with(name, "Act.", schema.clone(), act)?;
-        tools.with(tool.read_only(matches!(name, "read" | "peek")).confirm(matches!(name, "peek" | "pay")))
-    });
-    tools.unwrap().hook(Policy).limits(|limits| {
-        (limits.timeout, limits.calls_at_once) = (TIMEOUT, 3);
-        (limits.result_bytes, limits.turn_bytes) = (500, 1200);
-    })
+/// The agent whose conversation begins with this message.
+pub fn agent_of(first_message: &str) -> AgentId {
+    first_message.split_once("Task ").map(|(_, rest)| number(rest))
 }

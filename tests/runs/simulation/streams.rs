@@ -8,10 +8,21 @@ use crate::judge::list;
 pub fn events(api: Api, body: &Value) -> Vec<Value> {
     match api {
         Api::Anthropic => anthropic(body),
-        Api::OpenAiChat => chat(&body["choices"][0]),
+        Api::OpenAiChat => chat(body),
         Api::OpenAiResponses => responses(body),
         _ => gemini(body),
     }
+}
+
+/// The input and output tokens that a body or an event reports for its reply so far.
+pub fn tokens(value: &Value) -> Option<[u64; 2]> {
+    let usage =
+        ["/usage", "/message/usage", "/response/usage", "/usageMetadata"].iter().find_map(|at| value.pointer(at))?;
+    let names = [
+        ["input_tokens", "prompt_tokens", "promptTokenCount"],
+        ["output_tokens", "completion_tokens", "candidatesTokenCount"],
+    ];
+    Some(names.map(|names| names.iter().find_map(|name| usage[name].as_u64()).unwrap()))
 }
 
 fn halves(text: &str) -> [&str; 2] {
@@ -19,11 +30,19 @@ fn halves(text: &str) -> [&str; 2] {
 }
 
 fn anthropic(body: &Value) -> Vec<Value> {
-    let mut events = vec![json!({ "type": "message_start", "message": { "role": "assistant", "content": [] } })];
+    let usage = json!({ "input_tokens": body["usage"]["input_tokens"], "output_tokens": 0 });
+    let message = json!({ "role": "assistant", "content": [], "usage": usage });
+    let mut events = vec![json!({ "type": "message_start", "message": message })];
     for (index, block) in list(&body["content"]).iter().enumerate() {
         let mut start = block.clone();
         let input = start.get_mut("input").map(|input| std::mem::replace(input, json!({})));
+        let text = start.get_mut("text").map(|text| std::mem::replace(text, json!("")));
         events.push(json!({ "type": "content_block_start", "index": index, "content_block": start }));
+        if let Some(text) = text {
+            events.extend(halves(text.as_str().unwrap()).map(|half| {
+                json!({ "type": "content_block_delta", "index": index, "delta": { "type": "text_delta", "text": half } })
+            }));
+        }
         if let Some(input) = input {
             events.extend(halves(&input.as_str().map_or_else(|| input.to_string(), String::from)).map(|half| {
                 let delta = json!({ "type": "input_json_delta", "partial_json": half });
@@ -32,12 +51,14 @@ fn anthropic(body: &Value) -> Vec<Value> {
         }
         events.push(json!({ "type": "content_block_stop", "index": index }));
     }
-    events.push(json!({ "type": "message_delta", "delta": { "stop_reason": body["stop_reason"] } }));
+    let delta = json!({ "stop_reason": body["stop_reason"] });
+    events.push(json!({ "type": "message_delta", "delta": delta, "usage": body["usage"] }));
     events.push(json!({ "type": "message_stop" }));
     events
 }
 
-fn chat(choice: &Value) -> Vec<Value> {
+fn chat(body: &Value) -> Vec<Value> {
+    let choice = &body["choices"][0];
     let mut deltas = vec![json!({ "role": "assistant", "content": choice["message"]["content"] })];
     for (index, call) in list(&choice["message"]["tool_calls"]).iter().enumerate() {
         let [first, second] = halves(call["function"]["arguments"].as_str().unwrap());
@@ -48,7 +69,8 @@ fn chat(choice: &Value) -> Vec<Value> {
         ];
         deltas.extend(pieces.map(|piece| json!({ "tool_calls": [piece] })));
     }
-    let last = json!({ "choices": [{ "delta": {}, "finish_reason": choice["finish_reason"] }] });
+    let last =
+        json!({ "choices": [{ "delta": {}, "finish_reason": choice["finish_reason"] }], "usage": body["usage"] });
     deltas.iter().map(|delta| json!({ "choices": [{ "delta": delta }] })).chain([last]).collect()
 }
 
@@ -61,6 +83,7 @@ fn responses(body: &Value) -> Vec<Value> {
 fn gemini(body: &Value) -> Vec<Value> {
     let candidate = &body["candidates"][0];
     let event = |part| json!({ "candidates": [{ "content": { "role": "model", "parts": [part] } }] });
-    let last = json!({ "candidates": [{ "finishReason": candidate["finishReason"] }] });
+    let end = json!({ "finishReason": candidate["finishReason"] });
+    let last = json!({ "candidates": [end], "usageMetadata": body["usageMetadata"] });
     list(&candidate["content"]["parts"]).iter().map(event).chain([last]).collect()
 }
