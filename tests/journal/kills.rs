@@ -13,7 +13,7 @@ use crate::support::{APIS, Desk, KINDS, NEWER_KINDS};
 use crate::{story, team};
 
 /// About as many as the story has.
-const POINTS: usize = 56;
+const POINTS: usize = 68;
 
 const STORY: &str = "kills::no_write_runs_twice_and_each_reported_one_ran_once";
 const TEAM: &str = "kills::a_team_is_killed_after_each_of_its_records";
@@ -82,7 +82,7 @@ async fn no_write_runs_twice_and_each_reported_one_ran_once() {
 }
 
 #[tokio::test]
-#[ignore = "slow: starts some 400 processes"]
+#[ignore = "slow: starts some 500 processes"]
 async fn a_team_is_killed_after_each_of_its_records() {
     if let Some(desk) = Desk::inherited() {
         return team::live(&doomed(desk)).await;

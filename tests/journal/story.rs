@@ -2,9 +2,22 @@
 
 use serde_json::json;
 use tool_core::testing::Reply;
-use tool_core::{Api, Budget, Conversation, Decision, End, Error, Journal};
+use tool_core::{
+    Api, Budget, Call, Context, Conversation, Decision, End, Error, Hook, Journal, Runner, Verdict, async_trait,
+};
 
 use crate::support::{Desk, calls};
+
+/// Adds a point between a reply's record and those of its calls.
+struct BeforeCalls(Desk);
+
+#[async_trait]
+impl Hook for BeforeCalls {
+    async fn before(&self, _: &mut Call, _: &Context) -> Verdict {
+        (self.0.point)();
+        Verdict::Allow
+    }
+}
 
 /// Goes on from wherever the journal stands.
 pub async fn live(desk: &Desk) -> Result<(), Error> {
@@ -19,7 +32,8 @@ pub async fn live(desk: &Desk) -> Result<(), Error> {
     ];
     let mut journal = Journal::open(desk.path(), Conversation::new(desk.api))?;
     let left = &script[desk.count("reply")..];
-    let (runner, model) = desk.runner(left.to_vec());
+    let model = desk.runner(left.to_vec()).1;
+    let runner = Runner::new(model.clone(), desk.tools().hook(BeforeCalls(desk.clone())));
     // Only the first round counts, so one trim removes it and no other.
     let runner = runner.trim(Budget::measured(1, |json| 2 * usize::from(json.contains("did old"))));
     while let Some(input) = ["Go.", "Again."].get(journal.finished_runs()) {
