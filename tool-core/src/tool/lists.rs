@@ -50,8 +50,7 @@ impl Toolset {
                 idempotent: tool.idempotent,
                 fields: tool.fields.get(&dialect).cloned().unwrap_or_default(),
             });
-            let servers = self.0.server_tools.iter().filter(|(theirs, _)| *theirs == dialect);
-            let servers: Vec<_> = servers.map(|(_, entry)| &**entry).collect();
+            let servers: Vec<_> = self.server_tools(dialect).collect();
             Definitions::new(dialect, &entries.collect::<Vec<_>>(), &servers, self.0.budget, self.0.skipped.clone())
         };
         self.0.lists[dialect as usize][usize::from(allows_strict)].get_or_init(make).clone()
