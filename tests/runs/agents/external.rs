@@ -175,3 +175,33 @@ async fn approving_with_the_same_arguments_is_a_plain_approval() {
     scene.play(Mode::Pause, same).await.into_text().unwrap();
     assert_eq!(scene.sent().iter().map(|pair| &*pair.text).collect::<Vec<_>>(), ["did a for Ana", "did b for Ana"]);
 }
+
+#[tokio::test]
+async fn steps_ignore_the_late_check_of_a_call_that_was_held_back() {
+    use tool_core::steps::{Step, Steps};
+
+    let log = Log::default();
+    let replies = [calls("ask a 0, ask old 0"), calls("read b 0, write new 0")];
+    let mut scene = Scene::on(tool_core::Api::Anthropic, tools(&log), replies);
+    let mut steps = Steps::new(&scene.runner, &mut scene.conversation, "run");
+    let (mut asked, mut late) = (None::<Call>, None);
+    loop {
+        match steps.next_step() {
+            Step::Ask(call) => asked = Some(call),
+            Step::Do(task) => {
+                let finished = scene.runner.perform(&task, Context::new()).await;
+                if let Some(call) = asked.take() {
+                    steps.decided(call.key(), Decision::Answer(Outcome::error("It broke.")));
+                    late = Some(finished);
+                    continue;
+                } else if task.summary() == "check write" {
+                    steps.finished(late.take().unwrap());
+                }
+                steps.finished(finished);
+            }
+            Step::Wait => panic!("nothing is under way"),
+            Step::Stop(_) => break,
+        }
+    }
+    assert_eq!(log.joined(), "+b -b +new -new");
+}

@@ -48,9 +48,16 @@ pub struct Steps<'a> {
     run: Lent<'a>,
     /// How many tasks have been handed out.
     tasks: u64,
-    /// The tasks that are under way, by number, each with its agent, and the place of its call if it is for one.
-    open: HashMap<u64, (AgentId, Option<usize>)>,
+    /// The tasks that are under way, by number.
+    open: HashMap<u64, Target>,
     steering: Steering,
+}
+
+/// What a task is for.
+struct Target {
+    agent: AgentId,
+    /// The place and the key of its call, unless it is a request.
+    call: Option<(usize, String)>,
 }
 
 impl<'a> Steps<'a> {
@@ -114,18 +121,21 @@ impl<'a> Steps<'a> {
             }
             _ => return None,
         };
+        let call = index.map(|index| (index, machine.state().calls[index].key.clone()));
         self.tasks += 1;
         let tools = Box::new(ToolNames::of(&self.run.machine.plan, self.run.machine.state().conversation.api()));
         let task = Task { number: self.tasks, tools, route: route(&self.run.machine, &agent), kind };
-        self.open.insert(self.tasks, (agent, index));
+        self.open.insert(self.tasks, Target { agent, call });
         Some(Step::Do(task))
     }
 
     /// Takes what came of a task.
     pub fn finished(&mut self, finished: Finished) {
-        let Some((agent, index)) = self.open.remove(&finished.number) else { return };
+        let Some(Target { agent, call }) = self.open.remove(&finished.number) else { return };
         let Some(machine) = self.run.machine.find(&agent) else { return };
-        match (index, finished.output) {
+        match (call, finished.output) {
+            // The call was answered meanwhile, and a later turn may have another in its place.
+            (Some((index, key)), _) if machine.open_call(index).is_none_or(|call| call.key != key) => {}
             (None, TaskOutput::Requested { transitions, failure }) if machine.is_busy() => {
                 match serde_json::from_str::<Vec<_>>(&transitions) {
                     Ok(transitions) => transitions.into_iter().for_each(|transition| machine.apply(transition)),
@@ -136,10 +146,10 @@ impl<'a> Steps<'a> {
                     machine.stop(End::Failed(failure.into()));
                 }
             }
-            (Some(index), TaskOutput::Checked(checked)) => {
+            (Some((index, _)), TaskOutput::Checked(checked)) => {
                 machine.handle_checked(index, checked.map_err(|refusal| refusal.0))
             }
-            (Some(index), TaskOutput::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
+            (Some((index, _)), TaskOutput::Ran(outcome)) => machine.handle_outcome(index, outcome.0),
             _ => {}
         }
     }
