@@ -205,3 +205,32 @@ async fn steps_ignore_the_late_check_of_a_call_that_was_held_back() {
     }
     assert_eq!(log.joined(), "+b -b +new -new");
 }
+
+#[tokio::test]
+async fn a_write_that_fails_its_check_holds_back_later_ones_while_an_earlier_one_waits() {
+    for mode in MODES {
+        let mut scene = Scene::new(tools(&Log::default()), calls("ask a 0, ask, ask c 0"));
+        let mut asked = Vec::new();
+        let decide = |call: &Call| {
+            asked.push(tag(call));
+            answer(call)
+        };
+        scene.play(mode, decide).await.into_text().unwrap();
+        assert_eq!(asked, ["a"], "{mode:?}");
+        assert_results(&scene.sent(), &["told a", "!Invalid arguments", "!Not started: `ask`, call 2"]);
+    }
+}
+
+#[tokio::test]
+async fn an_error_from_outside_holds_back_later_writes_while_an_earlier_one_waits() {
+    let tools = Toolset::new().with(ask_tool()).unwrap();
+    let schema = json!({ "type": "object", "properties": {} });
+    let tools = tools.with(tool_core::Tool::external("delete", "Delete.", schema).unwrap().confirm(true)).unwrap();
+    let mut scene = Scene::new(tools, calls("ask a 0, ask b 0, delete"));
+    let mut pause = paused(scene.run().await);
+    let waiting = pause.waiting();
+    pause.decide(waiting[1].key(), Decision::Answer(Outcome::error("It broke."))).unwrap();
+    pause.decide(waiting[2].key(), Decision::Approve).unwrap();
+    let pause = paused(scene.resume(stored(&pause)).await);
+    assert_eq!(pause.waiting().iter().map(Call::name).collect::<Vec<_>>(), ["ask"]);
+}

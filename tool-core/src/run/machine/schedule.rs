@@ -27,8 +27,8 @@ pub(super) struct Schedule {
     pub unasked: VecDeque<usize>,
     /// The arguments of each call that has been checked, or `None` if that check does not count.
     checked: HashMap<usize, Option<String>>,
-    /// How many answered calls at the start of the turn have been looked at for a denial or a failed write.
-    reviewed: usize,
+    /// The answered calls before `next` that have yet to be looked at for a denial or a failed write.
+    unreviewed: VecDeque<usize>,
     /// Whether a call before `next` was denied.
     is_after_denial: bool,
     is_after_failed_write: bool,
@@ -50,6 +50,9 @@ impl Schedule {
         self.running.remove(&index);
         self.outside.remove(&index);
         self.checked.remove(&index);
+        if index < self.next {
+            self.unreviewed.push_back(index);
+        }
     }
 
     /// How many calls are being checked or are running.
@@ -74,12 +77,6 @@ impl Machine {
             && let Some(index) = schedule.unasked.pop_front()
         {
             return schedule.outside.contains(&index).then_some(Action::Ask(index));
-        }
-        while let Some(call) =
-            calls.get(schedule.next).filter(|call| call.is_answered() || schedule.has_begun(schedule.next))
-        {
-            schedule.is_after_denial |= call.status == Status::Denied;
-            schedule.next += 1;
         }
         let index = schedule.next;
         if index == calls.len() || schedule.checking.is_some() || schedule.asking.is_some() || !self.may_begin(index) {
@@ -151,12 +148,19 @@ impl Machine {
         Action::Check(index)
     }
 
-    /// Looks at the newly answered calls at the start of the turn. Returns the first write to fail, once.
+    /// Moves `next` on, and looks at the newly answered calls before it. Returns the first write to fail, once.
     fn review_answers(&mut self) -> Option<usize> {
-        let schedule = &mut self.schedule;
-        for index in schedule.reviewed..self.state.first_open {
-            let call = &self.state.calls[index];
-            schedule.reviewed = index + 1;
+        let (calls, schedule) = (&self.state.calls, &mut self.schedule);
+        while let Some(call) = calls.get(schedule.next) {
+            if call.is_answered() {
+                schedule.unreviewed.push_back(schedule.next);
+            } else if !schedule.has_begun(schedule.next) {
+                break;
+            }
+            schedule.next += 1;
+        }
+        while let Some(index) = schedule.unreviewed.pop_front() {
+            let call = &calls[index];
             schedule.is_after_denial |= call.status == Status::Denied;
             let holds_back = self.plan.tools.current_limits().hold_back_writes && !schedule.is_after_failed_write;
             if holds_back && is_failed_write(call) {

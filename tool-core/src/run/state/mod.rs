@@ -56,7 +56,7 @@ pub(crate) struct State {
     pub is_finished: bool,
     /// Every call before this one is answered.
     #[serde(skip)]
-    pub(super) first_open: usize,
+    first_open: usize,
 }
 
 /// What the hooks were told of a request, so that they can be asked about it again.
