@@ -146,3 +146,25 @@ async fn a_cancelled_stream_keeps_its_text_and_tokens_and_can_be_run_again() {
         assert_eq!(outline(&scene.conversation), ">Go. So far >[Your reply was interrupted here.] Bye.");
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_message_that_comes_while_the_hooks_run_is_not_sent_before_they_have_seen_it() {
+    let mut scene = Scene::new(tools![], Reply::new().text("Hi.")).set(|runner| {
+        runner.before_request(|mut next| async move {
+            sleep(2).await;
+            if next.conversation.to_json().contains("password") {
+                next.stop("It holds a secret.");
+            }
+            Ok(next)
+        })
+    });
+    let steering = Steering::new();
+    let speak = async {
+        sleep(1).await;
+        steering.send("My password.");
+    };
+    let (report, ()) = tokio::join!(scene.run().steering(&steering), speak);
+    assert!(!scene.last_request().to_string().contains("password"));
+    assert!(matches!(report.end, End::Halted(_)), "{report:?}");
+    assert_eq!(outline(&scene.conversation), ">Go. Hi. >My password.");
+}

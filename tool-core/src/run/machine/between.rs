@@ -17,8 +17,10 @@ impl Machine {
             matches!((&self.end, &self.state.ending), (Some(End::Done), Some(Ending::Done))) && !self.state.is_finished;
         // A request that is sent again, or is answered in parts, has to stay the same.
         let is_same_request = self.is_retrying() || self.state.partial.is_some();
+        // A message that comes after the hooks waits for the next request, so that none is sent without their seeing it.
+        let is_prepared = self.state.prepared.is_some_and(|prepared| prepared.turns == self.state.turns);
 
-        let takes_steering = !is_same_request && self.state.conversation.takes_user();
+        let takes_steering = !is_same_request && !is_prepared && self.state.conversation.takes_user();
         if conditions.has_steering && may_go_on && takes_steering && (self.end.is_none() || has_answered) {
             return Some(Action::Steer);
         } else if has_answered && self.reject_answer(may_go_on) {
