@@ -161,3 +161,24 @@ async fn a_slow_hook_is_cancelled() {
     assert!(matches!(scene.run().cancel_on(sleep(1)).await.end, End::Cancelled));
     assert_eq!((scene.conversation.len(), scene.model.requests().len()), (1, 0));
 }
+
+#[tokio::test]
+async fn a_stop_holds_wherever_a_crash_cuts_the_journal() {
+    let path = format!("{}/halted-{}", env!("CARGO_TARGET_TMPDIR"), std::process::id());
+    let scene = Scene::logged(&[]).0.set(|runner| {
+        runner.before_request(|mut next| async move {
+            next.stop("No.");
+            Ok(next)
+        })
+    });
+    let open = || tool_core::Journal::open(&path, scene.runner.conversation()).unwrap();
+    drop(open().run(&scene.runner, "Go.").unwrap().await);
+    let whole = std::fs::read_to_string(&path).unwrap();
+    for (end, _) in whole.match_indices('\n') {
+        std::fs::write(&path, &whole[..=end]).unwrap();
+        let report = open().run(&scene.runner, "Go.").unwrap().await;
+        assert!(matches!(&report.end, End::Halted(reason) if reason == "No."), "{report:?} after {}", &whole[..end]);
+    }
+    assert!(scene.model.requests().is_empty());
+    std::fs::remove_file(&path).unwrap();
+}

@@ -120,10 +120,7 @@ impl Machine {
             return Err(ConversationError::NothingToAnswer.into());
         }
         let edit = (new.joined() != old.joined()).then(|| Edit::between(old, new));
-        self.apply(Transition::Prepared { edit, changes_tools });
-        if let Some(reason) = next.stop {
-            self.stop(End::Halted(reason));
-        }
+        self.apply(Transition::Prepared { edit, changes_tools, halted: next.stop });
         Ok(())
     }
 }

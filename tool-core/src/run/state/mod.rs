@@ -101,9 +101,12 @@ impl State {
         match transition {
             Transition::Replied(reply) if is_between_turns && !self.is_finished => self.add_reply(reply)?,
             Transition::Edited(edit) if is_between_turns => self.edit(edit)?,
-            Transition::Prepared { edit, changes_tools } if is_between_turns => {
+            Transition::Prepared { edit, changes_tools, halted } if is_between_turns => {
                 edit.as_ref().map_or(Ok(()), |edit| self.edit(edit))?;
                 self.prepared = Some(Prepared { turns: self.turns, usage: self.usage, changes_tools: *changes_tools });
+                if let Some(reason) = halted {
+                    self.ending = Some(Ending::Halted(reason.clone()));
+                }
             }
             Transition::Corrected { edit, faults } if is_between_turns => {
                 self.edit(edit)?;

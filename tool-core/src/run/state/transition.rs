@@ -17,10 +17,12 @@ pub(crate) enum Transition {
     Replied(Box<Replied>),
     #[serde(rename = "edit")]
     Edited(Edit),
-    /// The hooks have seen the next request.
+    /// The hooks have seen the next request. `halted` is their reason if they ended the run.
     Prepared {
         edit: Option<Edit>,
         changes_tools: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        halted: Option<String>,
     },
     /// The final answer had these faults, and `edit` asks the model for another.
     Corrected {
