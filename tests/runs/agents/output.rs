@@ -123,3 +123,12 @@ async fn a_tool_ends_the_run_only_when_it_succeeds() {
         assert_results(&results(&scene.conversation), &["!There are none.", "[4]", "!Not started"]);
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_write_that_timed_out_in_an_earlier_turn_does_not_keep_the_answer_out() {
+    for api in [Api::Anthropic, Api::OpenAiChat] {
+        let tools = Log::default().tools().limits(|limits| limits.timeout = std::time::Duration::from_secs(1));
+        let mut scene = graded(api, tools, [calls("write a 99"), answer(api, 2)]);
+        assert_eq!(scene.run().await.into_output::<Grade>().unwrap().points, 2, "{api}");
+    }
+}

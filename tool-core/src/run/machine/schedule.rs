@@ -86,8 +86,10 @@ impl Machine {
         let is_undecided = call.status == Status::Undecided;
         // A stored pause could not know when a background write ends, and would let the next one start.
         let may_pause = !conditions.has_approver && call.traits.kind == Kind::External;
+        // The final answer is ordered like a write, but it changes nothing.
+        let makes_changes = !call.read_only && call.traits.kind != Kind::Answer;
 
-        let refusal = if conditions.has_background_write && (!call.read_only || may_pause) {
+        let refusal = if conditions.has_background_write && (makes_changes || may_pause) {
             WRITE_RUNNING
         } else if self.schedule.checked_arguments(index).is_none() {
             return Some(self.check(index));
