@@ -64,7 +64,8 @@ impl<'a> Steps<'a> {
     /// Begins a run. `key` starts every call's [key](Call::key), so no other run may have it.
     ///
     /// Requests have this runner's settings, and only its tools are listed or run. The code of the model, the tools and
-    /// the hooks, and the type of the final answer, are those of the runner that [performs](Runner::perform) a task.
+    /// the hooks is that of the runner that [performs](Runner::perform) a task. Both need the same
+    /// [`output`](Runner::output) type, if either has one.
     pub fn new(runner: &Runner, conversation: &'a mut Conversation, key: impl Into<String>) -> Self {
         let run = Lent::new(runner.plan.clone(), conversation, |conversation| State::new(conversation, key.into()));
         Self { run, tasks: 0, open: HashMap::new(), steering: Steering::new() }
