@@ -211,3 +211,22 @@ async fn without_a_run_it_works_alone_and_is_denied_approvals() {
     assert_eq!(tools.call_with("help", r#"{"task":"Go."}"#, Context::new().with(User("Bo"))).await.text(), "Done.");
     assert_results(&sent(&model), &["did a for Bo", "!Denied"]);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_cancelled_reader_is_given_up_without_waiting_for_the_hooks() {
+    struct Slow;
+
+    #[tool_core::async_trait]
+    impl tool_core::Hook for Slow {
+        async fn after(&self, _: &Call, _: &Context, outcome: Outcome) -> Outcome {
+            sleep(1_000).await;
+            outcome
+        }
+    }
+    let reader = agent(Log::default().tools().read_only(), [calls("read a 5")], "Read.").0;
+    let mut scene = Scene::new(with_agent(Toolset::new(), reader, "help").hook(Slow), task("help", "Read."));
+    let start = tokio::time::Instant::now();
+    assert!(matches!(scene.run().cancel_on(sleep(1)).await.end, End::Cancelled));
+    assert_eq!(start.elapsed(), Duration::from_secs(1));
+    assert_results(&results(&scene.conversation), &["!Interrupted"]);
+}

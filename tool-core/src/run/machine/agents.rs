@@ -7,7 +7,7 @@ use super::{Action, AgentId, Conditions, Machine};
 use crate::run::agent;
 use crate::run::state::stored::StoredOutcome;
 use crate::run::state::{Status, Transition};
-use crate::{Event, Runner};
+use crate::{End, Event, Runner};
 
 /// How deep sub-agents may be nested.
 const MAX_DEPTH: usize = 8;
@@ -106,7 +106,14 @@ impl Machine {
                 Some((_, Action::Record(transition))) => Transition::Nested { call, transition: Box::new(transition) },
                 Some((_, Action::Stop(report))) => {
                     self.schedule.agents.remove(&call);
-                    Transition::Supplied { call, result: StoredOutcome(agent::outcome(report)) }
+                    // Like any read that is cancelled, it is answered at once, without the `after` hooks.
+                    let is_given_up = matches!(report.end, End::Cancelled) && self.state.calls[call].read_only;
+                    let result = StoredOutcome(agent::outcome(report));
+                    if is_given_up {
+                        Transition::Answered { call, result }
+                    } else {
+                        Transition::Supplied { call, result }
+                    }
                 }
                 Some((id, action)) => return Polled::Action(id, action),
             };
