@@ -56,7 +56,7 @@ pub(crate) struct State {
     pub is_finished: bool,
     /// Every call before this one is answered.
     #[serde(skip)]
-    pub(super) first_open: usize,
+    first_open: usize,
 }
 
 /// What the hooks were told of a request, so that they can be asked about it again.
@@ -101,9 +101,12 @@ impl State {
         match transition {
             Transition::Replied(reply) if is_between_turns && !self.is_finished => self.add_reply(reply)?,
             Transition::Edited(edit) if is_between_turns => self.edit(edit)?,
-            Transition::Prepared { edit, changes_tools } if is_between_turns => {
+            Transition::Prepared { edit, changes_tools, halted } if is_between_turns => {
                 edit.as_ref().map_or(Ok(()), |edit| self.edit(edit))?;
                 self.prepared = Some(Prepared { turns: self.turns, usage: self.usage, changes_tools: *changes_tools });
+                if let Some(reason) = halted {
+                    self.ending = Some(Ending::Halted(reason.clone()));
+                }
             }
             Transition::Corrected { edit, faults } if is_between_turns => {
                 self.edit(edit)?;
