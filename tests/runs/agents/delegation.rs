@@ -230,3 +230,14 @@ async fn a_cancelled_reader_is_given_up_without_waiting_for_the_hooks() {
     assert_eq!(start.elapsed(), Duration::from_secs(1));
     assert_results(&results(&scene.conversation), &["!Interrupted"]);
 }
+
+#[tokio::test]
+async fn its_typed_answer_is_the_result_without_a_wrapper() {
+    for mode in MODES {
+        let reply = Reply::new().call("final_answer", json!({ "value": [1, 2] }));
+        let helper = agent(Toolset::new(), [reply], "").0.output::<Vec<u8>>().unwrap();
+        let mut scene = Scene::new(with_agent(Toolset::new(), helper, "help"), task("help", "Count."));
+        scene.play(mode, approve).await.into_text().unwrap();
+        assert_eq!(scene.sent()[0].text, "[1,2]", "{mode:?}");
+    }
+}

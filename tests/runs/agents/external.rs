@@ -234,3 +234,12 @@ async fn an_error_from_outside_holds_back_later_writes_while_an_earlier_one_wait
     let pause = paused(scene.resume(stored(&pause)).await);
     assert_eq!(pause.waiting().iter().map(Call::name).collect::<Vec<_>>(), ["ask"]);
 }
+
+#[tokio::test]
+async fn an_abandoned_pause_cuts_a_result_to_its_limit() {
+    let mut scene = Scene::new(tools(&Log::default()).limits(|limits| limits.result_bytes = 200), calls("ask a 0"));
+    let mut pause = paused(scene.run().await);
+    pause.decide(pause.waiting()[0].key(), Decision::Answer(Outcome::success("x".repeat(999)))).unwrap();
+    stored(&pause).abandon(&mut scene.conversation).unwrap();
+    assert_eq!(results(&scene.conversation)[0].text.len(), 200);
+}

@@ -69,12 +69,17 @@ impl State {
         }
     }
 
+    /// The answer names the first write to fail. Only an external call can fail after one that follows it.
     fn check_held(&self, n: usize, text: &str) {
         let call = &self.calls[n];
-        let failed = (call.turn..n).find(|earlier| call.is_write() && self.calls[*earlier].is_failed_write());
-        let failed = failed.unwrap_or_else(|| panic!("call {n} is held back for nothing"));
-        let cause = format!("`{}`, call {} of this turn", self.calls[failed].name, failed - call.turn + 1);
-        assert!(text.contains(&cause), "{text} should name {cause}");
+        for failed in (call.turn..n).filter(|earlier| call.is_write() && self.calls[*earlier].is_failed_write()) {
+            let cause = format!("`{}`, call {} of this turn", self.calls[failed].name, failed - call.turn + 1);
+            if text.contains(&cause) {
+                return;
+            }
+            assert!(self.calls[failed].is_external(), "{text} should name {cause}");
+        }
+        panic!("call {n} is held back for nothing: {text}");
     }
 
     /// Whether a call's run was stopped, or an agent above it ran out of time.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::plan::Plan;
 use super::state::INTERRUPTED;
 use crate::tool::Body;
 use crate::{Context, Decision, End, Error, Fatal, Outcome, Report, Runner, Tool, text};
@@ -45,7 +46,7 @@ impl Runner {
         let mut conversation = self.conversation();
         conversation.user(arguments["task"].as_str().unwrap_or_default())?;
         let run = self.run(&mut conversation).with_values(context.values().clone()).cancel_on(context.cancelled());
-        match outcome(run.approver(|_| async { Decision::nobody() }).await) {
+        match outcome(run.approver(|_| async { Decision::nobody() }).await, &self.plan) {
             outcome if outcome.is_fatal() => Err(Fatal::new(outcome.text()).into()),
             outcome if outcome.is_error() => Err(outcome.text().into()),
             outcome => Ok(outcome.content.text),
@@ -54,7 +55,7 @@ impl Runner {
 }
 
 /// The result of the call that started a sub-agent.
-pub(super) fn outcome(Report { end, text, .. }: Report) -> Outcome {
+pub(super) fn outcome(Report { end, text, .. }: Report, plan: &Plan) -> Outcome {
     let unfinished = |reason: &dyn std::fmt::Display| {
         let said = if text.trim().is_empty() {
             String::new()
@@ -64,6 +65,10 @@ pub(super) fn outcome(Report { end, text, .. }: Report) -> Outcome {
         Outcome::error(format!("The sub-agent did not finish: {reason}. It may have done part of its work.{said}"))
     };
     match end {
+        End::Done if plan.answer.as_ref().is_some_and(|answer| answer.is_wrapped) => {
+            let answer = crate::json::object(&text);
+            Outcome::success(answer.members().find(|(name, _)| *name == "value").map_or(&*text, |(_, value)| value))
+        }
         End::Done => Outcome::success(text),
         End::Fatal(outcome) => outcome,
         End::Cancelled => Outcome::error(INTERRUPTED),

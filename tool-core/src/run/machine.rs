@@ -106,10 +106,9 @@ impl Machine {
     /// Starts a run, or goes on with one that was stored.
     pub fn new(plan: Plan, mut state: State) -> Self {
         state.close_turn_if_answered();
-        let has_hooked_tools = !plan.hooks.is_empty() && state.prepared.is_some_and(|prepared| prepared.changes_tools);
         let mut machine = Self {
             id: None,
-            needs_tools: has_hooked_tools && !state.calls.is_empty(),
+            needs_tools: !plan.hooks.is_empty() && state.has_hooked_tools(),
             plan,
             own_plan: None,
             hooked_at: None,

@@ -31,6 +31,7 @@ pub(super) struct AnswerType {
     pub tools: Toolset,
     pub schema: Arc<Schema>,
     pub check: Arc<Check>,
+    pub is_wrapped: bool,
 }
 
 /// Gives the faults of an answer, one a line.
@@ -80,7 +81,7 @@ impl Runner {
     /// [`Error::Tool`] if `T` has a schema that cannot be enforced.
     pub fn output<T: DeserializeOwned + JsonSchema + 'static>(mut self) -> Result<Self, Error> {
         let ((typed, schema), depth) = (Typed::<T>::new()?, self.plan.tools.current_limits().argument_depth);
-        let schema = Arc::new(schema);
+        let (schema, is_wrapped) = (Arc::new(schema), typed.is_wrapped);
         let own_schema = Arc::clone(&schema);
         let check = Arc::new(move |text: &str| typed.decode(&own_schema, text, depth).err());
         let tool_check = Arc::clone(&check);
@@ -90,7 +91,7 @@ impl Runner {
         });
         // It counts as a write, so that it waits for the calls before it, and is held back if one of those fails.
         let tools = Toolset::new().with(tool.idempotent(true).strict(true))?;
-        self.plan.answer = Some(Arc::new(AnswerType { tools, schema, check }));
+        self.plan.answer = Some(Arc::new(AnswerType { tools, schema, check, is_wrapped }));
         Ok(self)
     }
 }

@@ -102,6 +102,9 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
             return;
         };
         let context = self.context(&agent, call.id, call.key.clone());
+        if self.machine.find(&agent).is_some_and(|machine| machine.is_stopping()) {
+            context.cancel();
+        }
         let role = Role::Call { index, read_only: call.read_only, context: context.clone(), queued: None };
         self.start(agent, Some(call.key), role, async move {
             Completed::Ran(

@@ -105,10 +105,10 @@ impl Machine {
                 Some((_, Action::Wait)) => continue,
                 Some((_, Action::Record(transition))) => Transition::Nested { call, transition: Box::new(transition) },
                 Some((_, Action::Stop(report))) => {
-                    self.schedule.agents.remove(&call);
                     // Like any read that is cancelled, it is answered at once, without the `after` hooks.
                     let is_given_up = matches!(report.end, End::Cancelled) && self.state.calls[call].read_only;
-                    let result = StoredOutcome(agent::outcome(report));
+                    let result = StoredOutcome(agent::outcome(report, &agent.plan));
+                    self.schedule.agents.remove(&call);
                     if is_given_up {
                         Transition::Answered { call, result }
                     } else {

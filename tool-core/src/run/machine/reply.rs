@@ -98,6 +98,7 @@ impl Machine {
             carried,
             partial: (stop == StopReason::Partial).then_some(body),
             turn_bytes: self.plan.tools.current_limits().turn_bytes,
+            result_bytes: self.plan.tools.current_limits().result_bytes,
             max_repeats: self.plan.max_repeats,
             messages,
             calls,

@@ -117,18 +117,10 @@ impl Machine {
         let is_external = |index: &usize| calls[*index].traits.kind == Kind::External;
         let is_read = |index: &usize| calls[*index].read_only;
         (running.is_empty() && outside.is_empty())
-            || (is_external(&index) && running.is_empty() && !self.will_be_held_back(index))
+            || (is_external(&index) && running.is_empty())
             || (is_read(&index)
                 && running.len() < self.plan.tools.current_limits().calls_at_once
                 && running.iter().chain(outside).all(is_read))
-    }
-
-    /// Whether a call is a write that follows a failed one, whose answer is not reviewed until the calls before it end.
-    fn will_be_held_back(&self, index: usize) -> bool {
-        let calls = &self.state.calls;
-        self.plan.tools.current_limits().hold_back_writes
-            && !calls[index].read_only
-            && calls[..index].iter().skip(self.schedule.reviewed).any(is_failed_write)
     }
 
     fn begin(&mut self, index: usize, conditions: Conditions) -> Option<Action> {

@@ -1,6 +1,6 @@
 //! Moving the open turn into the conversation.
 
-use super::{Ending, State};
+use super::{Ending, State, Status};
 use crate::{Outcome, text};
 
 impl State {
@@ -19,6 +19,11 @@ impl State {
         self.usage = self.total_usage();
         let mut calls = std::mem::take(&mut self.calls);
         let mut outcomes: Vec<_> = calls.iter_mut().map(|call| call.take_outcome()).collect();
+        // A supplied result that the run never came back to has not been cut yet.
+        for (_, outcome) in calls.iter().zip(&mut outcomes).filter(|(call, _)| call.status == Status::Supplied) {
+            let limit = if outcome.is_error() && self.error_bytes > 0 { self.error_bytes } else { self.result_bytes };
+            outcome.cut(limit);
+        }
         let (limit, repeats) = (self.max_repeats, self.repeats.add_turn(&calls, &outcomes, self.max_repeats));
         cut_longest(&mut outcomes, self.turn_bytes);
 

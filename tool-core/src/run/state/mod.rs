@@ -41,8 +41,9 @@ pub(crate) struct State {
     /// The open turn's messages and calls. Both are empty between turns.
     pub(super) messages: wire::Turn,
     pub(super) calls: Vec<CallState>,
-    /// The limits on the open turn's results together, and on the text of a denial.
+    /// The limits on the open turn's results together, on one of them, and on the text of a denial.
     pub(super) turn_bytes: usize,
+    result_bytes: usize,
     pub(super) error_bytes: usize,
     /// In how many turns a call may give the same result before the run ends, and what the recent calls gave.
     pub(super) max_repeats: u32,
@@ -84,6 +85,7 @@ impl State {
             messages: wire::Turn::default(),
             calls: Vec::new(),
             turn_bytes: 0,
+            result_bytes: 0,
             error_bytes: 0,
             max_repeats: 0,
             repeats: repeats::Repeats::default(),
@@ -182,7 +184,8 @@ impl State {
         if calls.is_empty() {
             self.conversation.add_turn(&reply.messages, &[], reply.continues);
         } else {
-            (self.messages, self.calls, self.turn_bytes) = (reply.messages.clone(), calls, reply.turn_bytes);
+            (self.messages, self.calls) = (reply.messages.clone(), calls);
+            (self.turn_bytes, self.result_bytes) = (reply.turn_bytes, reply.result_bytes);
         }
         (self.turns, self.usage, self.text) = (self.turns.saturating_add(1), reply.usage, reply.text.clone());
         (self.carried, self.partial, self.continues) = (reply.carried.clone(), reply.partial.clone(), reply.continues);
@@ -240,6 +243,11 @@ impl State {
             }
         }
         Ok(())
+    }
+
+    /// Whether a turn is open whose tools the hooks chose.
+    pub(super) fn has_hooked_tools(&self) -> bool {
+        !self.calls.is_empty() && self.prepared.is_some_and(|prepared| prepared.changes_tools)
     }
 
     /// The run's tokens, with those of its sub-agents.

@@ -84,6 +84,10 @@ pub(crate) enum Transition {
     },
 }
 
+fn default_result_bytes() -> usize {
+    Limits::default().result_bytes
+}
+
 fn default_error_bytes() -> usize {
     Limits::default().error_bytes
 }
@@ -114,6 +118,8 @@ pub(crate) struct Replied {
     pub carried: Option<(String, String)>,
     pub partial: Option<String>,
     pub turn_bytes: usize,
+    #[serde(default = "default_result_bytes")]
+    pub result_bytes: usize,
     #[serde(default)]
     pub max_repeats: u32,
 }

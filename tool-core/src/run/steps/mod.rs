@@ -173,9 +173,11 @@ fn route(mut machine: &Machine, agent: &AgentId) -> Vec<Level> {
     let mut route = Vec::new();
     loop {
         let state = machine.state();
-        let has_hooked_tools = !state.calls.is_empty() && state.prepared.is_some_and(|prepared| prepared.changes_tools);
         let next = machine.toward(agent);
-        route.push(Level { hooked: has_hooked_tools.then(|| state.clone()), agent: next.map(|(name, _)| name.into()) });
+        route.push(Level {
+            hooked: state.has_hooked_tools().then(|| state.clone()),
+            agent: next.map(|(name, _)| name.into()),
+        });
         let Some((_, next)) = next else { return route };
         machine = next;
     }
