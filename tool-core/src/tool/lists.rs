@@ -29,7 +29,6 @@ impl Toolset {
     }
 
     /// The entries of its server tools for a dialect.
-    #[cfg(feature = "steps")]
     pub(crate) fn server_tools(&self, dialect: Dialect) -> impl Iterator<Item = &str> {
         self.0.server_tools.iter().filter(move |(theirs, _)| *theirs == dialect).map(|(_, entry)| &**entry)
     }
