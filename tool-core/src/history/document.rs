@@ -28,9 +28,12 @@ pub(super) struct HistoryFile<'a> {
 }
 
 pub(super) fn read(text: &str) -> Result<HistoryFile<'_>, Error> {
+    // A file is one array of messages, or else a request, or messages one after another.
+    let array = serde_json::from_str::<Vec<&RawValue>>(text).ok();
+    let values = serde_json::Deserializer::from_str(text).into_iter::<&RawValue>();
     let values =
-        serde_json::Deserializer::from_str(text).into_iter::<&RawValue>().map(|value| value.map(RawValue::get));
-    let values: Vec<_> = values.collect::<Result<_, _>>().map_err(|error| bad_json("not valid JSON", error))?;
+        if array.is_some() { Ok(vec![text.trim()]) } else { values.map(|value| value.map(RawValue::get)).collect() };
+    let values: Vec<_> = values.map_err(|error| bad_json("not valid JSON", error))?;
     let body = if let [only] = values[..] { json::object(only) } else { Object::new() };
     let keys = Api::ALL.map(|(api, _)| api.wire().rules().messages_key);
     let inner = keys.iter().find_map(|key| body.source(key)).filter(|_| !body.has("role") && !body.has("call_id"));
@@ -41,8 +44,10 @@ pub(super) fn read(text: &str) -> Result<HistoryFile<'_>, Error> {
             return Err(unusable(text, offset(text, list), "expected a list of messages"));
         }
         (_, Some(list)) => (Some(list), json::items(list)),
-        ([list], _) if list.starts_with('[') => (Some(*list), json::items(list)),
-        _ => (None, values),
+        _ => match array {
+            Some(items) => (Some(text.trim()), items.into_iter().map(RawValue::get).collect()),
+            None => (None, values),
+        },
     };
 
     let end = |json: &str| offset(text, json) + json.len();
