@@ -137,7 +137,7 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
 
     fn steer(&mut self) {
         if let Some(steering) = &self.options.steering {
-            self.machine.handle_steering(steering);
+            self.machine.handle_steering(|| steering.take());
         }
     }
 

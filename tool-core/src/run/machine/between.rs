@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use super::{Action, Conditions, Machine};
 use crate::run::state::{Edit, Ending, Transition};
 use crate::tool::Values;
-use crate::{Content, ConversationError, End, Error, Event, NextTurn, Steering, wire};
+use crate::{Content, ConversationError, End, Error, Event, NextTurn, wire};
 
 impl Machine {
     /// The next action. `None` means that the state has changed, and it is to be asked again.
@@ -59,8 +59,8 @@ impl Machine {
     }
 
     /// Adds the user's queued messages, unless the run has been stopped since it asked for them.
-    pub fn handle_steering(&mut self, steering: &Steering) {
-        let contents = if self.is_stopped { Vec::new() } else { steering.take() };
+    pub fn handle_steering(&mut self, take: impl FnOnce() -> Vec<Content>) {
+        let contents = if self.is_stopped { Vec::new() } else { take() };
         if !contents.is_empty() {
             let messages: Vec<_> = contents.iter().map(|content| self.user_message(content)).collect();
             self.end = None;

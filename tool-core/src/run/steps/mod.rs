@@ -117,7 +117,7 @@ impl<'a> Steps<'a> {
             }
             Action::Ask(index) => return Some(Step::Ask(machine.open_call(index)?.to_call(None))),
             Action::Steer => {
-                machine.handle_steering(&self.steering);
+                machine.handle_steering(|| self.steering.take());
                 return None;
             }
             _ => return None,
