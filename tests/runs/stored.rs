@@ -132,3 +132,21 @@ async fn a_pause_that_is_tried_again_gives_no_old_key_to_a_different_call() {
     assert_eq!(keys[0], keys[1]);
     assert_ne!(keys[0], keys[2]);
 }
+
+/// Formats such as MessagePack store a struct as the list of its fields. `serde_json` reads such lists too.
+#[test]
+fn version_1_opens_from_a_format_without_field_names() {
+    let listed = |value: &Value, fields: &str| Value::from_iter(fields.split(' ').map(|field| value[field].clone()));
+    let mut stored: Value = serde_json::from_str(PAUSE).unwrap();
+    stored["usage"] = listed(&stored["usage"], "input_tokens output_tokens cached_tokens cache_write_tokens");
+    for call in stored["calls"].as_array_mut().unwrap() {
+        if !call["result"].is_null() {
+            call["result"] = listed(&call["result"], "text media is_error missing");
+        }
+        *call = listed(call, "id key name arguments read_only checked state result");
+    }
+    let fields =
+        "version api conversation key turns usage text carried turn_bytes error_bytes messages calls unannounced";
+    let pause: Pause = serde_json::from_str(&listed(&stored, fields).to_string()).unwrap();
+    assert_eq!(json!(pause), json!(serde_json::from_str::<Pause>(PAUSE).unwrap()));
+}
