@@ -253,8 +253,8 @@ impl Machine {
             Some((index, _)) => self.schedule.forget(index),
             None => {}
         }
-        if matches!(transition, Transition::Edited(_) | Transition::Prepared { edit: Some(_), .. }) {
-            self.trimming.measure_again();
+        if let Transition::Edited(edit) | Transition::Prepared { edit: Some(edit), .. } = &transition {
+            self.trimming.forget_after(edit.kept);
         }
         let supplied = transition
             .call()

@@ -89,20 +89,17 @@ impl<'a, 'o: 'a> Driver<'a, 'o> {
         let (Some(call), tools) = (machine.call(index), &machine.plan.tools) else { return };
         let timeout = tools.get(&call.name).and_then(|tool| tool.timeout).unwrap_or(tools.current_limits().timeout);
         let key = call.key.as_str().into();
-        self.agents.insert(key, SubAgent { listener: self.listener(&agent).within(call), clock: Clock::new(timeout) });
+        self.agents
+            .insert(key, SubAgent { listener: self.listener(&agent).within(call), clock: Clock::Standing(timeout) });
     }
 
     pub(super) fn finish(&mut self, agent: AgentId, index: usize) {
-        let Some((result, tools)) = self.open_call(&agent, index).map(|(call, tools)| (call.result.clone(), tools))
-        else {
-            return;
-        };
-        let (Some(result), Some(call)) = (result, self.machine.find(&agent).and_then(|machine| machine.call(index)))
-        else {
-            return;
-        };
+        let Some(machine) = self.machine.find(&agent) else { return };
+        let Some(state) = machine.open_call(index) else { return };
+        let (Some(result), Some(call)) = (state.result.clone(), machine.call(index)) else { return };
+        let (tools, is_stopping) = (machine.plan.tools_for(state).clone(), machine.is_stopping());
         let context = self.context(&agent, call.id, call.key.clone());
-        if self.machine.find(&agent).is_some_and(|machine| machine.is_stopping()) {
+        if is_stopping {
             context.cancel();
         }
         let role = Role::Call { index, read_only: call.read_only, context: context.clone(), queued: None };

@@ -22,10 +22,6 @@ pub(super) enum Clock {
 }
 
 impl Clock {
-    pub fn new(time: Duration) -> Self {
-        Self::Standing(time)
-    }
-
     /// Returns true, once, when the time is up.
     fn poll(&mut self, is_waiting: bool, cx: &mut task::Context<'_>) -> bool {
         match self {

@@ -12,8 +12,11 @@ pub(super) struct Trimming {
 }
 
 impl Trimming {
-    pub fn measure_again(&mut self) {
-        self.measured = (0, 0);
+    /// Forgets the size if it counts any message after the first `kept`, which an edit has left as they were.
+    pub fn forget_after(&mut self, kept: usize) {
+        if self.measured.0 > kept {
+            self.measured = (0, 0);
+        }
     }
 }
 

@@ -161,14 +161,14 @@ impl State {
             return Err("it does not fit the conversation".into());
         }
         let is_appended = edit.kept == conversation.len();
+        // An edit is made for the sake of a request, so either way the model is to go on.
         if is_appended {
             conversation.add_stored(&added, true).map_err(|error| error.to_string())?;
         } else {
-            let messages = json::array(&conversation.messages().take(edit.kept).chain(added).collect::<Vec<_>>());
-            *conversation =
-                Conversation::from_stored(conversation.api(), &messages).map_err(|error| error.to_string())?;
-            // An edit is made for the sake of a request, so the model is to go on.
-            conversation.add_turn(&wire::Turn::default(), &[], true);
+            let messages: Vec<_> = conversation.messages().take(edit.kept).chain(added).collect();
+            let mut edited = Conversation::new(conversation.api());
+            edited.add_stored(&messages, true).map_err(|error| error.to_string())?;
+            *conversation = edited;
         }
         // A new message gives the model something new to answer, even if it had finished.
         if is_appended && !self.is_finished {

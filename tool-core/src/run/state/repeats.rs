@@ -20,6 +20,10 @@ pub(crate) struct Repeats {
 impl Repeats {
     /// Adds a turn. Returns, for each call, in how many of the last `2 * limit` turns it has had this result.
     pub fn add_turn(&mut self, calls: &[CallState], outcomes: &[Outcome], limit: u32) -> Vec<u32> {
+        if limit == 0 {
+            *self = Self::default();
+            return vec![0; calls.len()];
+        }
         let hash = |(call, outcome): (&CallState, &Outcome)| {
             let files: Vec<_> = outcome.content.media.iter().map(|media| &media.base64).collect();
             (!call.traits.polled)
