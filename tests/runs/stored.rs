@@ -150,3 +150,15 @@ fn version_1_opens_from_a_format_without_field_names() {
     let pause: Pause = serde_json::from_str(&listed(&stored, fields).to_string()).unwrap();
     assert_eq!(json!(pause), json!(serde_json::from_str::<Pause>(PAUSE).unwrap()));
 }
+
+#[tokio::test]
+async fn a_result_from_outside_is_kept_when_a_pause_from_version_1_is_abandoned() {
+    let (scene, log) = opened(CONVERSATION);
+    let external = |name: &str| tool_core::Tool::external(name, "Outside.", json!({ "type": "object" })).unwrap();
+    let tools = log.tools().iter().map(|tool| external(tool.name())).collect();
+    let mut scene = scene.set(|runner| runner.tools(tools));
+    let pause = paused(scene.resume(decided(serde_json::from_str(PAUSE).unwrap(), [Decision::Approve])).await);
+    let pause = decided(pause, [Decision::Answer(tool_core::Outcome::success("From outside."))]);
+    pause.abandon(&mut scene.conversation).unwrap();
+    assert!(scene.conversation.to_json().contains(r#""From outside.""#), "{}", scene.conversation.to_json());
+}

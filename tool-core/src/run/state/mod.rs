@@ -85,7 +85,8 @@ impl State {
             messages: wire::Turn::default(),
             calls: Vec::new(),
             turn_bytes: 0,
-            result_bytes: 0,
+            // A version 1 pause does not have it.
+            result_bytes: crate::Limits::default().result_bytes,
             error_bytes: 0,
             max_repeats: 0,
             repeats: repeats::Repeats::default(),
